@@ -1,0 +1,28 @@
+"""Array types, and the two operations on them that the whole core shares."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
+Index = NDArray[np.integer[Any]]
+
+Function = Callable[[Array], Array]
+"""A function of the inputs: (..., input) -> (...)."""
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def chunks(total: int, length: int) -> Iterator[slice]:
+    """Consecutive slices of at most `length` (but at least one) that cover `total` items."""
+    length = max(1, length)
+    return (slice(start, min(start + length, total)) for start in range(0, total, length))
+
+
+def squared_norms(vectors: Array) -> Array:
+    """(..., coordinate, vector) -> (..., vector)"""
+    norms: Array = np.einsum("...ij,...ij->...j", vectors, vectors)
+    return norms

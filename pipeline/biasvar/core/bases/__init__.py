@@ -1,0 +1,1 @@
+"""Feature maps. Each module builds `Family` values for one kind of basis."""

@@ -1,0 +1,1 @@
+"""Ways to turn samples into fitted functions. Each is a `Learner`."""

@@ -1,0 +1,57 @@
+"""Any object with `fit` and `predict`, one copy per degree, λ and replicate."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from biasvar.core.arrays import Array
+from biasvar.core.learners.protocol import Fits, mean_squared_errors
+from biasvar.core.sources import Sample
+from biasvar.core.streams import Stream, generator
+from biasvar.errors import StoppedError
+
+
+@dataclass(frozen=True)
+class Estimators:
+    make: Callable[[int, float, int], Any]
+    """(degree, λ, random state) -> an unfitted estimator"""
+    degrees: tuple[int, ...]
+    lams: Array
+    seed: int
+
+    def fit(self, sample: Sample) -> Fits:
+        shape = (len(self.degrees), len(self.lams), len(sample.y))
+        streams = (generator(self.seed, Stream.ESTIMATOR, sample.size, int(k)) for k in sample.replicates)
+        states = [int(rng.integers(2**31)) for rng in streams]
+        models = {}
+        for i, j, k in np.ndindex(shape):
+            # Copies, since an estimator may work in place on what it is given.
+            x, y = sample.x[k % len(sample.x)].copy(), sample.y[k].copy()
+            weights = (
+                {} if sample.weights is None else {"sample_weight": sample.weights[k % len(sample.x)].copy()}
+            )
+            with self._naming(sample, i, j, k):
+                models[i, j, k] = self.make(self.degrees[i], float(self.lams[j]), states[k])
+                models[i, j, k].fit(x, y, **weights)
+
+        def predict(x: Array) -> list[Array]:
+            out = np.empty((*shape, x.shape[1]))
+            for (i, j, k), model in models.items():
+                with self._naming(sample, i, j, k):
+                    out[i, j, k] = np.reshape(model.predict(x[k % len(x)].copy()), x.shape[1])
+            return list(out.mT)
+
+        return Fits(predict, mean_squared_errors(predict(sample.x), sample.y))
+
+    @contextmanager
+    def _naming(self, sample: Sample, i: int, j: int, k: int) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise StoppedError(
+                f"The estimator raised {type(error).__name__} at degree {self.degrees[i]}, lam {self.lams[j]:g}, "
+                f"sample size {sample.size}, replicate {sample.replicates[k]}: {error}"
+            ) from error

@@ -1,0 +1,130 @@
+"""Exact ridge and minimum-norm fits: picks a route for each size and λ, and repairs what it cannot do."""
+
+import numpy as np
+
+from biasvar.core.arrays import EPS, Array, Index, squared_norms
+from biasvar.core.problem import SUSPECT_CONDITION, Problem, Solution
+from biasvar.core.ridge import dual, primal, spectral
+
+STIFF_TERMS = 28
+"""Up to this many powers of x stay on the fast primal route past the number of points. More lose digits."""
+
+STIFF_TERMS_SHARED = 18
+"""The same for a shared design, where the SVD costs nothing and is taken as soon as it is more accurate."""
+
+HARMLESS_CANCELLATION = 1e5
+
+
+def solve(problem: Problem) -> Solution:
+    """The `Solver` for g(w) = ½ wᵀw."""
+    designs, points, _ = problem.labels.shape
+    limit = points
+    if problem.family.change and problem.full_rank:
+        limit = max(points, STIFF_TERMS if designs > 1 else STIFF_TERMS_SHARED)
+    routes = [
+        (_empty, tuple(size for size in problem.sizes if size == 0)),
+        (_narrow, tuple(size for size in problem.sizes if 0 < size <= limit)),
+        (_wide, tuple(size for size in problem.sizes if size > limit)),
+    ]
+    return Solution.along_sizes([route(problem, sizes) for route, sizes in routes if sizes])
+
+
+def _empty(problem: Problem, sizes: tuple[int, ...]) -> Solution:
+    rss = np.tile(squared_norms(problem.labels).ravel(), (len(sizes), len(problem.lams), 1))
+    return problem.from_working([np.empty((rss.shape[1], 0, rss.shape[2])) for _ in sizes], rss)
+
+
+def _narrow(problem: Problem, sizes: tuple[int, ...]) -> Solution:
+    """Small λ are solved in the working basis; large ones in the user's, which they make well conditioned."""
+    change, terms, lams = problem.family.change, sizes[-1], problem.lams
+    points = problem.design.shape[1]
+    penalty: Array = np.eye(terms)
+    cancellation: Array = np.ones(terms)
+    in_user = np.zeros(len(lams), bool)
+    if change and (lams[-1] > 0 or terms > points):
+        penalty, cancellation = problem.shake(change.to_user[:terms, :terms]), change.cancellation[:terms]
+        user_condition = change.magnitudes[:terms].max() * np.sqrt(points / lams)
+        in_user = (10 * user_condition < cancellation[-1]) & (cancellation[-1] > HARMLESS_CANCELLATION)
+    # The working basis is factorised even if no λ needs it: its condition shows the rank.
+    small = lams[~in_user] if not in_user.all() else np.zeros(1)
+    fit = primal.solve(problem.design, problem.labels, _spare_constant(problem, penalty), sizes, small)
+    parts = []
+    if not in_user.all():
+        parts.append(problem.from_working(fit.coef, fit.rss))
+        growth = np.where((small[-1] > 0) | (np.array(sizes) > points), cancellation[np.array(sizes) - 1], 1)
+        beyond = (np.array(sizes) > points)[:, None]
+        condition = np.where(
+            beyond, fit.condition * growth[:, None], np.maximum(fit.condition, growth[:, None])
+        )
+        parts[0].suspect[:] = (condition > SUSPECT_CONDITION)[:, None]
+    if in_user.any():
+        identity = _spare_constant(problem, np.eye(terms))
+        large = primal.solve(problem.user_design, problem.labels, identity, sizes, lams[in_user])
+        parts.append(problem.from_user(large.coef, large.rss))
+        parts[-1].suspect[:] = (user_condition[in_user] > SUSPECT_CONDITION)[:, None]
+    solution = Solution.along_lams(parts)
+    if not problem.full_rank:
+        for i, size in enumerate(sizes):
+            # The estimate may fall short of the true condition number, hence the margin.
+            doubtful = np.flatnonzero(fit.condition[i] * max(points, size) * EPS > 1e-3)
+            rank = spectral.numerical_rank(problem.design[doubtful, :, :size])
+            _repair(problem, solution, i, doubtful[rank < size], rank[rank < size])
+    return solution
+
+
+def _spare_constant(problem: Problem, penalty: Array) -> Array:
+    return np.vstack([np.zeros(len(penalty)), penalty[1:]]) if problem.free_constant else penalty
+
+
+def _wide(problem: Problem, sizes: tuple[int, ...]) -> Solution:
+    design, labels, means = _centre(problem, problem.user_design, problem.labels)
+    fit = dual.solve(design, labels, sizes, problem.lams)
+    solution = problem.from_user([_restore_constant(coef, means) for coef in fit.coef], fit.rss)
+    for i, size in enumerate(sizes):
+        doubtful = np.flatnonzero(~fit.trusted[i])
+        rank: Index | None = None
+        if problem.full_rank:
+            rank = np.full(len(doubtful), design.shape[1])
+        elif problem.family.change or problem.free_constant:
+            rank = spectral.numerical_rank(problem.design[doubtful, :, :size])
+        _repair(problem, solution, i, doubtful, rank)
+    return solution
+
+
+def _repair(problem: Problem, solution: Solution, i: int, designs: Index, rank: Index | None) -> None:
+    """Overwrite the fits of some designs at the i-th size of a solution with those of the SVD."""
+    if not len(designs):
+        return
+    size, (_, points, width) = solution.working[i].shape[1], problem.labels.shape
+    design, labels, means = _centre(problem, problem.user_design[designs, :, :size], problem.labels[designs])
+    fit = spectral.solve(design, labels, problem.lams, rank)
+    repaired = problem.from_user([_restore_constant(fit.coef, means)])
+    replicates = (designs[:, None] * width + np.arange(width)).ravel()
+    solution.working[i][..., replicates] = repaired.working[0]
+    if solution.user:
+        solution.user[i][..., replicates] = repaired.user[0]
+    if solution.rss is not None:
+        solution.rss[i][:, replicates] = fit.rss
+    solution.deficient[i][:, replicates] = np.repeat(fit.rank < min(points, size), width)
+    solution.suspect[i][:, replicates] = np.repeat(fit.condition > SUSPECT_CONDITION, width)
+
+
+Means = tuple[Array, Array] | None
+
+
+def _centre(problem: Problem, design: Array, labels: Array) -> tuple[Array, Array, Means]:
+    """Take a free constant out of the other columns and the labels, so that no penalty can reach it."""
+    if not problem.free_constant:
+        return design, labels, None
+    constant = design[:, :, :1]
+    average = constant.mT / squared_norms(constant)[:, None]
+    column_means, label_means = average @ design, average @ labels
+    column_means[:, :, 0] = 0
+    return design - constant * column_means, labels - constant * label_means, (column_means, label_means)
+
+
+def _restore_constant(coef: Array, means: Means) -> Array:
+    if means is not None:
+        column_means, label_means = means
+        coef[:, 0] = label_means.ravel() - (column_means[:, 0, : coef.shape[1]].T * coef).sum(axis=1)
+    return coef

@@ -1,0 +1,1 @@
+"""Ways to choose the coefficients of a model that is linear in them. Each is a `Solver`."""

@@ -1,0 +1,35 @@
+"""Gradient descent from zero on the coefficients of the user's basis."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from biasvar.core.arrays import Array
+from biasvar.core.descent import Schedule, descend, diverged
+from biasvar.core.penalties import Differentiable
+from biasvar.core.problem import Problem, Solution
+
+
+def solve(problem: Problem, *, penalty: Differentiable, schedule: Schedule) -> Solution:
+    count, points = problem.sample.y.shape
+    labels = problem.labels.mT.reshape(count, points)
+    share = problem.lams[:, None] / points
+
+    def gradient(w: Array, design: Array, y: Array) -> Array:
+        residual = w @ design.mT
+        residual -= y[:, None]
+        residual /= y.shape[1]
+        slope = residual @ design if y.shape[1] > 1 else residual * design
+        if share.any():
+            slope += share * penalty.gradient(w * (np.arange(w.shape[2]) >= problem.free_constant))
+        return slope
+
+    coef, failed = [], []
+    for size in problem.sizes:
+        design = np.ascontiguousarray(problem.user_design[:, :, :size])
+        w: Array = np.zeros((count, len(share), size))
+        if size:
+            w = descend(w, gradient, [design, labels], problem.sample, schedule)
+        coef.append(w.transpose(1, 2, 0))
+        failed.append(diverged(labels[:, None], w @ design.mT - labels[:, None]).T)
+    return replace(problem.from_user(coef), failed=np.array(failed))
