@@ -1,0 +1,32 @@
+# The defaults of `biasvar run` and `biasvar verify --full`.
+# To change them for one run, put the keys to change in a file and pass --dask-config FILE.
+
+biasvar:
+  # Seconds to wait for a scheduler or for workers; 0 waits without limit. --wait overrides it.
+  wait: 120
+  # How long a task should last. Tasks grow beyond this when there are too many workers to feed.
+  task-seconds: 1.0
+  # The dashboard runs code for whoever reaches it, so it stays on loopback. Port 0 is any free port.
+  dashboard-address: "127.0.0.1:0"
+  cluster:
+    # Any Dask cluster class. Another class does not inherit the arguments below.
+    class: distributed.LocalCluster
+    # null: all usable cores, or no cluster for a job shorter than its start. --workers overrides it.
+    workers: null
+    arguments:
+      threads_per_worker: 1
+      host: 127.0.0.1
+      protocol: "tcp://"
+      # Tasks are sized before they start, and Dask's even split of memory would kill a large one.
+      memory_limit: 0
+      silence_logs: 50
+
+# Everything else is Dask's own configuration, for a cluster that biasvar starts or joins.
+distributed:
+  worker:
+    profile:
+      enabled: false
+  nanny:
+    pre-spawn-environ:
+      # Dask's default returns freed arrays to the system at once, and every batch pays to map them again.
+      MALLOC_TRIM_THRESHOLD_: null

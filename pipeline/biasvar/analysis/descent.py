@@ -1,0 +1,61 @@
+"""Whether an error curve falls, peaks and falls again."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from biasvar.analysis.cells import kept, loss_name, require_dim
+
+SIGNIFICANCE = 3.0
+"""The peak must stand this many standard errors above both minima."""
+
+_POINTS = ("first_minimum", "peak", "second_minimum")
+
+
+def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
+    """The most prominent peak along a dimension, and the minimum on each side.
+
+    `first_minimum`, `peak` and `second_minimum` are positions, and `NAME_error` the risk there (for a
+    table, the test error). All are NaN where `found` is false. A curve with a heavy-tailed cell is taken
+    by its medians throughout, since a mix of means and medians has steps of its own; `used_median` says so.
+    """
+    require_dim(ds, along)
+    name, used_median = loss_name(ds), ds["heavy_tail"].any(along)
+    # The median's standard error, from the order statistics one binomial sd to each side.
+    half = 0.5 / ds.sizes["replicate"] ** 0.5
+    low, median, high = (
+        kept(ds).quantile([0.5 - half, 0.5, 0.5 + half], "replicate", skipna=False).drop_vars("quantile")
+    )
+    error, sem = (
+        xr.where(used_median, median, ds[name]),
+        xr.where(used_median, (high - low) / 2, ds[f"{name}_sem"]),
+    )
+    columns = xr.apply_ufunc(
+        _summarise,
+        error,
+        sem,
+        kwargs={"axis": ds[along].values, "floor": 1e-12 * ds.attrs.get("label_mean_square", 0)},
+        input_core_dims=[[along], [along]],
+        output_core_dims=[[]] * 6,
+        vectorize=True,
+        keep_attrs=False,
+    )
+    summary = xr.Dataset(
+        dict(zip([*_POINTS, *(f"{point}_error" for point in _POINTS)], columns, strict=True))
+    )
+    return summary.assign(found=summary["peak"].notnull(), used_median=used_median)
+
+
+def _summarise(error: Any, sem: Any, axis: Any, floor: float) -> tuple[float, ...]:
+    known = np.isfinite(error)
+    error, sem, axis = error[known] + floor, sem[known], axis[known]
+    chosen, prominence = None, 1.0
+    for peak in range(1, len(error) - 1):
+        sides = [int(error[:peak].argmin()), peak + 1 + int(error[peak + 1 :].argmin())]
+        # On a log scale, where the errors of a heavy-tailed peak are symmetric.
+        rise = np.log(error[peak] / error[sides])
+        noise = np.hypot(sem[peak] / error[peak], sem[sides] / error[sides])
+        if (rise > SIGNIFICANCE * noise + 1e-6).all() and np.exp(rise.min()) > prominence:
+            chosen, prominence = [sides[0], peak, sides[1]], np.exp(rise.min())
+    return (np.nan,) * 6 if chosen is None else (*axis[chosen].astype(float), *(error[chosen] - floor))

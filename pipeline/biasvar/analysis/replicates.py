@@ -1,0 +1,89 @@
+"""Statistics of the kept replicates, and other conventions for the errors."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import xarray as xr
+
+from biasvar.analysis.cells import kept, select
+from biasvar.errors import InputError
+
+
+def quantiles(ds: xr.Dataset, *, q: Sequence[float] = (0.05, 0.25, 0.5, 0.75, 0.95)) -> xr.Dataset:
+    """Quantiles of each error over the kept replicates, along `quantile`."""
+    names = [name for name in ("risk", "train_error", "test_error") if f"replicate_{name}" in ds]
+    return xr.Dataset({name: kept(ds, name).quantile(list(q), "replicate", skipna=False) for name in names})
+
+
+def difference(
+    ds: xr.Dataset, a: Mapping[str, float], b: Mapping[str, float], *, variable: str | None = None
+) -> xr.Dataset:
+    """The error in cell `a` minus that in cell `b`, with its paired standard error, from the kept replicates.
+
+    Cells of one sample size see the same data, so `difference_sem` is usually far below `unpaired_sem`.
+    """
+    first, second = (
+        select(ds, {dim: [value] for dim, value in cell.items()}).squeeze(list(cell), drop=True)
+        for cell in (a, b)
+    )
+    ours, theirs = kept(first, variable), kept(second, variable)
+    gaps, count = ours - theirs, ds.sizes["replicate"]
+    variances = sum(side.var("replicate", ddof=1, skipna=False) for side in (ours, theirs))
+    return xr.Dataset(
+        {
+            "difference": gaps.mean("replicate", skipna=False),
+            "difference_sem": gaps.std("replicate", ddof=1, skipna=False) / count**0.5,
+            "unpaired_sem": (variances / count) ** 0.5,
+            "heavy_tail": first["heavy_tail"] | second["heavy_tail"],
+            "n_replicates": count,
+        }
+    )
+
+
+def half_mse(ds: xr.Dataset, *, h: float | Sequence[float] = 0.5) -> xr.Dataset:
+    """`e_train` and `e_test`, half the mean squared errors, and `e_total` = h·e_train + (1 − h)·e_test."""
+    if not np.all((np.asarray(h) >= 0) & (np.asarray(h) <= 1)):
+        raise InputError(f"h weighs training against test error, so it lies between 0 and 1, not at {h}.")
+    weight = xr.DataArray(h, {"h": h}, ("h",) if np.ndim(h) else ())
+    train, test = ds["train_error"] / 2, ds["test_error"] / 2
+    train_sem, test_sem = ds["train_error_sem"] / 2, ds["test_error_sem"] / 2
+    with np.errstate(all="ignore"):
+        correlation = xr.corr(kept(ds, "train_error"), kept(ds, "test_error"), "replicate").fillna(0)
+    a, b = weight * train_sem, (1 - weight) * test_sem
+    total = {
+        "e_total": weight * train + (1 - weight) * test,
+        "e_total_sem": (a * a + b * b + 2 * correlation * a * b).clip(0) ** 0.5,
+    }
+    halves = {"e_train": train, "e_train_sem": train_sem, "e_test": test, "e_test_sem": test_sem}
+    return xr.Dataset({name: values.drop_attrs(deep=False) for name, values in (halves | total).items()})
+
+
+def running(ds: xr.Dataset, *, variable: str | None = None) -> xr.Dataset:
+    """`mean` and `sem` of the first `count` kept replicates, and the `exponent` in sem ∝ count^exponent.
+
+    The exponent is −½ unless tails are heavy. `variable` is risk, train_error, test_error or coef.
+    """
+    values, total = kept(ds, variable), ds.sizes["replicate"]
+    if total < 8:
+        raise InputError(f"An exponent needs 8 or more kept replicates, not {total}. Raise keep.replicates.")
+    counts = np.unique(np.geomspace(2, total, 60).round().astype(int))
+    first = values.isel(replicate=0, drop=True)
+    # Centred on one replicate, so that the squares do not cancel.
+    sums, squares = (
+        ((values - first) ** power)
+        .cumsum("replicate", skipna=False)
+        .isel(replicate=counts - 1)
+        .assign_coords(replicate=counts)
+        .rename(replicate="count")
+        for power in (1, 2)
+    )
+    count = sums["count"].assign_attrs(long_name="number of replicates")
+    sem = ((squares - sums**2 / count).clip(0) / (count * (count - 1))) ** 0.5
+    # The first few variance estimates are too wild, and too often low, to fit a slope through.
+    settled = sem.sel(count=slice(min(30, total // 4), None))
+    t = np.log(settled["count"]) - np.log(settled["count"]).mean()
+    exponent = (np.log(settled.where(settled > 0)) * t).sum("count", skipna=False) / (t * t).sum()
+    found = {"mean": first + sums / count, "sem": sem, "exponent": exponent}
+    return xr.Dataset({name: v.drop_attrs(deep=False) for name, v in found.items()}).assign_coords(
+        count=count
+    )

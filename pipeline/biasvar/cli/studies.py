@@ -1,0 +1,80 @@
+"""`run` and `show`."""
+
+import re
+from argparse import Namespace
+
+from biasvar.cli import summary, terminal
+from biasvar.cli.progress import Reporter
+from biasvar.errors import UnfinishedStoreError
+from biasvar.jobs import forecast
+from biasvar.jobs.run import load, run_plan
+from biasvar.runtime import config
+from biasvar.runtime.driver import Listener, Silent
+from biasvar.runtime.placement import Placement
+from biasvar.study.document import parse_assignment
+from biasvar.study.plan import Plan
+from biasvar.study.study import Study, plan_of
+
+
+def placement(arguments: Namespace) -> Placement:
+    return Placement(
+        config.load(arguments.dask_config), None, arguments.scheduler, arguments.workers, arguments.wait
+    )
+
+
+def listener(arguments: Namespace) -> Listener:
+    return Silent() if arguments.quiet else Reporter()
+
+
+def run(arguments: Namespace) -> int:
+    plan = plan_of(Study(arguments.study, overrides=dict(map(parse_assignment, arguments.set))))
+    plain_name = re.sub(r"[^\w.-]+", "-", plan.settings.name).strip(".-")[:60] or "study"
+    store = arguments.store or f"results/{plain_name}.zarr"
+    if arguments.dry_run:
+        _dry_run(
+            plan, forecast.forecast(plan, store, placement(arguments), overwrite=arguments.overwrite), store
+        )
+        return 0
+    summary.show(
+        run_plan(plan, store, placement(arguments), listener(arguments), overwrite=arguments.overwrite)
+    )
+    terminal.show(f"\nStore: {store}")
+    return 0
+
+
+def _dry_run(plan: Plan, found: forecast.Forecast, store: str) -> None:
+    at_most = "" if isinstance(plan.settings.grid.replicates, int) else " at most"
+    done = (
+        f"; {found.fits - found.fits_left:,} are in the store already" if found.fits_left < found.fits else ""
+    )
+    places = {
+        None: "on one worker of the scheduler; divide by their number",
+        0: "in this process",
+        1: "on 1 worker",
+    }
+    terminal.show(f"{plan.settings.name}: a dry run, so nothing is written.")
+    terminal.show(
+        f"  Fits    {found.fits:,}{at_most} ({plan.cells:,} cells × {found.replicates:,} replicates){done}"
+    )
+    terminal.show(f"  Tasks   about {found.tasks:,}")
+    terminal.show(
+        f"  Time    about {terminal.duration(found.seconds)} {places.get(found.workers, f'on {found.workers} workers')}"
+    )
+    terminal.show(f"  Memory  about {terminal.size(found.memory_bytes)} per process")
+    terminal.show(f"  Store   about {terminal.size(found.store_bytes)} at {store}")
+
+
+def show(arguments: Namespace) -> int:
+    try:
+        ds = load(arguments.store)
+    except UnfinishedStoreError:
+        if arguments.csv:
+            raise
+        name, done, total = forecast.progress_of(arguments.store)
+        terminal.show(
+            f"{name} is unfinished: {done:,} of {total:,} fits ({100 * done // total}%) are stored."
+        )
+        terminal.show("If no run is working on it, run the same command again to resume.")
+        return 0
+    (summary.show_csv if arguments.csv else summary.show)(ds)
+    return 0

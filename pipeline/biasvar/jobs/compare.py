@@ -1,0 +1,71 @@
+"""How two results differ: in their numbers, their settings and the software that made them."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import xarray as xr
+
+from biasvar.analysis import agreement
+from biasvar.jobs.run import load
+from biasvar.store import provenance
+from biasvar.store.folder import Location
+from biasvar.store.rebuild import study_of
+from biasvar.study.document import flatten
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`status` is "identical", "equal to rounding" or "different"."""
+
+    status: str
+    differences: list[str]
+    largest_relative_gap: float
+    largest_gap_in_sems: float | None
+    largest_gap_at: str | None
+    not_compared: list[str]
+    """Cells with inaccurate fits."""
+    setting_differences: dict[str, list[Any]]
+    version_differences: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return self.status != "different"
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"ok": self.ok} | asdict(self)
+
+
+def compare(a: Location | xr.Dataset, b: Location | xr.Dataset) -> Comparison:
+    """Compare two stores or Datasets."""
+    first, second = (side if isinstance(side, xr.Dataset) else load(side) for side in (a, b))
+    ours, theirs = flatten(study_of(first)), flatten(study_of(second))
+    found = agreement.compare(first, second)
+    status = (
+        "different" if found.differences else "identical" if first.equals(second) else "equal to rounding"
+    )
+    sems, where = agreement.largest_gap_in_sems(first, second) if found.differences else (None, None)
+    settings = {
+        key: [ours.get(key), theirs.get(key)] for key in ours | theirs if ours.get(key) != theirs.get(key)
+    }
+    versions = {
+        d for x in _environments(first) for y in _environments(second) for d in provenance.differences(x, y)
+    }
+    return Comparison(
+        status,
+        found.differences,
+        found.largest_relative_gap,
+        sems,
+        where,
+        found.not_compared,
+        settings,
+        sorted(versions),
+    )
+
+
+def _environments(ds: xr.Dataset) -> list[dict[str, str]]:
+    record = json.loads(ds.attrs["provenance"])
+    return [record["written_with"] | environment for environment in record["computed_with"]]

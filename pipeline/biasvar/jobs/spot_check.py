@@ -1,0 +1,78 @@
+"""Recompute a few replicates and hold them against the values that a store kept."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from biasvar.analysis.agreement import FLOOR, TOLERANCE, relative_gaps
+from biasvar.core.moments import Summary
+from biasvar.errors import StoppedError
+from biasvar.runtime.tasks import one_thread
+from biasvar.store import provenance
+from biasvar.store.checkpoints import Checkpoints
+from biasvar.store.folder import Folder
+from biasvar.store.manifest import Manifest
+from biasvar.store.rebuild import replan
+from biasvar.study.experiment import Experiment
+from biasvar.study.plan import Plan, Unit
+
+BUDGET_SECONDS = 5.0
+
+
+class Spot(NamedTuple):
+    sample_size: int
+    replicates: range
+    fits: int
+    gap: float
+    """The largest difference, in units of the cell's expected error."""
+
+
+def require_same_streams(folder: Folder, manifest: Manifest) -> None:
+    own = provenance.environment()
+    if manifest.streams != own["streams"]:
+        used = manifest.environments[0]["numpy"] if manifest.environments else "of the first run"
+        raise StoppedError(
+            f"NumPy {own['numpy']} draws other random numbers than NumPy {used}, which made {folder}. Install that version."
+        )
+
+
+def spots(plan: Plan, checkpoints: Checkpoints) -> Iterator[Spot]:
+    """The first and last kept batch of as many units, evenly spread, as fit the budget."""
+    started = {
+        u.fingerprint: p for u in plan.units for p in checkpoints.pieces[u.fingerprint] if p.start == 0
+    }
+    cost = sum(
+        2 * unit.shape.seconds * unit.shape.batch for unit in plan.units if unit.fingerprint in started
+    )
+    chosen = list(started)[:: max(1, round(cost / BUDGET_SECONDS))]
+    for experiment, unit in plan.walk():
+        if unit.fingerprint in chosen:
+            summary = checkpoints.read(unit.fingerprint, started[unit.fingerprint])
+            kept, batch = summary["replicate_risk"].value.shape[-1], unit.shape.batch
+            for start in sorted({0, (kept - 1) // batch * batch}):
+                # Whole batches, as in the run, since the shape of a matrix product changes its last bits.
+                yield _spot(experiment, unit, summary, started[unit.fingerprint][start : start + batch])
+
+
+def _spot(experiment: Experiment, unit: Unit, summary: Summary, replicates: range) -> Spot:
+    with one_thread():
+        found = experiment.sweep(unit.sample_size).measure(replicates)
+    holdout = experiment.source.holdout
+    scale = (
+        np.nan_to_num(summary["risk"].mean)[..., None] + holdout.noise + FLOOR * np.mean(holdout.labels**2)
+    )
+    sound = (summary["n_inaccurate"].value == 0) & ~found["n_inaccurate"].any(axis=-1)
+    gap = 0.0
+    for name in ("risk", "train_error", "test_error"):
+        stored = summary[f"replicate_{name}"].value[..., replicates.start : replicates.stop]
+        gaps = relative_gaps(stored, found[name][..., : stored.shape[-1]], np.fmax(scale, stored))
+        gap = max(gap, float(gaps[sound].max(initial=0)))
+    return Spot(unit.sample_size, replicates[: stored.shape[-1]], stored[sound].size, gap)
+
+
+def objects_agree(plan: Plan, checkpoints: Checkpoints, stored: Manifest) -> bool:
+    """A name cannot tell two Python objects apart, but the numbers that they give can."""
+    for unit, piece in checkpoints.damaged():
+        checkpoints.pieces[unit].discard(piece)
+    return all(spot.gap <= TOLERANCE for spot in spots(replan(stored.study, plan), checkpoints))

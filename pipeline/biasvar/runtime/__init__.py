@@ -1,0 +1,1 @@
+"""Running a plan: tasks, the loop that feeds them to this process or to Dask, and clusters."""

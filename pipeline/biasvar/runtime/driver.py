@@ -1,0 +1,109 @@
+"""The loop that cuts missing work into tasks, keeps a few in flight, and checkpoints what comes back."""
+
+import statistics
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from biasvar.core import tree
+from biasvar.runtime.executors import Executor
+from biasvar.runtime.tasks import Task
+from biasvar.store.checkpoints import Checkpoints
+from biasvar.study.plan import Plan
+
+
+@dataclass(frozen=True)
+class Progress:
+    fits: int
+    total_fits: int
+    new_fits: int
+    """Those of this run; the others were found in the store."""
+    seconds: float
+    seconds_left: float
+
+
+class Listener(Protocol):
+    def note(self, text: str) -> None: ...
+
+    def progress(self, progress: Progress) -> None: ...
+
+
+class Silent:
+    def note(self, text: str) -> None:
+        pass
+
+    def progress(self, progress: Progress) -> None:
+        pass
+
+
+def missing(plan: Plan, checkpoints: Checkpoints, total: int) -> list[Task]:
+    """Runs of replicates that are still to do, each of any length."""
+    return [Task(u, gap) for u in plan.units for gap in checkpoints.gaps(u.fingerprint, u.shape.leaf, total)]
+
+
+class Cutter:
+    """Cuts tasks on demand, to a length that it learns from the tasks before. Bits do not depend on it."""
+
+    def __init__(self, gaps: list[Task], task_seconds: float) -> None:
+        self._gaps, self._task_seconds = deque(gaps), task_seconds
+        self._left = sum(gap.seconds for gap in gaps)
+        self._slowness: float | None = None
+        self._overheads: deque[float] = deque([0.0], maxlen=32)
+
+    def learn(self, task: Task, seconds: float, overhead: float) -> None:
+        """From the time a task took on its worker, and the time it cost the driver."""
+        self._slowness = seconds / task.seconds
+        self._overheads.append(overhead)
+
+    def cut(self, threads: int) -> Task | None:
+        if not self._gaps:
+            return None
+        gap = self._gaps.popleft()
+        longest = 0.0
+        if self._slowness is not None:
+            # Long enough that the driver, serving every worker, is idle half the time.
+            wanted = max(self._task_seconds, max(2 * threads, 20) * statistics.fmean(self._overheads))
+            # Short towards the end, so that the workers finish together.
+            share = self._left / (2 * threads) if threads > 1 else self._left
+            longest = min(2**0.5 * wanted / self._slowness, share) / gap.unit.shape.seconds
+        task = Task(gap.unit, tree.first_node(gap.replicates, gap.unit.shape.leaf, longest))
+        if rest := gap.replicates[len(task.replicates) :]:
+            self._gaps.appendleft(Task(gap.unit, rest))
+        self._left -= task.seconds
+        return task
+
+
+@dataclass(frozen=True)
+class Driver:
+    executor: Executor
+    task_seconds: float
+    listener: Listener
+
+    def complete(
+        self, plan: Plan, checkpoints: Checkpoints, total: int, saw: Callable[[dict[str, str]], None]
+    ) -> None:
+        """Bring every unit to `total` replicates. `saw` hears of the environment of each task."""
+        gaps = missing(plan, checkpoints, total)
+        cutter, start, in_flight = Cutter(gaps, self.task_seconds), time.monotonic(), 0
+        all_fits, cost = plan.cells * total, sum(gap.seconds for gap in gaps)
+        found = all_fits - sum(gap.unit.shape.cells * len(gap.replicates) for gap in gaps)
+        fits, spent = 0, 0.0
+        while True:
+            began = time.perf_counter()
+            while in_flight < self.executor.window and (task := cutter.cut(self.executor.threads)):
+                self.executor.submit(task)
+                in_flight += 1
+            if not in_flight:
+                return
+            task, outcome, idle = self.executor.collect()
+            in_flight -= 1
+            saw(outcome.environment)
+            checkpoints.add(task.unit.fingerprint, task.unit.shape.leaf, task.replicates, outcome.summary)
+            cutter.learn(task, outcome.seconds, time.perf_counter() - began - idle)
+            fits, spent = fits + task.unit.shape.cells * len(task.replicates), spent + task.seconds
+            elapsed = time.monotonic() - start
+            self.listener.progress(
+                Progress(found + fits, all_fits, fits, elapsed, max(0, elapsed * (cost / spent - 1)))
+            )

@@ -1,0 +1,39 @@
+"""What the driver needs of a place where tasks run, and the simplest such place."""
+
+import time
+from typing import Protocol
+
+from biasvar.runtime.tasks import Outcome, Task, compute
+from biasvar.study.experiment import Experiment
+
+
+class Executor(Protocol):
+    @property
+    def threads(self) -> int: ...
+
+    @property
+    def window(self) -> int:
+        """How many tasks should be in flight."""
+
+    def submit(self, task: Task) -> None: ...
+
+    def collect(self) -> tuple[Task, Outcome, float]:
+        """Wait for any task. Also returns the seconds that were spent idle."""
+
+
+class InProcess:
+    threads = window = 1
+
+    def __init__(self) -> None:
+        self._tasks: list[Task] = []
+        self._cached: tuple[Experiment, Experiment] | None = None
+
+    def submit(self, task: Task) -> None:
+        self._tasks.append(task)
+
+    def collect(self) -> tuple[Task, Outcome, float]:
+        task, start = self._tasks.pop(), time.perf_counter()
+        if self._cached is None or self._cached[0] is not task.unit.experiment:
+            self._cached = task.unit.experiment, task.unit.experiment.fresh()
+        outcome = compute(self._cached[1], task.unit.sample_size, task.replicates, task.label)
+        return task, outcome, time.perf_counter() - start

@@ -1,0 +1,88 @@
+"""Where a job runs: in this process, on a given client or scheduler, or on a cluster started for it."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from biasvar.errors import InputError
+from biasvar.runtime import config as configs
+from biasvar.runtime.driver import Driver, Listener
+from biasvar.runtime.executors import InProcess
+from biasvar.study.plan import Plan
+
+CLUSTER_START_SECONDS = 2.5
+PROCESS_BYTES = 150 * 2**20
+
+
+@dataclass(frozen=True)
+class Placement:
+    config: configs.Config = field(default_factory=configs.load)
+    client: Any = None
+    scheduler: str | None = None
+    workers: int | None = None
+    wait: float | None = None
+
+    @classmethod
+    def for_python(cls, client: Any, wait: float | None = None) -> "Placement":
+        """The given client, else the active one, else this process, so a script needs no `__main__` guard."""
+        if client is None and "distributed" in sys.modules:
+            with suppress(ValueError):
+                client = sys.modules["distributed"].default_client()
+        return cls(client=client, workers=0 if client is None else None, wait=wait)
+
+    @property
+    def elsewhere(self) -> bool:
+        return self.client is not None or self.scheduler is not None
+
+    def worker_count(self, plan: Plan, seconds: float) -> int:
+        """How many workers to start for a job of about so many seconds. Zero means this process."""
+        cluster = self.config.own.cluster
+        asked = cluster.workers if self.workers is None else self.workers
+        if asked is not None:
+            return asked
+        if not cluster.local:
+            raise InputError(
+                f"How many workers should {cluster.name} start? Pass --workers, or set biasvar.cluster.workers."
+            )
+        cores = min(_usable_cores(), _memory() // (plan.task_bytes + PROCESS_BYTES))
+        return cores if cores > 1 and seconds * (1 - 1 / cores) > CLUSTER_START_SECONDS else 0
+
+    def check(self, plan: Plan) -> None:
+        """Refuse a study whose tasks cannot fit in this machine, if they are to run here."""
+        if not self.elsewhere:
+            workers = self.worker_count(plan, 0)
+            if workers == 0 or self.config.own.cluster.local:
+                what = "this machine's memory" if workers <= 1 else f"each of {workers} workers' share"
+                plan.refuse_tasks_over(_memory() / max(workers, 1), what)
+
+    @contextmanager
+    def driver(self, plan: Plan, seconds: float, listener: Listener) -> Iterator[Driver]:
+        own = self.config.own
+        workers = 0 if self.elsewhere else self.worker_count(plan, seconds)
+        if not (self.elsewhere or workers):
+            yield Driver(InProcess(), own.task_seconds, listener)
+            return
+        from biasvar.runtime import clusters, on_dask
+
+        wait = own.wait if self.wait is None else self.wait
+        with ExitStack() as stack:
+            client = self.client or stack.enter_context(
+                clusters.connected(self.config, self.scheduler, workers, wait, listener)
+            )
+            yield Driver(
+                stack.enter_context(closing(on_dask.OnDask(client, wait))), own.task_seconds, listener
+            )
+
+
+def _usable_cores() -> int:
+    from dask.system import CPU_COUNT
+
+    return int(CPU_COUNT)
+
+
+def _memory() -> int:
+    import psutil
+
+    return int(psutil.virtual_memory().total)

@@ -1,0 +1,1 @@
+"""The Dataset, and the folder that holds it with its manifest and checkpoints."""

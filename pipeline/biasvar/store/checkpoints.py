@@ -1,0 +1,113 @@
+"""Finished work: one write-once file for each finished subtree of replicates.
+
+Finished siblings collapse into their parent, so a unit with K replicates has about log K files.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from biasvar.core import tree
+from biasvar.core.moments import Summary, merge
+from biasvar.errors import DamagedStoreError
+from biasvar.store import encoding
+from biasvar.store.folder import Folder
+
+CHECKPOINTS = "checkpoints"
+
+
+def key(unit: str, replicates: range) -> str:
+    return f"{CHECKPOINTS}/{unit}-{replicates.start}-{replicates.stop}"
+
+
+def _outermost(pieces: Iterable[range]) -> list[range]:
+    """In order, without those that lie inside another. A kill can leave children beside their parent."""
+    chosen: list[range] = []
+    for piece in sorted(pieces, key=lambda piece: (piece.start, -piece.stop)):
+        if not chosen or piece.start >= chosen[-1].stop:
+            chosen.append(piece)
+    return chosen
+
+
+class Checkpoints:
+    """Units are named by their fingerprints."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.pieces: defaultdict[str, set[range]] = defaultdict(set)
+        for name in folder.names(CHECKPOINTS):
+            if (match := re.fullmatch(r"([0-9a-f]+)-(\d+)-(\d+)", name)) and int(match[2]) < int(match[3]):
+                self.pieces[match[1]].add(range(int(match[2]), int(match[3])))
+
+    def reach(self) -> int:
+        """One past the highest replicate that is finished anywhere."""
+        return max((piece.stop for pieces in self.pieces.values() for piece in pieces), default=0)
+
+    def finished(self, unit: str) -> int:
+        return sum(map(len, _outermost(self.pieces[unit])))
+
+    def usable(self, unit: str, leaf: int, total: int) -> list[range]:
+        """A leaf that was cut short serves only the total at which it was cut."""
+        return _outermost(
+            piece
+            for piece in self.pieces[unit]
+            if piece.stop == total or (piece.stop < total and len(piece) >= leaf and tree.is_node(piece))
+        )
+
+    def gaps(self, unit: str, leaf: int, total: int) -> list[range]:
+        pieces = self.usable(unit, leaf, total)
+        edges = zip(
+            [0, *(piece.stop for piece in pieces)], [*(piece.start for piece in pieces), total], strict=True
+        )
+        return [range(start, stop) for start, stop in edges if start < stop]
+
+    def damaged(self) -> list[tuple[str, range]]:
+        return [
+            (unit, piece)
+            for unit, pieces in self.pieces.items()
+            for piece in pieces
+            if self._bytes(unit, piece) is None
+        ]
+
+    def read(self, unit: str, piece: range) -> Summary:
+        data = self._bytes(unit, piece)
+        if data is None:
+            raise DamagedStoreError(
+                f"{self.folder} is damaged: {key(unit, piece)} fails its checksum. Run the study again to repair it."
+            )
+        return encoding.decode(data)
+
+    def total(self, unit: str, leaf: int, total: int) -> Summary:
+        assert not self.gaps(unit, leaf, total)
+        pieces = set(self.usable(unit, leaf, total))
+        return tree.reduce(range(total), lambda piece: self.read(unit, piece) if piece in pieces else None)
+
+    def add(self, unit: str, leaf: int, piece: range, data: bytes) -> None:
+        """Store an encoded summary, merged with as many finished siblings as there are."""
+        summary = None
+        while (
+            len(piece) >= leaf and tree.is_node(piece) and (other := tree.sibling(piece)) in self.pieces[unit]
+        ):
+            own, theirs = summary or encoding.decode(data), self.read(unit, other)
+            summary = merge(own, theirs) if piece.start < other.start else merge(theirs, own)
+            piece = range(min(piece.start, other.start), max(piece.stop, other.stop))
+        self.folder.write(key(unit, piece), encoding.encode(summary, key(unit, piece)) if summary else data)
+        self.remove(
+            (unit, p)
+            for p in self.pieces[unit]
+            if piece.start <= p.start and p.stop <= piece.stop and p != piece
+        )
+        self.pieces[unit].add(piece)
+
+    def remove(self, pieces: Iterable[tuple[str, range]]) -> None:
+        for unit, piece in list(pieces):
+            self.folder.delete(key(unit, piece))
+            self.pieces[unit].discard(piece)
+
+    def keep_only(self, leaves: dict[str, int], total: int) -> None:
+        wanted = {(unit, piece) for unit, leaf in leaves.items() for piece in self.usable(unit, leaf, total)}
+        self.remove({(unit, piece) for unit, pieces in self.pieces.items() for piece in pieces} - wanted)
+
+    def _bytes(self, unit: str, piece: range) -> bytes | None:
+        data = self.folder.read(key(unit, piece))
+        return data if data is not None and encoding.intact(data, key(unit, piece)) else None

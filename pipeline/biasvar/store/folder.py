@@ -1,0 +1,156 @@
+"""Named byte strings on a disk, at an fsspec URL, or in memory. A write is whole or absent."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Protocol
+
+from biasvar.errors import InputError, StoppedError
+
+PARTIAL = ".biasvar-partial-"
+"""Begins the name of a file that is still being written."""
+
+
+class Folder(Protocol):
+    def read(self, key: str) -> bytes | None: ...
+
+    def write(self, key: str, data: bytes) -> None: ...
+
+    def delete(self, key: str) -> None:
+        """Remove a file, or a folder with all in it, if it is there."""
+
+    def names(self, key: str = "") -> list[str]:
+        """What is directly inside a folder. Nothing, if there is no such folder."""
+
+
+@contextmanager
+def reaching(folder: object, action: str, errors: type[Exception] = OSError) -> Iterator[None]:
+    try:
+        yield
+    except errors as error:
+        raise StoppedError(
+            f"Cannot {action} {folder}: {getattr(error, 'strerror', None) or error}."
+        ) from error
+
+
+class LocalFolder:
+    def __init__(self, path: Path) -> None:
+        if any(part.exists() and not part.is_dir() for part in (path, *path.parents)):
+            raise InputError(
+                f"{path} is a file, or lies inside one, so it is not a biasvar store. Give a folder."
+            )
+        self.path = path
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def read(self, key: str) -> bytes | None:
+        with reaching(self, "read"), suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return (self.path / key).read_bytes()
+        return None
+
+    def write(self, key: str, data: bytes) -> None:
+        target, partial = self.path / key, self.path / f"{PARTIAL}{uuid.uuid4().hex}"
+        with reaching(self, "write to"):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                with partial.open("wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                partial.replace(target)
+            finally:
+                partial.unlink(missing_ok=True)
+
+    def delete(self, key: str) -> None:
+        path = self.path / key
+        with reaching(self, "write to"):
+            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+
+    def names(self, key: str = "") -> list[str]:
+        with reaching(self, "read"), suppress(FileNotFoundError):
+            return sorted(os.listdir(self.path / key))
+        return []
+
+
+class RemoteFolder:
+    """Each backend has exceptions of its own, so all of them count as failures of the environment."""
+
+    def __init__(self, url: str) -> None:
+        import fsspec
+
+        self.url = url.rstrip("/")
+        try:
+            self.fs, self.root = fsspec.core.url_to_fs(
+                self.url, use_listings_cache=False, skip_instance_cache=True
+            )
+        except (ImportError, ValueError) as error:
+            raise InputError(
+                f"{url} cannot be opened: {error}. For s3://, install biasvar's s3 extra."
+            ) from error
+
+    def __str__(self) -> str:
+        return self.url
+
+    def read(self, key: str) -> bytes | None:
+        with reaching(self, "read", Exception), suppress(FileNotFoundError):
+            return bytes(self.fs.cat_file(f"{self.root}/{key}"))
+        return None
+
+    def write(self, key: str, data: bytes) -> None:
+        with reaching(self, "write to", Exception):
+            self.fs.pipe_file(self._prepared(key), data)
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Write only if the key is new, and say whether it was."""
+        with reaching(self, "write to", Exception), suppress(FileExistsError):
+            self.fs.pipe_file(self._prepared(key), data, mode="create")
+            return True
+        return False
+
+    def delete(self, key: str) -> None:
+        with reaching(self, "write to", Exception), suppress(FileNotFoundError):
+            for path in self.fs.find(f"{self.root}/{key}"):
+                self.fs.rm_file(path)
+
+    def names(self, key: str = "") -> list[str]:
+        folder = f"{self.root}/{key}".rstrip("/")
+        with reaching(self, "read", Exception), suppress(FileNotFoundError):
+            paths = (path.rstrip("/") for path in self.fs.ls(folder, detail=False))
+            return sorted(path.rsplit("/", 1)[-1] for path in paths if path != folder or self.fs.isfile(path))
+        return []
+
+    def _prepared(self, key: str) -> str:
+        path = f"{self.root}/{key}"
+        # Object stores have no folders to make, and would try to create the bucket.
+        if not self.fs.async_impl:
+            self.fs.makedirs(path.rsplit("/", 1)[0], exist_ok=True)
+        return path
+
+
+class MemoryFolder:
+    def __init__(self) -> None:
+        self.files: dict[str, bytes] = {}
+
+    def read(self, key: str) -> bytes | None:
+        return self.files.get(key)
+
+    def write(self, key: str, data: bytes) -> None:
+        self.files[key] = data
+
+    def delete(self, key: str) -> None:
+        self.files.pop(key, None)
+
+    def names(self, key: str = "") -> list[str]:
+        return sorted(name.removeprefix(f"{key}/") for name in self.files if name.startswith(key))
+
+
+Location = str | os.PathLike[str]
+
+
+def open_folder(location: Location) -> LocalFolder | RemoteFolder:
+    text = os.fspath(location).removeprefix("file://")
+    return RemoteFolder(text) if "://" in text else LocalFolder(Path(text).expanduser())

@@ -1,0 +1,89 @@
+"""The Dataset as Zarr files in a store, written so that a reader gets all of it or an error."""
+
+import hashlib
+import math
+import warnings
+from dataclasses import replace
+
+import xarray as xr
+from zarr.codecs import Crc32cCodec, ZstdCodec
+from zarr.core.buffer import Buffer, cpu
+from zarr.storage import MemoryStore
+
+from biasvar.errors import DamagedStoreError, UnfinishedStoreError
+from biasvar.store import manifest as manifests
+from biasvar.store.checkpoints import CHECKPOINTS
+from biasvar.store.dataset import digest
+from biasvar.store.folder import PARTIAL, Folder
+from biasvar.store.manifest import ROOT, Manifest
+
+CHUNK_VALUES = 2**21
+
+
+def publish(folder: Folder, manifest: Manifest, ds: xr.Dataset) -> Manifest:
+    """The root `zarr.json` goes first and comes back last; without it, nothing opens the arrays."""
+    files, arrays = _encode(ds), sorted(map(str, ds.variables))
+    manifest = replace(manifest, files=None, arrays=sorted({*manifest.arrays, *arrays}))
+    manifest.write(folder)
+    withdraw(folder, manifest)
+    checksums = {}
+    for key in sorted(files, key=lambda key: (key == ROOT, key)):
+        data = files.pop(key).to_bytes()
+        folder.write(key, data)
+        checksums[key] = hashlib.sha256(data).hexdigest()
+    manifest = replace(manifest, files=checksums, arrays=arrays, published_replicates=manifest.replicates)
+    manifest.write(folder)
+    return manifest
+
+
+def withdraw(folder: Folder, manifest: Manifest) -> None:
+    """Remove the Dataset and the leftovers of killed writes, but no file that biasvar did not make."""
+    folder.delete(ROOT)
+    for name in folder.names():
+        if name != CHECKPOINTS and (name in manifest.arrays or name.startswith(PARTIAL)):
+            folder.delete(name)
+
+
+def load(folder: Folder) -> xr.Dataset:
+    """Read eagerly, since a lazy handle held across a publish could mix two results."""
+    manifest = manifests.read(folder)
+    if manifest.files is None:
+        earlier = " xarray.open_zarr still gives its earlier result." if folder.read(ROOT) else ""
+        raise UnfinishedStoreError(f"{folder} is unfinished. Run its study again to complete it.{earlier}")
+    files, faults = {}, []
+    for key, checksum in manifest.files.items():
+        data = folder.read(key)
+        if data is None or hashlib.sha256(data).hexdigest() != checksum:
+            faults.append(f"{key} {'is missing' if data is None else 'fails its checksum'}")
+        else:
+            files[key] = cpu.Buffer.from_bytes(data)
+    if faults and manifests.read(folder) != manifest:
+        raise UnfinishedStoreError(f"{folder} is being rewritten by a run. Try again when that has finished.")
+    if not faults:
+        ds: xr.Dataset = xr.open_zarr(MemoryStore(files, read_only=True), chunks=None).load().drop_encoding()
+        if digest(ds) == ds.attrs.get("digest"):
+            return ds
+        faults.append("its values do not match its digest")
+    more = f" (and {len(faults) - 5} more)" if len(faults) > 5 else ""
+    raise DamagedStoreError(
+        f"{folder} is damaged: {'; '.join(faults[:5])}{more}. Run the study again to repair it."
+    )
+
+
+def _encode(ds: xr.Dataset) -> dict[str, Buffer]:
+    files: dict[str, Buffer] = {}
+    codecs = (ZstdCodec(level=1), Crc32cCodec())
+    encoding = {name: {"compressors": codecs, "chunks": _chunks(v.shape)} for name, v in ds.variables.items()}
+    with warnings.catch_warnings():
+        # Zarr warns on writing consolidated metadata, and xarray on reading without it. Readers matter more.
+        warnings.filterwarnings("ignore", "Consolidated metadata")
+        ds.to_zarr(
+            MemoryStore(files), zarr_format=3, consolidated=True, encoding=encoding, write_empty_chunks=True
+        )
+    return files
+
+
+def _chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(
+        max(1, min(length, CHUNK_VALUES // math.prod(shape[i + 1 :]))) for i, length in enumerate(shape)
+    )

@@ -1,0 +1,116 @@
+"""The [model] table for a scikit-learn regressor, or any object with `fit` and `predict`."""
+
+import copy
+import inspect
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny
+
+from biasvar.study import formula
+from biasvar.study.objects import PythonObject
+from biasvar.study.section import Section, SettingError, suggest
+
+KEY = "model.estimator"
+
+
+@cache
+def _regressors() -> dict[str, type]:
+    try:
+        from sklearn.utils import all_estimators
+    except ImportError as error:
+        raise SettingError(KEY, "needs scikit-learn. Install it, or biasvar's sklearn extra.") from error
+    return dict(all_estimators(type_filter="regressor"))
+
+
+def _name(given: Any) -> str | PythonObject:
+    if isinstance(given, str):
+        return given
+    if not isinstance(given, dict):
+        if isinstance(given, type) or not (hasattr(given, "fit") and hasattr(given, "predict")):
+            raise SettingError(
+                "", f"must be a regressor's name, or an instance with fit and predict, not {given!r}."
+            )
+        given = PythonObject.table(given)
+    return PythonObject.model_validate(given)
+
+
+def _parameters(estimator: Any) -> list[str]:
+    return list(
+        estimator.get_params() if hasattr(estimator, "get_params") else getattr(estimator, "__dict__", ())
+    )
+
+
+class Estimator(Section):
+    noun = "an estimator"
+    name: SerializeAsAny[Annotated[str | PythonObject, PlainValidator(_name)]]
+    degree: str | None = None
+    lam: str | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+
+    def template(self) -> Any:
+        if isinstance(self.name, PythonObject):
+            return self.name.get(KEY)
+        if self.name not in _regressors():
+            raise SettingError(
+                f"{KEY}.name",
+                f"{self.name!r} is not a scikit-learn regressor. {suggest(self.name, _regressors())}",
+            )
+        try:
+            return _regressors()[self.name]()
+        except TypeError as error:
+            raise SettingError(
+                f"{KEY}.name", f"{self.name} wraps other estimators. Build it in Python."
+            ) from error
+
+    def check(self, *, weighted: bool) -> None:
+        template = self.template()
+        known = _parameters(template)
+        used = [
+            ("degree", self.degree),
+            ("lam", self.lam),
+            *((f"params.{name}", name) for name in self.params),
+        ]
+        for i, (key, name) in enumerate(used):
+            if name is not None and name not in known:
+                reason = f"names {name!r}, which is not a parameter of {type(template).__name__}"
+                raise SettingError(f"{KEY}.{key}", f"{reason}. {suggest(name, known)}")
+            if name is not None and name in [other for _, other in used[:i]]:
+                raise SettingError(
+                    f"{KEY}.{key}", f"sets {name}, which is already mapped to an axis. Keep one."
+                )
+            if name is not None and name.endswith("random_state"):
+                raise SettingError(f"{KEY}.{key}", "is set for each replicate from the seed. Remove it.")
+        if weighted and "sample_weight" not in inspect.signature(template.fit).parameters:
+            raise SettingError(
+                "model.weights", f"cannot be used: {type(template).__name__} takes no sample_weight."
+            )
+
+    def maker(self) -> "Maker":
+        template = self.template()
+        return Maker(
+            self, template, [name for name in _parameters(template) if name.endswith("random_state")]
+        )
+
+
+class Maker:
+    def __init__(self, spec: Estimator, template: Any, seeded: list[str]) -> None:
+        self.spec, self.template, self.seeded = spec, template, seeded
+
+    def __call__(self, degree: int, lam: float, random_state: int) -> Any:
+        estimator = copy.deepcopy(self.template)
+        mapped = {name: value for name, value in ((self.spec.degree, degree), (self.spec.lam, lam)) if name}
+        values = self.spec.params | mapped | dict.fromkeys(self.seeded, random_state)
+        if hasattr(estimator, "set_params"):
+            estimator.set_params(**values)
+        elif values:
+            vars(estimator).update(values)
+        return estimator
+
+
+class EstimatorModel(Section):
+    noun = "a model with an estimator, which takes the place of basis, intercept, penalty and solver"
+    estimator: Annotated[
+        Estimator, BeforeValidator(lambda given: given if isinstance(given, dict) else {"name": given})
+    ]
+    weights: formula.Weights = None

@@ -1,0 +1,55 @@
+"""The public face of a checked study."""
+
+import copy
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from biasvar.errors import InputError
+from biasvar.study import document
+from biasvar.study.plan import Plan
+from biasvar.study.section import naming
+
+
+class Study:
+    """A study that has passed every check, from a TOML file or a dict of the same shape.
+
+    `overrides` maps dotted keys to values, as `--set` does on the command line.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str] | Mapping[str, Any],
+        *,
+        overrides: Mapping[str, Any] | None = None,
+    ) -> None:
+        if isinstance(source, Mapping):
+            given, origin, folder = {"name": "study"} | document.plain(source), "the study", Path()
+        elif isinstance(source, str | os.PathLike):
+            path = Path(source).expanduser()
+            given, origin, folder = document.read(path), str(path), path.parent
+        else:
+            raise InputError(f"A study is a path, a dict or a biasvar.Study, not {type(source).__name__}.")
+        with naming(origin):
+            for key, value in document.plain(overrides or {}).items():
+                given = document.assign(given, key, value)
+        self._plan = Plan.of(given, origin, folder)
+
+    @property
+    def name(self) -> str:
+        return self._plan.settings.name
+
+    def to_dict(self) -> dict[str, Any]:
+        """The complete study, with defaults filled in and axes written out. Python objects appear by name."""
+        return copy.deepcopy(self._plan.document)
+
+    def __repr__(self) -> str:
+        return f"<biasvar.Study {self.name!r}: {self._plan.cells:,} cells>"
+
+
+StudyLike = Study | str | os.PathLike[str] | Mapping[str, Any]
+
+
+def plan_of(study: StudyLike) -> Plan:
+    return (study if isinstance(study, Study) else Study(study))._plan
