@@ -69,35 +69,37 @@ def _short(value: Any) -> str:
     return text if len(text) <= 60 else f"{text[:57]}…"
 
 
+def conventions(model: dict[str, Any], varied: list[str]) -> str:
+    """The model, with the intercept rule and the scale of λ always spelled out."""
+
+    def part(key: str) -> str:
+        return _kind(model[key], [name for name in varied if name.startswith(f"model.{key}.")])
+
+    if "estimator" in model:
+        return f"estimator{part('estimator')}"
+    parts = [f"basis {part('basis')}", INTERCEPTS[model["intercept"]], f"penalty {part('penalty')}"]
+    parts += [LAM_SCALES[model["lam_scale"]], f"solver {part('solver')}"]
+    distance = model.get("distance", "vertical")
+    return "; ".join(parts + [f"{distance} distance"] * (distance != "vertical"))
+
+
 def setting(ds: xr.Dataset) -> dict[str, str]:
     """One line each for the data, the model and the size of the study."""
     study = study_of(ds)
     data, model = study["data"], study["model"]
 
-    def part(section: str, key: str) -> str:
-        return _kind(
-            study[section][key], [name for name in study["vary"] if name.startswith(f"{section}.{key}.")]
-        )
+    def part(key: str) -> str:
+        return _kind(data[key], [name for name in study["vary"] if name.startswith(f"data.{key}.")])
 
     if "file" in data:
         source = f"{data['y']} in {data['file']} ({ds.sizes['row']:,} rows, {ds.sizes['input']} input(s)), {data['resample']}"
         test = f"{study['test']['fraction']:.0%} of the rows held out"
     else:
-        source = f"{part('data', 'target')}; inputs {part('data', 'inputs')}; noise {part('data', 'noise')}"
+        source = f"{part('target')}; inputs {part('inputs')}; noise {part('noise')}"
         test = f"{study['test']['size']:,} test points"
-    if "estimator" in model:
-        learner = f"estimator{part('model', 'estimator')}"
-    else:
-        parts = [
-            f"{part('model', 'basis')} basis",
-            INTERCEPTS[model["intercept"]],
-            f"{part('model', 'penalty')} penalty",
-        ]
-        parts += [LAM_SCALES[model["lam_scale"]], f"{part('model', 'solver')} solver"]
-        learner = "; ".join(parts + [f"{model['distance']} distance"] * (model["distance"] != "vertical"))
     weights = f"; weights {model['weights']}" if model["weights"] else ""
     size = f"{ds['variance'].size:,} cells × {int(ds['n_replicates'].max()):,} replicates; {test}; seed {study['seed']}"
-    return {"Data": source, "Model": learner + weights, "Grid": size}
+    return {"Data": source, "Model": conventions(model, list(study["vary"])) + weights, "Grid": size}
 
 
 def headline(ds: xr.Dataset) -> list[str]:

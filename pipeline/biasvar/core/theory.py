@@ -8,6 +8,7 @@ from biasvar.core.arrays import Array, chunks, squared_norms
 from biasvar.core.learners.linear import Linear
 from biasvar.core.learners.protocol import Fits
 from biasvar.core.scoring import Scoring
+from biasvar.core.smoother import root_weights, weighted_span
 from biasvar.core.sources import Sample, Simulation
 
 
@@ -44,9 +45,7 @@ def _noise_directions(source: Simulation, learner: Linear, sample: Sample) -> Ar
     sd = np.sqrt(source.noise.variance(sample.x)[0])
     if sample.size <= sum(family.sizes[-1] for family in learner.families):
         return np.diag(sd)
-    root = np.ones(sample.size) if sample.weights is None else np.sqrt(sample.weights[0])
-    design = np.hstack([family.columns(sample.x, sample)[0] for family in learner.families])
-    span = np.linalg.qr(design * root[:, None]).Q
+    root, (span, _) = root_weights(sample), weighted_span(learner, sample)
     rows = np.linalg.qr(span * (root * sd)[:, None], mode="r") @ span.T
     return np.asarray(rows / np.where(root > 0, root, 1))
 

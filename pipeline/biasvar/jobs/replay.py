@@ -6,6 +6,7 @@ from biasvar.errors import InputError
 from biasvar.runtime.tasks import one_thread
 from biasvar.store import dataset, rebuild
 from biasvar.study.closed_forms import CONDITIONS
+from biasvar.study.observations import input_names
 from biasvar.study.section import naming, suggest
 from biasvar.study.study import StudyLike, plan_of
 from biasvar.study.vary import dimension_name
@@ -50,7 +51,7 @@ def replay(
         data_only, table, {k: v for k, v in cell.items() if not k.startswith("model_")}
     )
     sample = experiment.source.sample(cell["sample_size"], range(int(replicate), int(replicate) + 1))
-    x, names = sample.x[0], list(table.names) if table else dataset.input_names(sample.x.shape[2])
+    x, names = sample.x[0], list(table.names) if table else input_names(sample.x.shape[2])
     inputs = (
         xr.DataArray(x[:, 0], dims="point")
         if len(names) == 1

@@ -17,6 +17,7 @@ from biasvar.study.closed_forms import ClosedForm, closed_form
 from biasvar.study.data import SimulatedData
 from biasvar.study.experiment import Experiment
 from biasvar.study.model import Model
+from biasvar.study.observations import input_names
 from biasvar.study.plan import Plan, Unit
 from biasvar.study.vary import dimension_name
 
@@ -168,10 +169,6 @@ def _coordinates(plan: Plan, ds: xr.Dataset) -> dict[str, Any]:
     if "order" in ds.dims:
         coordinates["order"] = plan.settings.keep.integration_orders
     return coordinates
-
-
-def input_names(dimension: int) -> list[str]:
-    return ["x"] if dimension == 1 else [f"x{i + 1}" for i in range(dimension)]
 
 
 def _sources(plan: Plan) -> dict[str, xr.DataArray]:

@@ -50,10 +50,14 @@ def parse_assignment(text: str) -> tuple[str, Any]:
         raise InputError(
             f"--set {text!r} is not of the form key=value. Write, say, --set grid.replicates=5000."
         )
+    return key, parse_value(value)
+
+
+def parse_value(text: str) -> Any:
     try:
-        return key, tomllib.loads(f"value = {value}")["value"]
+        return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
-        return key, value
+        return text
 
 
 def assign(document: Document, key: str, value: Any) -> Document:

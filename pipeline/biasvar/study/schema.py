@@ -14,6 +14,9 @@ from biasvar.study.section import NotNegative, Positive, Section, SettingError, 
 _WHOLE_AXIS = BeforeValidator(partial(axes.expand, whole=True))
 _REAL_AXIS = BeforeValidator(partial(axes.expand, whole=False))
 
+Degrees = Annotated[list[Annotated[int, Field(ge=0, le=10**6)]], _WHOLE_AXIS]
+Lams = Annotated[list[Annotated[NotNegative, Field(le=1e100)]], _REAL_AXIS]
+Seed = Annotated[Whole, Field(ge=0, le=2**63 - 1)]
 Count = Annotated[Whole, Field(ge=2, le=10**10)]
 
 
@@ -32,8 +35,8 @@ def _replicates(given: Any) -> int | Precision:
 
 class Grid(Section):
     noun = "the grid"
-    degree: Annotated[list[Annotated[int, Field(ge=0, le=10**6)]], _WHOLE_AXIS]
-    lam: Annotated[list[Annotated[NotNegative, Field(le=1e100)]], _REAL_AXIS] = [0.0]
+    degree: Degrees
+    lam: Lams = [0.0]
     sample_size: Annotated[list[Annotated[int, Field(ge=1, le=10**7)]], _WHOLE_AXIS]
     replicates: SerializeAsAny[Annotated[int | Precision, PlainValidator(_replicates)]]
 
@@ -65,7 +68,7 @@ class Settings(Section):
 
     noun = "a study"
     name: Annotated[str, Field(min_length=1)]
-    seed: Annotated[Whole, Field(ge=0, le=2**63 - 1)] = 0
+    seed: Seed = 0
     data: SerializeAsAny[Annotated[SimulatedData | TableData, _by_key("file", TableData, SimulatedData)]]
     test: SerializeAsAny[Annotated[SimulatedTest | TableTest, _by_key("fraction", TableTest, SimulatedTest)]]
     model: SerializeAsAny[Annotated[Model | EstimatorModel, _by_key("estimator", EstimatorModel, Model)]]

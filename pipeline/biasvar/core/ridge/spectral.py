@@ -19,9 +19,11 @@ def _count(values: Array, shape: tuple[int, ...]) -> Index:
     return rank
 
 
-def numerical_rank(design: Array) -> Index:
-    """(..., point, term) -> (...)"""
-    return _count(np.linalg.svd(_finite(design), compute_uv=False), design.shape)
+def numerical_rank(design: Array, rows: int | None = None) -> Index:
+    """(..., point, term) -> (...). For the R of a design, `rows` is the height of the design."""
+    return _count(
+        np.linalg.svd(_finite(design), compute_uv=False), (rows or design.shape[-2], design.shape[-1])
+    )
 
 
 def solve(design: Array, labels: Array, lams: Array, rank: Index | None) -> Spectral:

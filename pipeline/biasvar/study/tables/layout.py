@@ -78,8 +78,10 @@ def _best_header(rows: Rows, names: list[str]) -> tuple[tuple[int, ...], int | N
     for position, (cells, below) in enumerate(itertools.pairwise([*head, []])):
         header = _names(cells)
         found = len(wanted & {folded(cell) for cell in header})
-        if sum(map(bool, header)) > 1 and (found or not any(map(is_numeric, header))):
-            score = (found, any(map(is_numeric, below)), len(below) == len(header))
+        if found == len(wanted) or (
+            sum(map(bool, header)) > 1 and (found or not any(map(is_numeric, header)))
+        ):
+            score = (found, any(map(is_numeric, below)), len(below) == len(header), len(header))
             if score > best[0] and (found or score[1]):
                 best = (score, position)
     return best
