@@ -1,6 +1,5 @@
 """`run` and `show`."""
 
-import re
 from argparse import Namespace
 
 from biasvar.cli import summary, terminal
@@ -11,7 +10,7 @@ from biasvar.jobs.run import load, run_plan
 from biasvar.runtime import config
 from biasvar.runtime.driver import Listener, Silent
 from biasvar.runtime.placement import Placement
-from biasvar.study.document import parse_assignment
+from biasvar.study.document import file_stem, parse_assignment
 from biasvar.study.plan import Plan
 from biasvar.study.study import Study, plan_of
 
@@ -28,8 +27,7 @@ def listener(arguments: Namespace) -> Listener:
 
 def run(arguments: Namespace) -> int:
     plan = plan_of(Study(arguments.study, overrides=dict(map(parse_assignment, arguments.set))))
-    plain_name = re.sub(r"[^\w.-]+", "-", plan.settings.name).strip(".-")[:60] or "study"
-    store = arguments.store or f"results/{plain_name}.zarr"
+    store = arguments.store or f"results/{file_stem(plan.settings.name)}.zarr"
     if arguments.dry_run:
         _dry_run(
             plan, forecast.forecast(plan, store, placement(arguments), overwrite=arguments.overwrite), store

@@ -1,5 +1,6 @@
 """A study as plain nested tables: reading it, and changing it by dotted key."""
 
+import json
 import os
 import re
 import tomllib
@@ -102,3 +103,26 @@ def flatten(document: Document, prefix: str = "") -> dict[str, Any]:
     for key, value in document.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat
+
+
+def file_stem(name: str) -> str:
+    """A study's name reduced to a plain file name."""
+    return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:60] or "study"
+
+
+def to_toml(document: Document) -> str:
+    def value(item: Any) -> str:
+        if isinstance(item, dict):
+            return "{ " + ", ".join(pairs(item)) + " }"
+        if isinstance(item, list):
+            return f"[{', '.join(map(value, item))}]"
+        # JSON's numbers, booleans and strings are also TOML's, but for one control character.
+        return json.dumps(item, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+    def pairs(table: Document) -> list[str]:
+        keys = {key: key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else value(key) for key in table}
+        return [f"{keys[key]} = {value(item)}" for key, item in table.items() if item not in (None, {})]
+
+    top = pairs({key: item for key, item in document.items() if not isinstance(item, dict)})
+    tables = [[f"[{key}]", *pairs(item)] for key, item in document.items() if isinstance(item, dict) and item]
+    return "\n\n".join("\n".join(lines) for lines in (top, *tables)) + "\n"

@@ -1,0 +1,53 @@
+"""Charts of how means settle as replicates are added."""
+
+import numpy as np
+import xarray as xr
+
+from biasvar.analysis import running
+from biasvar.report.panel import Panel, shades
+from biasvar.report.style import GREY, LOOKS, Look, literal
+
+MOST_TERMS = 4
+
+
+def _draw(panel: Panel, curves: list[tuple[xr.Dataset, Look]], y_label: str) -> None:
+    ax, exponents = panel.ax, []
+    ax.set_xscale("log")
+    ax.set_xlabel("number of replicates")
+    ax.set_ylabel(y_label)
+    for found, look in curves:
+        ax.plot(
+            found["count"],
+            abs(found["mean"]).where(found["mean"] != 0),
+            color=look.colour,
+            label=f" {literal(look.label)}",
+        )
+        ax.plot(found["count"], found["sem"].where(found["sem"] > 0), "--", color=look.colour, linewidth=1.3)
+        if np.isfinite(found["exponent"]):
+            exponents.append(f"{look.label} {float(found['exponent']):.2f}".replace(" -", " −"))
+    ax.plot([], [], color=GREY, label="running mean")
+    ax.plot([], [], "--", color=GREY, linewidth=1.3, label="its standard error")
+    if exponents:
+        ax.set_yscale("log")
+        panel.note("\n".join([f"SEM exponent{' (heavy tail)' * bool(panel.ds['heavy_tail'])}", *exponents]))
+
+
+def errors(panel: Panel) -> None:
+    ds = panel.ds
+    # An interpolating fit's training error is rounding alone, and would stretch the axis over 30 decades.
+    names = [
+        n
+        for n in ("risk", "test_error", "train_error")
+        if n in ds and not ds[n] < 1e-12 * ds.attrs["label_mean_square"]
+    ]
+    _draw(panel, [(running(ds, variable=name), LOOKS[name]) for name in names], "mean squared error")
+
+
+def coefficients(panel: Panel) -> None:
+    found = running(panel.ds, variable="coef").dropna("term", how="all").isel(term=slice(MOST_TERMS))
+    terms = [found.isel(term=i) for i in range(found.sizes["term"])]
+    looks = [
+        Look(str(term["term_name"].item()), colour)
+        for term, colour in zip(terms, shades(MOST_TERMS), strict=False)
+    ]
+    _draw(panel, list(zip(terms, looks, strict=True)), "|coefficient|")

@@ -1,0 +1,106 @@
+"""Charts along the input: fits, their spread, and the pointwise decomposition."""
+
+import numpy as np
+import xarray as xr
+
+from biasvar.analysis.cells import bias_name
+from biasvar.core.arrays import Array
+from biasvar.core.sources import Sample
+from biasvar.report.panel import Panel
+from biasvar.report.style import LOOKS, literal
+from biasvar.store import rebuild
+from biasvar.study.vary import dimension_name
+
+REPLICATES = 20
+
+
+def _refit(ds: xr.Dataset, count: int) -> tuple[Sample, Array]:
+    """The first replicates of the one cell that is selected, and their fits as (x, replicate)."""
+    study = rebuild.study_of(ds)
+    dims = ["degree", "lam", "sample_size", *map(dimension_name, study["vary"])]
+    experiment = rebuild.experiment_at(study, rebuild.table_of(ds), {dim: ds[dim].item() for dim in dims})
+    size = int(ds["sample_size"])
+    sample = experiment.source.sample(size, range(min(count, int(ds["n_replicates"]))))
+    with np.errstate(all="ignore"):
+        fits = experiment.learner(size).fit(sample)
+        curves = fits.predict(ds["x"].values[None, :, None])[0][0]
+    return sample, np.where(
+        np.broadcast_to(fits.failed, fits.train_error.shape)[0, 0], np.nan, np.clip(curves, -1e100, 1e100)
+    )
+
+
+def _frame(panel: Panel, sample: Sample) -> None:
+    """Axes that follow the data, so that a wild fit leaves the picture and does not flatten it."""
+    ds, labels = panel.ds, sample.y.ravel()
+    panel.ax.set_xlabel(_input_name(ds))
+    panel.ax.set_ylabel(literal(rebuild.study_of(ds)["data"].get("y", "y")))
+    low, high = np.quantile(labels, [0.002, 0.998] if len(labels) > 500 else [0, 1])
+    if "curve_truth" in ds:
+        panel.line(ds["curve_truth"], LOOKS["truth"], x=ds["x"], linewidth=1.3, zorder=5)
+        low, high = (
+            min(low, float(ds["curve_truth"].quantile(0.01))),
+            max(high, float(ds["curve_truth"].quantile(0.99))),
+        )
+    margin = 0.25 * (high - low) or 1
+    panel.limits = (low - margin, high + margin)
+    if ds["n_failed"]:
+        panel.note(f"{int(ds['n_failed']):,} fits failed")
+
+
+def _input_name(ds: xr.Dataset) -> str:
+    return literal(str(ds["input"].values[0])) if "input" in ds.coords else "x"
+
+
+def fits(panel: Panel) -> None:
+    sample, curves = _refit(panel.ds, 1)
+    _frame(panel, sample)
+    panel.line(curves[:, 0], LOOKS["fit"], x=panel.ds["x"], linewidth=2.4)
+    few = sample.size <= 100
+    look = {
+        "markersize": 5 if few else 2,
+        "markerfacecolor": "white",
+        "alpha": 1 if few else 0.4,
+        "zorder": 6 if few else 2,
+    }
+    panel.ax.plot(
+        sample.x[0, :5000, 0], sample.y[0, :5000], "o", color="black", label="training data", **look
+    )
+
+
+def spread(panel: Panel) -> None:
+    ds, (sample, curves) = panel.ds, _refit(panel.ds, REPLICATES)
+    _frame(panel, sample)
+    mean, sd = ds["curve_mean"], np.sqrt(ds["curve_variance"])
+    panel.ax.plot(ds["x"], curves, color=LOOKS["fit"].colour, alpha=0.45, linewidth=0.8)
+    panel.ax.plot([], [], color=LOOKS["fit"].colour, linewidth=0.8, label=f"{curves.shape[1]} single fits")
+    panel.ax.fill_between(
+        ds["x"], mean - sd, mean + sd, color=LOOKS["variance"].colour, alpha=0.2, linewidth=0, label="± 1 sd"
+    )
+    panel.line(mean, LOOKS["mean_fit"], x=ds["x"], linewidth=2.2)
+    if ds["heavy_tail"]:
+        panel.note("heavy tail: mean and sd unreliable")
+
+
+def pointwise(panel: Panel) -> None:
+    ds = panel.ds
+    panel.ax.set_xlabel(_input_name(ds))
+    panel.ax.set_ylabel("squared error at x")
+    panel.depth = 1e-5
+    panel.line(ds["curve_variance"], LOOKS["variance"], x=ds["x"], main=True)
+    if "curve_truth" in ds:
+        # The mean fit's own variance is taken off, and is also the least bias² that can be told from zero.
+        blur = ds["curve_variance"] / ds["n_replicates"]
+        bias, look = (ds["curve_mean"] - ds["curve_truth"]) ** 2 - blur, LOOKS[bias_name(ds)]
+        resolved = bias > 3 * blur
+        panel.ax.plot(ds["x"], bias.where(resolved), color=look.colour, label=look.label)
+        panel.ax.plot(
+            ds["x"],
+            (4 * blur).where(~resolved),
+            ":",
+            color=look.colour,
+            linewidth=1.2,
+            label="bias² below this resolution",
+        )
+        panel.extent.append(np.array([float(bias.max()), float(blur.median())]))
+    if ds["heavy_tail"] or ds["n_failed"]:
+        panel.note("failed fits: no mean" if ds["n_failed"] else "heavy tail: means unreliable")

@@ -1,0 +1,52 @@
+"""One look for every figure: one colour per quantity, from Okabe and Ito's colour-blind-safe set."""
+
+from typing import Any, NamedTuple
+
+
+class Look(NamedTuple):
+    label: str
+    colour: str
+    dashes: str = "-"
+
+
+GREY = "#767676"
+
+LOOKS = {
+    "expected_error": Look("expected error", "#000000"),
+    "risk": Look("risk", "#E69F00"),
+    "bias2": Look("bias²", "#0072B2"),
+    "bias2_plus_noise": Look("bias² + noise", "#0072B2"),
+    "variance": Look("variance", "#D55E00"),
+    "variance_design": Look("variance from the inputs", "#D55E00", "--"),
+    "variance_noise": Look("variance from the noise", "#D55E00", ":"),
+    "noise": Look("noise", GREY, "--"),
+    "train_error": Look("training error", "#009E73"),
+    "test_error": Look("test error", "#CC79A7"),
+    "truth": Look("truth", "#000000", "--"),
+    "fit": Look("fit", "#56B4E9"),
+    "mean_fit": Look("mean fit", "#0072B2"),
+    "weight_norm": Look("mean ‖w‖", "#332288"),
+}
+
+SEQUENTIAL = "viridis"
+
+RC: dict[Any, Any] = {
+    "font.size": 10.5,
+    "axes.titlesize": 10.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#E9E9E9",
+    "lines.linewidth": 1.8,
+    "legend.frameon": False,
+    "savefig.dpi": 150,
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "biasvar",
+    "text.usetex": False,
+}
+
+
+def literal(text: str) -> str:
+    """A user's text as it was typed: matplotlib would read what lies between dollar signs as mathematics."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text).replace("$", r"\$")
