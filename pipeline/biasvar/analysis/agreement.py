@@ -93,10 +93,10 @@ def _common(a: xr.Dataset, b: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset] | Non
 
 
 def _scale(ds: xr.Dataset, name: str) -> xr.DataArray:
-    values = abs(ds[name].astype(float))
+    values: xr.DataArray = abs(ds[name].astype(float))
     values = values.where(np.isfinite(values), 0)
     if not set(grid_dims(ds)) <= set(values.dims):
-        return values.max()
+        return xr.DataArray(values.max())
     error = ds["expected_error"].fillna(0) + FLOOR * ds.attrs.get("label_mean_square", 0)
     if name.startswith("n_") or name == "heavy_tail":
         return xr.ones_like(error)
@@ -107,7 +107,7 @@ def _scale(ds: xr.Dataset, name: str) -> xr.DataArray:
     elif name == "integration_error":
         error = error ** (ds["order"] / 2)
     own = values.max([dim for dim in ("x", "term") if dim in values.dims])
-    return xr.apply_ufunc(np.maximum, own, error)
+    return own.where(own > error, error)
 
 
 def _position(gaps: xr.DataArray) -> dict[str, int]:

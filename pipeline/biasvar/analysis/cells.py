@@ -64,6 +64,14 @@ def number(value: float) -> str:
     return str(value) if isinstance(value, int | np.integer) else f"{value:.3g}"
 
 
+def with_error(value: float, sem: float) -> str:
+    """The value down to the second digit of its standard error, within three to six digits."""
+    if not np.isfinite(value):
+        return "failed"
+    spread = np.floor(np.log10(abs(value))) - np.floor(np.log10(sem)) if value and 0 < sem < np.inf else 2
+    return f"{value:#.{int(np.clip(spread + 2, 3, 6))}g}".rstrip(".") + f" ± {sem:.2g}"
+
+
 def describe(ds: xr.Dataset, cell: Mapping[str, Any]) -> str:
     return ", ".join(f"{label(ds, dim)} {number(value)}" for dim, value in cell.items())
 
@@ -72,7 +80,9 @@ def name_cells(ds: xr.Dataset, mask: xr.DataArray, most: int = 12) -> list[str]:
     """Short phrases that together name every marked cell: values that go together are joined into runs."""
     dims = [dim for dim in map(str, mask.dims) if ds.sizes[dim] > 1] or [str(dim) for dim in mask.dims]
     marked = mask.any([dim for dim in mask.dims if dim not in dims]).values
-    blocks = [tuple((int(i),) for i in index) for index in np.argwhere(marked)]
+    blocks: list[tuple[tuple[int, ...], ...]] = [
+        tuple((int(i),) for i in index) for index in np.argwhere(marked)
+    ]
     for axis in range(len(dims)):
         joined: defaultdict[tuple[tuple[int, ...], ...], tuple[int, ...]] = defaultdict(tuple)
         for block in blocks:

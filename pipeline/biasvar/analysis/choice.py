@@ -36,7 +36,7 @@ def best(ds: xr.Dataset, *, over: str | Sequence[str] | None = None) -> xr.Datas
     error, sem = (ds[name].transpose(..., *dims) for name in ("expected_error", "expected_error_sem"))
     others, shape = error.dims[: -len(dims)], error.shape[-len(dims) :]
     complexity = np.flip(
-        np.arange(np.prod(shape)).reshape(shape), [i for i, dim in enumerate(dims) if dim == "lam"]
+        np.arange(np.prod(shape)).reshape(shape), tuple(i for i, dim in enumerate(dims) if dim == "lam")
     )
     flat = (*error.shape[: -len(dims)], -1)
     lowest, simplest = (

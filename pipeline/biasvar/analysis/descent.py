@@ -27,10 +27,8 @@ def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
     low, median, high = (
         kept(ds).quantile([0.5 - half, 0.5, 0.5 + half], "replicate", skipna=False).drop_vars("quantile")
     )
-    error, sem = (
-        xr.where(used_median, median, ds[name]),
-        xr.where(used_median, (high - low) / 2, ds[f"{name}_sem"]),
-    )
+    error = ds[name].where(~used_median, median)
+    sem = ds[f"{name}_sem"].where(~used_median, (high - low) / 2)
     columns = xr.apply_ufunc(
         _summarise,
         error,

@@ -15,6 +15,7 @@ from biasvar.analysis.cells import (
     name_cells,
     number,
     slices,
+    with_error,
 )
 from biasvar.analysis.choice import best
 from biasvar.analysis.descent import double_descent
@@ -92,13 +93,19 @@ def setting(ds: xr.Dataset) -> dict[str, str]:
         return _kind(data[key], [name for name in study["vary"] if name.startswith(f"data.{key}.")])
 
     if "file" in data:
-        source = f"{data['y']} in {data['file']} ({ds.sizes['row']:,} rows, {ds.sizes['input']} input(s)), {data['resample']}"
+        source = (
+            f"{data['y']} in {data['file']} ({ds.sizes['row']:,} rows, {ds.sizes['input']} input(s)), "
+            f"{data['resample']}"
+        )
         test = f"{study['test']['fraction']:.0%} of the rows held out"
     else:
         source = f"{part('target')}; inputs {part('inputs')}; noise {part('noise')}"
         test = f"{study['test']['size']:,} test points"
     weights = f"; weights {model['weights']}" if model["weights"] else ""
-    size = f"{ds['variance'].size:,} cells × {int(ds['n_replicates'].max()):,} replicates; {test}; seed {study['seed']}"
+    size = (
+        f"{ds['variance'].size:,} cells × {int(ds['n_replicates'].max()):,} replicates; {test}; "
+        f"seed {study['seed']}"
+    )
     return {"Data": source, "Model": conventions(model, list(study["vary"])) + weights, "Grid": size}
 
 
@@ -112,7 +119,8 @@ def headline(ds: xr.Dataset) -> list[str]:
         error, sem = float(cell["expected_error"]), float(cell["expected_error_sem"])
         if not error > 0:
             sentences.append(
-                f"With {size} training points, {'every cell has failed fits' if error else 'the fit is exact'}."
+                f"With {size} training points, "
+                f"{'every cell has failed fits' if error else 'the fit is exact'}."
             )
             continue
         names = {
@@ -132,7 +140,8 @@ def headline(ds: xr.Dataset) -> list[str]:
             else ""
         )
         sentences.append(
-            f"With {size} training points, the expected error {place}is {error:.3g} ± {sem:.2g}: {', '.join(shares)}.{doubt}"
+            f"With {size} training points, the expected error {place}is {with_error(error, sem)}: "
+            f"{', '.join(shares)}.{doubt}"
         )
     return sentences
 
@@ -162,7 +171,8 @@ def descents(ds: xr.Dataset) -> list[str]:
     for cell in (cell for cell in slices(ds, others) if crosses.sel(cell)):
         own = summary.sel(cell)
         points = [
-            f"{name.replace('_', ' ')} {float(own[f'{name}_error']):.3g} at {label(ds, along)} {float(own[name]):g}"
+            f"{name.replace('_', ' ')} {float(own[f'{name}_error']):.3g} at {label(ds, along)} "
+            f"{float(own[name]):g}"
             for name in ("first_minimum", "peak", "second_minimum")
         ]
         statistic = f"{'median' if own['used_median'] else 'mean'} {loss_name(ds).replace('_', ' ')}"
@@ -194,12 +204,18 @@ def _failures(ds: xr.Dataset, study: dict[str, Any]) -> list[Caution]:
     mask = ds["n_failed"] > 0
     if not mask.any():
         return []
-    cause = "Their values were not finite, or the solver missed its optimality condition. Try a larger λ or a lower degree."
+    cause = (
+        "Their values were not finite, or the solver missed its optimality condition. "
+        "Try a larger λ or a lower degree."
+    )
     if "estimator" in study["model"]:
         cause = "The estimator's predictions were not finite."
     elif study["model"]["solver"]["kind"] != "direct":
         cause = "Descent diverged. Lower model.solver.step."
-    text = f"{int(ds['n_failed'].sum()):,} fits failed in {_cells(mask)} (n_failed), which therefore have no means. {cause}"
+    text = (
+        f"{int(ds['n_failed'].sum()):,} fits failed in {_cells(mask)} (n_failed), "
+        f"which therefore have no means. {cause}"
+    )
     return [Caution(text, name_cells(ds, mask))]
 
 
@@ -209,7 +225,8 @@ def _heavy_tails(ds: xr.Dataset) -> list[Caution]:
         return []
     name, dims = loss_name(ds), [dim for dim in grid_dims(ds) if ds.sizes[dim] > 1] or grid_dims(ds)
     text = (
-        f"Heavy tails in {_cells(mask)} (heavy_tail): a few replicates dominate, so the mean may be far too low, "
+        f"Heavy tails in {_cells(mask)} (heavy_tail): a few replicates dominate, "
+        "so the mean may be far too low, "
         "or infinite, and its standard error cannot be trusted. Use the median, a larger sample or some λ."
     )
     lines = []
@@ -227,8 +244,13 @@ def _heavy_tails(ds: xr.Dataset) -> list[Caution]:
 
 def _numerics(ds: xr.Dataset) -> list[Caution]:
     meanings = {
-        "n_inaccurate": "keep fewer than 6 digits, so these cells are inaccurate. Lower the degree, or raise λ or the sample size.",
-        "n_rank_deficient": "have dependent columns (rank below min(m, p)). At λ = 0 they are the minimum-norm fits.",
+        "n_inaccurate": (
+            "keep fewer than 6 digits, so these cells are inaccurate. Lower the degree, "
+            "or raise λ or the sample size."
+        ),
+        "n_rank_deficient": (
+            "have dependent columns (rank below min(m, p)). At λ = 0 they are the minimum-norm fits."
+        ),
     }
     return [
         Caution(
@@ -267,13 +289,16 @@ def _resampling(ds: xr.Dataset, study: dict[str, Any]) -> list[Caution]:
     if study["data"]["resample"] == "bootstrap":
         distinct = pool * (1 - (1 - 1 / pool) ** largest)
         found.append(
-            "A bootstrap sample repeats rows: one as large as its pool has only about 63% distinct ones. Here "
+            "A bootstrap sample repeats rows: "
+            "one as large as its pool has only about 63% distinct ones. Here "
             f"{largest} draws from {pool} rows give about {distinct:.0f}, so a double-descent peak sits near "
             f"p = {distinct:.0f}, not at p = {largest}."
         )
     elif largest > pool / 4:
         found.append(
-            f"Subsamples near the size of the pool overlap, which understates variance: at {largest} of {pool} rows, "
-            f"by about {largest / pool:.0%}. That part shows up in bias2_plus_noise. Prefer smaller sample sizes."
+            "Subsamples near the size of the pool overlap, which understates variance: "
+            f"at {largest} of {pool} rows, "
+            f"by about {largest / pool:.0%}. That part shows up in bias2_plus_noise. "
+            "Prefer smaller sample sizes."
         )
     return [Caution(text, []) for text in found]

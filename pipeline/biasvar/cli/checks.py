@@ -43,7 +43,8 @@ def verify(arguments: Namespace) -> int:
             else f"to rounding, not bit for bit (largest gap {found.largest_relative_gap:.1g})"
         )
         terminal.show(
-            f"{found.store} is verified: its checksums hold, and {found.fits_recomputed:,} recomputed fits agree {how}."
+            f"{found.store} is verified: its checksums hold, "
+            f"and {found.fits_recomputed:,} recomputed fits agree {how}."
         )
     else:
         _list(f"{found.store} FAILED verification: it is {found.status}.", found.problems)

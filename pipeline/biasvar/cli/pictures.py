@@ -13,7 +13,7 @@ from biasvar.study.section import suggest
 def plot(arguments: Namespace) -> int:
     ds = select(load(arguments.store), dict(map(_selection, arguments.sel)))
     available = charts.applicable(ds)
-    wanted = []
+    wanted: list[str] = []
     for name in arguments.figures or available:
         matches = [name] if name in available else [full for full in available if full.startswith(f"{name}_")]
         if not matches:

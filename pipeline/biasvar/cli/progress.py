@@ -21,7 +21,10 @@ class Reporter:
         share, finished = progress.fits / progress.total_fits, progress.fits == progress.total_fits
         timing = f"in {duration(progress.seconds)}" if finished else f"{duration(progress.seconds_left)} left"
         rate = progress.new_fits / max(progress.seconds, 1e-9)
-        line = f"{int(100 * share):3d}%  {progress.fits:,} of {progress.total_fits:,} fits  {rate:,.0f} fits/s  {timing}"
+        line = (
+            f"{int(100 * share):3d}%  {progress.fits:,} of {progress.total_fits:,} fits  {rate:,.0f} "
+            f"fits/s  {timing}"
+        )
         if sys.stderr.isatty() and not finished:
             columns = shutil.get_terminal_size().columns - 1
             room = min(24, columns - len(line) - 1)

@@ -56,7 +56,8 @@ def _dry_run(plan: Plan, found: forecast.Forecast, store: str) -> None:
     )
     terminal.show(f"  Tasks   about {found.tasks:,}")
     terminal.show(
-        f"  Time    about {terminal.duration(found.seconds)} {places.get(found.workers, f'on {found.workers} workers')}"
+        f"  Time    about {terminal.duration(found.seconds)} "
+        f"{places.get(found.workers, f'on {found.workers} workers')}"
     )
     terminal.show(f"  Memory  about {terminal.size(found.memory_bytes)} per process")
     terminal.show(f"  Store   about {terminal.size(found.store_bytes)} at {store}")

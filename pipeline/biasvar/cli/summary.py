@@ -6,7 +6,17 @@ from typing import Any
 import xarray as xr
 
 from biasvar.analysis import best, findings
-from biasvar.analysis.cells import bias_name, describe, grid_dims, kept, label, loss_name, number, slices
+from biasvar.analysis.cells import (
+    bias_name,
+    describe,
+    grid_dims,
+    kept,
+    label,
+    loss_name,
+    number,
+    slices,
+    with_error,
+)
 from biasvar.cli import terminal
 from biasvar.store.rebuild import study_of
 
@@ -64,7 +74,7 @@ def _columns(ds: xr.Dataset) -> dict[str, str]:
 
 def _values(cell: dict[str, Any], names: dict[str, str]) -> list[str]:
     return [
-        terminal.with_error(cell[name], cell[f"{name}_sem"]) if f"{name}_sem" in cell else f"{cell[name]:.4g}"
+        with_error(cell[name], cell[f"{name}_sem"]) if f"{name}_sem" in cell else f"{cell[name]:.4g}"
         for name in names
     ]
 

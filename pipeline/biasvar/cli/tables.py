@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from biasvar.analysis.cells import with_error
 from biasvar.analysis.findings import conventions
 from biasvar.cli import terminal
 from biasvar.errors import InputError
@@ -179,7 +180,7 @@ def _selection_text(found: Selection, arguments: Namespace) -> str:
     )
     rows = [
         [cell[0], str(cell[1]), f"{cell[2]:g}"]
-        + [terminal.with_error(row[name], row[f"{name}_sem"]) for name in errors]
+        + [with_error(row[name], row[f"{name}_sem"]) for name in errors]
         + [_figure(row["held_out_error_sd"], 3)] * (arguments.repeats > 1)
         + [marks.get(cell, "")]
         for cell, row in frame.to_dict("index").items()
@@ -187,7 +188,10 @@ def _selection_text(found: Selection, arguments: Namespace) -> str:
     header = ["inputs", "degree", "λ", *errors.values(), *["sd over splits"] * (arguments.repeats > 1), ""]
     honest = "For an honest one, keep some rows out of the choice: --test-fraction 0.2."
     if found.test_error is not None and found.test_error_sem is not None:
-        honest = f"On {found.n_test_rows:,} untouched rows the error is {terminal.with_error(found.test_error, found.test_error_sem)}."
+        honest = (
+            f"On {found.n_test_rows:,} untouched rows the error is "
+            f"{with_error(found.test_error, found.test_error_sem)}."
+        )
     caveat = f"The winner's held-out error is optimistic, since it was chosen for being low. {honest}"
     refit = f"The {'one-standard-error' if arguments.one_se else 'best'} choice, refitted on all rows:"
     return "\n".join([title, terminal.table(header, rows), "", terminal.wrapped(caveat), "", refit])

@@ -57,10 +57,6 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"  {line}".rstrip() for line in lines)
 
 
-def with_error(value: float, sem: float) -> str:
-    return f"{value:.4g} ± {sem:.2g}" if math.isfinite(value) else "failed"
-
-
 def duration(seconds: float) -> str:
     for limit, length, unit in ((120, 1, "s"), (7200, 60, "min"), (172_800, 3600, "h")):
         if seconds < limit:

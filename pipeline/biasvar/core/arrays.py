@@ -1,4 +1,4 @@
-"""Array types, and the two operations on them that the whole core shares."""
+"""Array types, and the few operations on them that the whole core shares."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -26,3 +26,8 @@ def squared_norms(vectors: Array) -> Array:
     """(..., coordinate, vector) -> (..., vector)"""
     norms: Array = np.einsum("...ij,...ij->...j", vectors, vectors)
     return norms
+
+
+def triangular_factor(matrix: Array) -> Array:
+    """The R of a QR. (..., row, column) -> (..., min(row, column), column)"""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))

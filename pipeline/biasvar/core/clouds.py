@@ -97,7 +97,7 @@ class Cloud:
 
 @dataclass(frozen=True)
 class GroupedCloud:
-    """Means of a fixed number of groups, where co-moments would be too large. Replicate k is in group k mod G."""
+    """Means of G groups, where co-moments would be too large. Replicate k is in group k mod G."""
 
     counts: Index  # (group,)
     floor: float

@@ -36,7 +36,7 @@ def imprecise(summary: Summary, holdout: Holdout, rel_sem: float) -> Mask:
     """Cells that more replicates would help. Heavy-tailed and failed cells are beyond help."""
     risk: Spread = summary["risk"]
     allowed = rel_sem * risk.mean + ROUNDING * np.mean(holdout.labels**2)
-    return (risk.sem > allowed) & ~heavy_tail(summary, holdout)
+    return np.asarray((risk.sem > allowed) & ~heavy_tail(summary, holdout))
 
 
 def estimate(summary: Summary, holdout: Holdout, kept: int) -> Estimates:

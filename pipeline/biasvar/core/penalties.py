@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from biasvar.core.arrays import EPS, Array
+from biasvar.core.arrays import EPS, Array, triangular_factor
 
 
 class Differentiable(Protocol):
@@ -68,4 +68,4 @@ class Tikhonov:
         divisor = np.where(scale > 0, scale, 1)
         values, vectors = np.linalg.eigh(block / divisor / divisor[:, None])
         values[values < 4 * terms * EPS * values.max(initial=0)] = 0
-        return np.linalg.qr((vectors * np.sqrt(values)).T * scale, mode="r")
+        return triangular_factor((vectors * np.sqrt(values)).T * scale)

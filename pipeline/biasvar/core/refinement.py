@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from biasvar.core import compensated
-from biasvar.core.arrays import EPS, Array, chunks
+from biasvar.core.arrays import EPS, Array, chunks, triangular_factor
 from biasvar.core.bases.polynomial import Powers
 from biasvar.core.compensated import Pair
 from biasvar.core.problem import Problem
@@ -31,7 +31,7 @@ def refine(problem: Problem, triangle: Array, coef: Array) -> Refined | None:
     if change and not change.cancellation[-1] * EPS < 1e-2:
         return None
     strength = problem.lams[0] * (np.arange(terms) >= problem.free_constant)
-    factor = np.linalg.qr(np.vstack([triangle, np.sqrt(strength)[:, None] * to_user]), mode="r")
+    factor = triangular_factor(np.vstack([triangle, np.sqrt(strength)[:, None] * to_user]))
     w, last = compensated.exact(coef), np.inf
     for _ in range(MAX_STEPS):
         residuals, gradient = _gradient(problem, w)
@@ -39,7 +39,7 @@ def refine(problem: Problem, triangle: Array, coef: Array) -> Refined | None:
         pull = solve_triangular(factor, to_user.T @ gradient[0], trans="T", check_finite=False)
         if not np.linalg.norm(pull) < last:
             break
-        last, step = np.linalg.norm(pull), solve_triangular(factor, pull, check_finite=False)
+        last, step = float(np.linalg.norm(pull)), solve_triangular(factor, pull, check_finite=False)
         w = compensated.add(w, compensated.exact(to_user @ step))
         small = (np.abs(to_user @ step) <= 1e-10 * np.abs(w[0])).all()
         if small or last <= 1e-4 * EPS * np.linalg.norm(problem.labels):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasvar.core.arrays import Array, chunks
+from biasvar.core.arrays import Array, chunks, triangular_factor
 from biasvar.core.bases.family import Family
 from biasvar.core.learners.protocol import Fits
 from biasvar.core.sources import Holdout, Sample
@@ -113,7 +113,7 @@ def _project(holdout: Holdout, family: Family) -> list[Frame]:
     for block in chunks(len(holdout.x), max(4096, 2 * terms)):
         design = family.columns(holdout.x[None, block], _NO_SAMPLE)[0]
         rows = np.column_stack([design, holdout.truth[block], holdout.labels[block]])
-        factor = np.linalg.qr(np.vstack([factor, rows]), mode="r")
+        factor = triangular_factor(np.vstack([factor, rows]))
     factor *= len(holdout.x) ** -0.5
     truth, labels = factor[:, -2].copy(), factor[:, -1].copy()
     return [

@@ -83,7 +83,7 @@ class Sweep:
         return found | self._extras(sample, fits, failed)
 
     def _inaccurate(self, sample: Sample, suspect: Mask, errors: list[Array], risk: Array) -> Mask:
-        """Fit the suspects again with their matrices disturbed by rounding errors, and see how far they move."""
+        """Fit the suspects again with rounding errors added, and see how far they move."""
         inaccurate = np.zeros(risk.shape, bool)
         which = np.flatnonzero(suspect.any(axis=(0, 1)))
         if len(which):

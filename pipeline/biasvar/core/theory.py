@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from biasvar.core.arrays import Array, chunks, squared_norms
+from biasvar.core.arrays import Array, chunks, squared_norms, triangular_factor
 from biasvar.core.learners.linear import Linear
 from biasvar.core.learners.protocol import Fits
 from biasvar.core.scoring import Scoring
@@ -46,7 +46,7 @@ def _noise_directions(source: Simulation, learner: Linear, sample: Sample) -> Ar
     if sample.size <= sum(family.sizes[-1] for family in learner.families):
         return np.diag(sd)
     root, (span, _) = root_weights(sample), weighted_span(learner, sample)
-    rows = np.linalg.qr(span * (root * sd)[:, None], mode="r") @ span.T
+    rows = triangular_factor(span * (root * sd)[:, None]) @ span.T
     return np.asarray(rows / np.where(root > 0, root, 1))
 
 

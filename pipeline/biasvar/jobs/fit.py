@@ -1,5 +1,6 @@
 """Fit one model to a user's data."""
 
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from biasvar.core import refinement
-from biasvar.core.arrays import Array
+from biasvar.core.arrays import Array, triangular_factor
 from biasvar.core.learners.linear import Linear
 from biasvar.core.learners.protocol import Fits
 from biasvar.core.problem import Problem
@@ -53,7 +54,8 @@ class FittedModel:
         rows = rows.T if np.ndim(x) == 1 and len(self.inputs) > 1 else rows
         if rows.shape[1] != len(self.inputs):
             raise InputError(
-                f"x has {rows.shape[1]} columns, but the model takes {len(self.inputs)}: {', '.join(self.inputs)}."
+                f"x has {rows.shape[1]} columns, but the model takes {len(self.inputs)}: "
+                f"{', '.join(self.inputs)}."
             )
         return self._predict(rows)
 
@@ -156,7 +158,7 @@ def _diagnose(recipe: Recipe, training: Training, fits: Fits) -> _Diagnosis:
     learner, sample, coef = training.learner, training.sample, fits.coef[0][0, :, 0]
     residuals, terms = sample.y[0] - fits.predict(sample.x)[0][0, :, 0], len(coef)
     found = _Diagnosis(
-        coef, residuals, np.full(terms, np.nan), np.count_nonzero(coef), min(terms, sample.size), np.nan
+        coef, residuals, np.full(terms, np.nan), int(np.count_nonzero(coef)), min(terms, sample.size), np.nan
     )
     if not isinstance(learner, Linear) or not terms:
         return found
@@ -164,7 +166,7 @@ def _diagnose(recipe: Recipe, training: Training, fits: Fits) -> _Diagnosis:
     linear = recipe.model.solver.kind == "direct" and (recipe.model.linear_in_labels or not recipe.lam[0])
     problem = Problem(learner.families[0], sample, learner.lams, learner.free_constant, True)
     smoother = Smoother.of(learner, sample) if linear else None
-    triangle = smoother.triangle if smoother else np.linalg.qr(problem.design[0], mode="r")
+    triangle = smoother.triangle if smoother else triangular_factor(problem.design[0])
     rank = found.rank if problem.full_rank else int(numerical_rank(triangle, rows=sample.size))
     found = replace(found, rank=rank, condition=_condition(problem, triangle) if rank == terms else np.inf)
     if rank < terms:
@@ -196,7 +198,7 @@ def _condition(problem: Problem, triangle: Array) -> float:
     """Of the weighted design in the user's basis, as ‖Φ‖‖Φ⁺‖: an SVD could not see past 10¹⁶."""
     change, inverse = problem.family.change, np.linalg.inv(triangle)
     factors = (triangle @ change.from_user, change.to_user @ inverse) if change else (triangle, inverse)
-    return float(np.prod([np.linalg.norm(f, 2) if np.isfinite(f).all() else np.inf for f in factors]))
+    return math.prod(float(np.linalg.norm(f, 2)) if np.isfinite(f).all() else np.inf for f in factors)
 
 
 def _warn_if_inaccurate(training: Training, fits: Fits) -> None:
@@ -207,5 +209,8 @@ def _warn_if_inaccurate(training: Training, fits: Fits) -> None:
             f.predict(between)[0] for f in (fits, training.learner.fit(replace(sample, shaken=True)))
         )
         if not np.linalg.norm(own - twin) <= DRIFT_LIMIT * np.linalg.norm(own):
-            text = "This fit is so ill conditioned that it keeps fewer than 6 digits. Lower the degree, or raise lam."
+            text = (
+                "This fit is so ill conditioned that it keeps fewer than 6 digits. Lower the degree, "
+                "or raise lam."
+            )
             warnings.warn(text, BiasvarWarning, 4)

@@ -88,7 +88,7 @@ def _probe(unit: Unit, total: int) -> _Probe:
     )
     outcome = compute(*arguments)
     setup = time.perf_counter() - start - outcome.seconds
-    # Tracing slows the work, so memory is taken from a pass of its own. The first pass also warmed the caches.
+    # The first pass ran on cold caches. Tracing slows the work, so memory has a pass of its own.
     measured = compute(*arguments).seconds if outcome.seconds < PROBE_SECONDS / 4 else outcome.seconds
     memory = unit.shape.task_bytes
     if outcome.seconds < PROBE_SECONDS:

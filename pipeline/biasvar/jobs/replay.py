@@ -1,5 +1,7 @@
 """The training data of one replicate, and the closed forms without any replicates."""
 
+from typing import Any
+
 import xarray as xr
 
 from biasvar.errors import InputError
@@ -20,7 +22,7 @@ def replay(
     study: StudyLike | None = None,
     **vary: float,
 ) -> xr.Dataset:
-    """That replicate's `x` and `y`. Name a value for the sample size and each `[vary]` dimension that has several.
+    """That replicate's `x` and `y`. Name the sample size and `[vary]` values, where there are several.
 
     Results made with a Python target need the `study` that contains it.
     """
@@ -45,7 +47,7 @@ def replay(
     if study is not None:
         document = rebuild.with_objects(document, plan_of(study))
     # The data do not depend on the model, which may be a Python object that is not at hand.
-    data_only = document | {"model": {}, "grid": document["grid"] | {"degree": 0, "lam": 0}}
+    data_only: dict[str, Any] = document | {"model": {}, "grid": document["grid"] | {"degree": 0, "lam": 0}}
     table = rebuild.table_of(ds)
     experiment = rebuild.experiment_at(
         data_only, table, {k: v for k, v in cell.items() if not k.startswith("model_")}

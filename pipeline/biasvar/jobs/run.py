@@ -13,6 +13,7 @@ from biasvar.core import estimates
 from biasvar.errors import BiasvarWarning, DamagedStoreError, InputError, StoppedError
 from biasvar.jobs import spot_check
 from biasvar.runtime.driver import Driver, Listener, Silent, missing
+from biasvar.runtime.executors import InProcess
 from biasvar.runtime.placement import Placement
 from biasvar.runtime.tasks import one_thread
 from biasvar.store import dataset, extension, lock, provenance, publishing, rebuild
@@ -34,7 +35,7 @@ def run(
     overwrite: bool = False,
     wait: float | None = None,
 ) -> xr.Dataset:
-    """Run a study and return its results. With a `store`, keep them there, resuming or extending what it holds.
+    """Run a study and return its results. A `store` keeps them, and is resumed or extended.
 
     Tasks go to `client`, else to the active Dask client, else they run in this process. `wait` is how many
     seconds a client may be without workers. `overwrite` discards what the store holds.
@@ -101,7 +102,7 @@ def new_manifest(plan: Plan) -> Manifest:
     units = [unit.fingerprint for unit in plan.units]
     return Manifest(
         plan.document,
-        plan.table and plan.table.digest,
+        plan.table_digest,
         provenance.environment()["streams"],
         units,
         plan.stages()[0],
@@ -140,7 +141,7 @@ def _salvage(plan: Plan, folder: Folder) -> Manifest:
     return replace(
         salvaged,
         study=rebuild.study_of(ds),
-        table_digest=table and table.digest,
+        table_digest=table.digest if table else None,
         environments=json.loads(attributes["provenance"])["computed_with"],
         arrays=sorted(map(str, ds.variables)),
     )
@@ -178,10 +179,11 @@ class _Run:
         with ExitStack() as stack:
             driver: Driver | None = None
             for total in stages:
-                self._record(replicates=total) if total != stages[0] else None
+                if total != stages[0]:
+                    self._record(replicates=total)
                 if gaps := missing(plan, checkpoints, total):
-                    # A stopping rule usually ends far below its maximum, so the choice is made anew while in-process.
-                    if driver is None or not driver.executor.window > 1:
+                    # Stages grow, so one that is too long for this process may still start a cluster.
+                    if driver is None or isinstance(driver.executor, InProcess):
                         driver = stack.enter_context(
                             placement.driver(plan, sum(g.seconds for g in gaps), self.listener)
                         )

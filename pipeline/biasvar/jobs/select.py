@@ -120,7 +120,8 @@ def _select(
     test, pool = (np.sort(rows) for rows in np.split(order, [round(method.test_fraction * len(order))]))
     if len(pool) < 2 or (method.test_fraction and len(test) < 2):
         raise InputError(
-            f"There are {len(pool)} rows to choose with and {len(test)} to test on. Each part that is used needs at least 2."
+            f"There are {len(pool)} rows to choose with and {len(test)} to test on. "
+            "Each part that is used needs at least 2."
         )
     if len(recipe.degree) * len(recipe.lam) * len(pool) > MAX_ERRORS:
         raise InputError(

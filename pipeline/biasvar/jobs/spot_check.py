@@ -33,7 +33,8 @@ def require_same_streams(folder: Folder, manifest: Manifest) -> None:
     if manifest.streams != own["streams"]:
         used = manifest.environments[0]["numpy"] if manifest.environments else "of the first run"
         raise StoppedError(
-            f"NumPy {own['numpy']} draws other random numbers than NumPy {used}, which made {folder}. Install that version."
+            f"NumPy {own['numpy']} draws other random numbers than NumPy {used}, which made {folder}. "
+            "Install that version."
         )
 
 

@@ -98,7 +98,7 @@ def by_splits(recipe: Recipe, data: Observations, splits: Iterable[Split]) -> Er
 
 
 def leave_one_out(recipe: Recipe, data: Observations) -> tuple[Errors, Array]:
-    """Also each row's squared error, as (degree, lam, row). The training error is that of the fit to all rows."""
+    """Also each row's squared error, as (degree, lam, row). Training error is that of the full fit."""
     rows = np.arange(len(data.y))
     training = recipe.training(data, rows[None])
     train = _squared(training.learner.fit(training.sample), training.sample.x, training.sample.y)[..., 0]
@@ -112,14 +112,15 @@ def leave_one_out(recipe: Recipe, data: Observations) -> tuple[Errors, Array]:
         held_out = (
             _squared(learner.fit(training.sample), training.sample.x, training.sample.y)[..., 0] / slack**2
         )
-        # The formula fails for a row that the fit passes through, or that sets an end of the basis's interval.
+        # The formula fails for a row that the fit passes through, or that sets an end of the interval.
         refit = np.flatnonzero(~(slack > 1e-6).all(axis=(0, 1)))
         if recipe.model.basis.uses_interval:
             refit = np.union1d(refit, [data.x.argmin(axis=0), data.x.argmax(axis=0)])
     if len(refit) > MAX_REFITS:
         raise SettingError(
             "method",
-            f"loo has no closed form for this model, and {len(refit):,} refits are past the limit of {MAX_REFITS:,}. Use kfold.",
+            "loo has no closed form for this model, "
+            f"and {len(refit):,} refits are past the limit of {MAX_REFITS:,}. Use kfold.",
         )
     if len(refit):
         pairs = _squared_errors(recipe, data, ((np.delete(rows, row), rows[row : row + 1]) for row in refit))

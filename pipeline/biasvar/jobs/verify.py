@@ -125,7 +125,8 @@ def _held_against(so_far: Verification, ds: xr.Dataset, other: xr.Dataset, sourc
 
 def _with_spots(so_far: Verification, spots: list[spot_check.Spot]) -> Verification:
     problems = [
-        f"Replicates {s.replicates.start}–{s.replicates.stop - 1} at sample size {s.sample_size}, computed again, "
+        f"Replicates {s.replicates.start}–{s.replicates.stop - 1} at sample size {s.sample_size}, "
+        "computed again, "
         f"differ by up to {s.gap:.2g} of the expected error."
         for s in spots
         if s.gap > agreement.TOLERANCE

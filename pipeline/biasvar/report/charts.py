@@ -80,7 +80,7 @@ def variance_sources(along: str) -> Chart:
 def coefficient_paths(along: str) -> Chart:
     return Chart(
         "Coefficient paths",
-        "Means over the replicates, with 95% bands.",
+        "Means over the replicates, dotted where the 95% interval includes zero.",
         coefficients.paths,
         along,
         most_panels=3,

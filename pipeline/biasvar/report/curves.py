@@ -1,5 +1,7 @@
 """Charts along the input: fits, their spread, and the pointwise decomposition."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 
@@ -56,7 +58,7 @@ def fits(panel: Panel) -> None:
     _frame(panel, sample)
     panel.line(curves[:, 0], LOOKS["fit"], x=panel.ds["x"], linewidth=2.4)
     few = sample.size <= 100
-    look = {
+    look: dict[str, Any] = {
         "markersize": 5 if few else 2,
         "markerfacecolor": "white",
         "alpha": 1 if few else 0.4,
@@ -85,7 +87,7 @@ def pointwise(panel: Panel) -> None:
     ds = panel.ds
     panel.ax.set_xlabel(_input_name(ds))
     panel.ax.set_ylabel("squared error at x")
-    panel.depth = 1e-5
+    panel.depth = 1e-4
     panel.line(ds["curve_variance"], LOOKS["variance"], x=ds["x"], main=True)
     if "curve_truth" in ds:
         # The mean fit's own variance is taken off, and is also the least bias² that can be told from zero.

@@ -1,10 +1,12 @@
 """Charts of errors along one grid dimension."""
 
+from typing import Any
+
 import numpy as np
 
 from biasvar.analysis.cells import bias_name, kept, loss_name
 from biasvar.core.arrays import Array
-from biasvar.report.panel import Z, Panel, grid_axis, shades
+from biasvar.report.panel import Panel, Z, grid_axis, shades
 from biasvar.report.style import GREY, LOOKS, Look
 
 FAINT_LINES = 25
@@ -18,10 +20,10 @@ def _frame(panel: Panel, y_label: str = "mean squared error") -> None:
 def _theory(panel: Panel, values: Array, colour: str) -> None:
     shown = np.isfinite(values) & (values > 0)
     if shown.any():
-        panel.ax.plot(
-            panel.x, np.where(shown, values, np.nan), color=colour, linewidth=6, alpha=0.2, zorder=2
-        )
-        panel.ax.plot([], [], color=GREY, linewidth=6, alpha=0.35, label="theory")
+        look: dict[str, Any] = {"linestyle": "", "marker": "+", "markersize": 9, "markeredgewidth": 1}
+        every = -(-len(values) // 30)
+        panel.ax.plot(panel.x[shown][::every], values[shown][::every], color=colour, **look)
+        panel.ax.plot([], [], color=GREY, label="theory", **look)
 
 
 def decomposition(panel: Panel) -> None:
@@ -43,6 +45,9 @@ def decomposition(panel: Panel) -> None:
         if panel.along == "sample_size" and (ds["theory_bias2"] == 0).all():
             textbook = ds["n_params"] * ds["noise"] / ds["sample_size"]
             panel.line(textbook, Look("pσ²/m", LOOKS["variance"].colour, ":"))
+    if ds["heavy_tail"].any():
+        median = kept(ds).median("replicate", skipna=False) + ds.get("noise", 0)
+        panel.line(median, Look("median error", LOOKS["expected_error"].colour, ":"), linewidth=1.3)
     panel.mark_doubts(ds["expected_error"])
 
 

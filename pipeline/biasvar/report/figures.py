@@ -101,6 +101,9 @@ def _arrange(ds: xr.Dataset, chart: Chart, most: int) -> tuple[dict[str, list[An
     # Small samples are where the trade-off shows, so the best cell is sought there.
     smallest = ds.isel(sample_size=[0]) if "sample_size" in ds.dims else ds
     winner = best(smallest, over=grid_dims(ds))
+    # A constant has no curve worth a panel, along λ or any other dimension.
+    if chart.along and "degree" in free and ds.sizes["degree"] > 3 and winner["degree"] > 0:
+        ds = ds.sel(degree=ds["degree"] > 0)
     panelled = free[: 2 if most >= 6 else int(most > 1)]
     room = (
         [min(most, 6 if chart.along else 4)]

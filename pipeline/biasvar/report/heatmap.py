@@ -1,13 +1,14 @@
 """The error over degree and one other dimension."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
-from matplotlib import ticker
 from matplotlib.axis import Axis
 from matplotlib.colors import LogNorm
 
 from biasvar.analysis.cells import kept, loss_name, number
-from biasvar.report.panel import Panel, axis_label
+from biasvar.report.panel import Panel, axis_label, plain_log_ticks
 from biasvar.report.style import LOOKS, SEQUENTIAL, literal
 
 
@@ -30,13 +31,11 @@ def draw(panel: Panel) -> None:
     bar = ax.figure.colorbar(
         image, ax=ax, label=LOOKS[name].label, extend="max" if known.max() > top else "neither"
     )
-    bar.ax.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if top < 150 * known.min() else (1,)))
-    bar.ax.yaxis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:g}"))
-    bar.ax.yaxis.set_minor_formatter(ticker.NullFormatter())
+    plain_log_ticks(bar.ax.yaxis, top / known.min())
     ax.grid(False)
     for axis, dim in ((ax.xaxis, "degree"), (ax.yaxis, panel.along)):
         _ticks(axis, ds, dim)
-    outlined = {
+    outlined: dict[str, Any] = {
         "linestyle": "",
         "markerfacecolor": "white",
         "markeredgecolor": "black",
@@ -52,7 +51,7 @@ def draw(panel: Panel) -> None:
             ds["sample_size"], ds["n_params"], np.arange(ds.sizes["degree"]), left=np.nan, right=np.nan
         )
         if np.isfinite(columns).sum() > 1:
-            ax.plot(columns, np.arange(len(columns)), ":", color="#D55E00", label="p = m")
+            ax.plot(columns, np.arange(ds.sizes["sample_size"]), ":", color="#D55E00", label="p = m")
 
 
 def _ticks(axis: Axis, ds: xr.Dataset, dim: str) -> None:

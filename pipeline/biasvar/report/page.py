@@ -48,7 +48,10 @@ def render(ds: xr.Dataset) -> str:
 
 def _needs(study: Document) -> str:
     if has_objects(study):
-        return "This study contains Python objects, shown above by name. Put them back, and call biasvar.run(study)."
+        return (
+            "This study contains Python objects, shown above by name. Put them back, "
+            "and call biasvar.run(study)."
+        )
     return (
         f"It needs the table {study['data']['file']}, relative to the study file."
         if "file" in study["data"]

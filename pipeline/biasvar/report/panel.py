@@ -1,4 +1,4 @@
-"""One set of axes, and the marks that keep it honest: unresolved, heavy-tailed, failed and off-scale values."""
+"""One set of axes, with marks for heavy-tailed, inaccurate, failed and off-scale values."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,6 +7,8 @@ import numpy as np
 import xarray as xr
 from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.lines import Line2D
 
 from biasvar.analysis.cells import label
 from biasvar.core.arrays import Array
@@ -23,12 +25,13 @@ class Panel:
     ds: xr.Dataset
     """Cut down to the dimensions that the chart draws."""
     along: str = ""
-    depth: float = 1e-4
+    depth: float = 1e-3
     """How far below its lowest main value a log axis may reach."""
     main: list[Array] = field(default_factory=list)
     series: list[tuple[Array, Array, Any]] = field(default_factory=list)
     extent: list[Array] = field(default_factory=list)
     """Further values that a log axis should show."""
+    rings: list[Line2D] = field(default_factory=list)
     limits: tuple[float, float] | None = None
     """Of a linear axis."""
 
@@ -52,11 +55,12 @@ class Panel:
             **style,
         )
         if sem is not None:
-            half = np.minimum(Z * np.asarray(sem), 1e200)
+            # Where tails are heavy the standard error means nothing, and its band would fill the panel.
+            half = np.where(self.ds["heavy_tail"], np.nan, Z * np.asarray(sem))
             self.ax.fill_between(x, y - half, y + half, color=look.colour, alpha=0.2, linewidth=0)
         self.series.append((x, y, look.colour))
         if main:
-            self.main.append(y)
+            self.main.append(np.where(self.ds["heavy_tail"], np.nan, y))
 
     def variable(self, name: str, *, main: bool = False) -> None:
         self.line(self.ds[name], LOOKS[name], sem=self.ds.get(f"{name}_sem"), main=main)
@@ -75,9 +79,11 @@ class Panel:
 
     def mark_doubts(self, y: Any) -> None:
         """Ring the cells whose means should not be trusted, and show where there are none."""
+        drawn = len(self.ax.lines)
         ring = {"markerfacecolor": "none", "markersize": 9, "color": "black", "markeredgewidth": 0.9}
         self.mark(self.ds["heavy_tail"], y, "heavy tail: mean unreliable", marker="o", **ring)
         self.mark(self.ds["n_inaccurate"] > 0, y, "inaccurate fits", marker="s", **ring)
+        self.rings += self.ax.lines[drawn:]
         edge = {"transform": self.ax.get_xaxis_transform(), "clip_on": False}
         self.mark(self.ds["n_failed"] > 0, 1, "failed fits: no mean", marker="x", color=GREY, **edge)
 
@@ -110,11 +116,11 @@ def grid_axis(ax: Axes, ds: xr.Dataset, dim: str) -> None:
         return
     low, high = np.log10(positive[[0, -1]])
     if values[0] == 0:
-        ax.set_xscale("symlog", linthresh=positive[0], linscale=max((high - low) / 9, 0.25))
+        ax.set_xscale("symlog", linthresh=positive[0], linscale=max((high - low) / 6, 0.25))
     else:
         ax.set_xscale("log")
     powers = np.arange(np.ceil(low - 1e-9), np.floor(high + 1e-9) + 1)
-    stride = -(-len(powers) // 6)
+    stride = -(-len(powers) // 5)
     ticks = [float(10**p) for p in powers if p % stride == 0]
     if high - low < 2.6:
         ticks = [
@@ -154,6 +160,8 @@ def settle(panels: list[Panel]) -> None:
     """Give panels common limits that one huge value cannot stretch, and mark what falls outside."""
     linear = [panel.limits for panel in panels if panel.limits]
     main = _positive([y for panel in panels for y in panel.main])
+    if not len(main) and any(panel.main for panel in panels):
+        main = _positive([y for panel in panels for _, y, _ in panel.series])
     if linear:
         for panel in panels:
             panel.ax.set_ylim(min(low for low, _ in linear), max(high for _, high in linear))
@@ -166,16 +174,22 @@ def settle(panels: list[Panel]) -> None:
         ax = panel.ax
         ax.set_ylim(bottom, top)
         ax.set_yscale("log")
-        if bottom > 1e-4 and top < 1e5:
-            ax.yaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if top < 150 * bottom else (1,)))
-            ax.yaxis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:g}"))
-            ax.yaxis.set_minor_formatter(ticker.NullFormatter())
+        ax.yaxis.set_minor_locator(ticker.NullLocator())
+        if bottom > 1e-5 and top < 1e5:
+            plain_log_ticks(ax.yaxis, top / bottom)
+        for ring in panel.rings:
+            ring.set(
+                ydata=np.clip(np.asarray(ring.get_ydata(), float), bottom, top),
+                clip_on=False,
+                in_layout=False,
+            )
         for x, y, colour in panel.series:
             for outside, edge, marker in ((y > top, top, "^"), (y < bottom, bottom, "v")):
                 if outside.any():
+                    some = x[outside][:: 1 if len(x) <= 100 else 8]
                     ax.plot(
-                        x[outside],
-                        np.full(outside.sum(), edge),
+                        some,
+                        np.full(len(some), edge),
                         marker,
                         color=colour,
                         markersize=5,
@@ -192,6 +206,12 @@ def settle(panels: list[Panel]) -> None:
                     )
 
 
+def plain_log_ticks(axis: Axis, span: float) -> None:
+    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if span < 400 else (1,)))
+    axis.set_major_formatter(ticker.FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_locator(ticker.NullLocator())
+
+
 def _positive(arrays: list[Array]) -> Array:
-    values = np.concatenate([np.zeros(0), *arrays])
+    values: Array = np.concatenate([np.zeros(0), *arrays])
     return values[np.isfinite(values) & (values > 0)]

@@ -40,6 +40,7 @@ RC: dict[Any, Any] = {
     "grid.color": "#E9E9E9",
     "lines.linewidth": 1.8,
     "legend.frameon": False,
+    "figure.constrained_layout.hspace": 0.05,
     "savefig.dpi": 150,
     "pdf.fonttype": 42,
     "svg.hashsalt": "biasvar",

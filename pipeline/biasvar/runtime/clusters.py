@@ -53,7 +53,8 @@ def make_cluster(own: Own, workers: int) -> Any:
         cluster_class = getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(
-            f"biasvar.cluster.class = {spec.name} cannot be imported: {error}. Check the name, and install its package."
+            f"biasvar.cluster.class = {spec.name} cannot be imported: {error}. Check the name, "
+            "and install its package."
         ) from error
     options = next(
         (
@@ -103,12 +104,13 @@ def _join(target: Any, wait: float) -> Client:
         except (OSError, TimeoutError) as error:
             if wait:
                 raise StoppedError(
-                    f"No Dask scheduler answered at {target} within {wait:g} s. Start it, or allow more time with --wait."
+                    f"No Dask scheduler answered at {target} within {wait:g} s. Start it, "
+                    "or allow more time with --wait."
                 ) from error
 
 
 def _close(resource: Any) -> None:
-    # Closing can hang or fail on a broken cluster. The results are safe by now, and workers follow their parent.
+    # Closing can hang or fail on a broken cluster. Results are safe by now, and workers follow their parent.
     with suppress(OSError, TimeoutError, RuntimeError, AssertionError):
         resource.close(timeout=CLOSE_SECONDS)
 

@@ -69,7 +69,8 @@ class Watchdog:
         ):
             state = "Its workers have been silent" if self.threads else "It has had no workers"
             raise StoppedError(
-                f"The Dask scheduler at {self._address} cannot run tasks. {state} for {now - self._alive:.0f} s. "
+                f"The Dask scheduler at {self._address} cannot run tasks. "
+                f"{state} for {now - self._alive:.0f} s. "
                 "Start workers, or allow a batch queue more time with --wait."
             )
 
@@ -145,7 +146,8 @@ class OnDask:
             self._losses[task.label] += 1
             if self._losses[task.label] >= ATTEMPTS:
                 raise StoppedError(
-                    f"A task at sample size {task.unit.sample_size} was lost {ATTEMPTS} times ({type(error).__name__}). "
+                    f"A task at sample size {task.unit.sample_size} was lost {ATTEMPTS} times "
+                    f"({type(error).__name__}). "
                     "Check the workers' logs and memory; --dry-run says how much a task needs."
                 ) from error
             self.submit(task)

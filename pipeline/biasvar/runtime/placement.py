@@ -44,7 +44,8 @@ class Placement:
             return asked
         if not cluster.local:
             raise InputError(
-                f"How many workers should {cluster.name} start? Pass --workers, or set biasvar.cluster.workers."
+                f"How many workers should {cluster.name} start? Pass --workers, "
+                "or set biasvar.cluster.workers."
             )
         cores = min(_usable_cores(), _memory() // (plan.task_bytes + PROCESS_BYTES))
         return cores if cores > 1 and seconds * (1 - 1 / cores) > CLUSTER_START_SECONDS else 0

@@ -99,6 +99,7 @@ def compute_for(
         )
     if own["streams"] != driver["streams"]:
         raise StoppedError(
-            f"A worker's NumPy {own['numpy']} draws other random numbers. Install NumPy {driver['numpy']} there."
+            f"A worker's NumPy {own['numpy']} draws other random numbers. "
+            f"Install NumPy {driver['numpy']} there."
         )
     return tuple(compute(_unpack(packed), sample_size, replicates, label))

@@ -73,7 +73,8 @@ class Checkpoints:
         data = self._bytes(unit, piece)
         if data is None:
             raise DamagedStoreError(
-                f"{self.folder} is damaged: {key(unit, piece)} fails its checksum. Run the study again to repair it."
+                f"{self.folder} is damaged: {key(unit, piece)} fails its checksum. "
+                "Run the study again to repair it."
             )
         return encoding.decode(data)
 

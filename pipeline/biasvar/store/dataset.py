@@ -76,9 +76,9 @@ def digest(ds: xr.Dataset) -> str:
         checksum.update(json.dumps([name, ds.variables[name].dims, values.shape]).encode())
         if values.dtype.kind == "f":
             # NaN has many bit patterns, and which one appears depends on the processor.
-            checksum.update(np.ascontiguousarray(np.where(np.isnan(values), np.nan, values), "<f8"))
+            checksum.update(np.ascontiguousarray(np.where(np.isnan(values), np.nan, values), "<f8").data)
         elif values.dtype.kind in "iub":
-            checksum.update(np.ascontiguousarray(values, "<i8"))
+            checksum.update(np.ascontiguousarray(values, "<i8").data)
         else:
             checksum.update(json.dumps(values.tolist()).encode())
     return checksum.hexdigest()
@@ -127,16 +127,16 @@ def _labelled(plan: Plan, results: Iterable[estimates.Estimates], forms: set[tup
             if name in arrays
         }
     )
-    for name in ds.keys() & {"theory_bias2", "theory_variance"}:
+    for name in arrays.keys() & {"theory_bias2", "theory_variance"}:
         ds[name].attrs |= {
             "closed_form": " or ".join(sorted({name for name, _ in forms})),
             "accuracy": _accuracy(forms),
         }
     ds = ds.assign_coords({"degree": grid.degree, "lam": grid.lam} | outer | _coordinates(plan, ds))
-    for name in ds.coords:
+    for name in map(str, ds.coords):
         ds[name].attrs["long_name"] = (
             COORDINATES | {dimension_name(key): key for key in plan.settings.vary}
-        )[str(name)]
+        )[name]
     return ds
 
 

@@ -11,7 +11,7 @@ from biasvar.study.vary import points
 
 def conflict(stored: Document, table_digest: str | None, finished_replicates: int, plan: Plan) -> str | None:
     """The first setting in the way, as "key = stored value, not new value"."""
-    new, new_digest = plan.document, plan.table.digest if plan.table else None
+    new, new_digest = plan.document, plan.table_digest
     for key, values in stored["vary"].items():
         if key in new["vary"] and set(values) - set(new["vary"][key]):
             return _difference(f"vary.{key}", values, new["vary"][key])

@@ -64,14 +64,16 @@ def find(folder: Folder) -> Manifest | None:
     if data is None:
         if any(name not in (LOCK, MANIFEST) and not name.startswith(PARTIAL) for name in folder.names()):
             raise InputError(
-                f"{folder} is not a biasvar store (it has no {MANIFEST}), so it is left alone. Give a store, or a new or empty folder."
+                f"{folder} is not a biasvar store (it has no {MANIFEST}), so it is left alone. "
+                "Give a store, or a new or empty folder."
             )
         return None
     content = _json(data)
     for version in (content.get("format_version"), published_attributes(folder).get("format_version")):
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise InputError(
-                f"{folder} has format {version}, newer than the format {FORMAT_VERSION} that this biasvar knows. Upgrade biasvar."
+                f"{folder} has format {version}, "
+                f"newer than the format {FORMAT_VERSION} that this biasvar knows. Upgrade biasvar."
             )
     if (
         content.pop("sha256", None) != _checksum(content)

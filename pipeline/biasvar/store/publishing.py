@@ -50,7 +50,8 @@ def load(folder: Folder) -> xr.Dataset:
     if manifest.files is None:
         earlier = " xarray.open_zarr still gives its earlier result." if folder.read(ROOT) else ""
         raise UnfinishedStoreError(f"{folder} is unfinished. Run its study again to complete it.{earlier}")
-    files, faults = {}, []
+    files: dict[str, Buffer] = {}
+    faults = []
     for key, checksum in manifest.files.items():
         data = folder.read(key)
         if data is None or hashlib.sha256(data).hexdigest() != checksum:

@@ -44,7 +44,7 @@ class Basis(Kind):
     has_degree: ClassVar[bool] = True
     nests: ClassVar[bool] = True
     uses_interval: ClassVar[bool] = False
-    """Whether the features depend on the input interval, and so on which rows of a table are training rows."""
+    """Whether the features depend on the input interval, and so on a table's training rows."""
 
     @property
     def shared(self) -> bool:

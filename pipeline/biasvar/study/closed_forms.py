@@ -15,7 +15,8 @@ from biasvar.study.model import Model
 
 CONDITIONS = (
     "There are closed forms for ridge or tikhonov with the direct solver on fixed inputs, and for ridge on "
-    "redrawn Gaussian inputs with a linear target, the linear basis, no intercept, no weights and constant noise."
+    "redrawn Gaussian inputs with a linear target, the linear basis, no intercept, "
+    "no weights and constant noise."
 )
 
 

@@ -99,7 +99,7 @@ def _axes(table: Document, prefix: str) -> Iterator[tuple[str, Any]]:
 
 
 def flatten(document: Document, prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in document.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
     return flat

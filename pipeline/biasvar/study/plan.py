@@ -98,6 +98,10 @@ class Plan:
         return json.dumps(self.document, ensure_ascii=False)
 
     @property
+    def table_digest(self) -> str | None:
+        return self.table.digest if self.table else None
+
+    @property
     def has_objects(self) -> bool:
         return has_objects(self.document)
 
@@ -126,7 +130,10 @@ class Plan:
 
     def refuse_tasks_over(self, limit: float, what: str) -> None:
         if self.task_bytes > limit:
-            need = f"needs about {self.task_bytes / GIB:,.1f} GiB for one task, more than {what} of {limit / GIB:,.1f} GiB"
+            need = (
+                f"needs about {self.task_bytes / GIB:,.1f} GiB for one task, "
+                f"more than {what} of {limit / GIB:,.1f} GiB"
+            )
             raise SettingError(
                 "grid", f"{need}. Lower the largest degree or sample_size, the number of cells, or test.size."
             )
@@ -135,7 +142,10 @@ class Plan:
         self.refuse_tasks_over(MAX_TASK_BYTES, "the limit")
         size = self.result_bytes(self.settings.grid.most_replicates)
         if size > MAX_RESULT_BYTES:
-            reason = f"would give {size / GIB:,.1f} GiB of results, past the limit of {MAX_RESULT_BYTES // GIB} GiB"
+            reason = (
+                f"would give {size / GIB:,.1f} GiB of results, "
+                f"past the limit of {MAX_RESULT_BYTES // GIB} GiB"
+            )
             raise SettingError(
                 "grid", f"{reason}. Lower keep.replicates, drop keep.coefficients, or use fewer cells."
             )

@@ -36,7 +36,7 @@ def _replicates(given: Any) -> int | Precision:
 class Grid(Section):
     noun = "the grid"
     degree: Degrees
-    lam: Lams = [0.0]
+    lam: Lams = Field(default_factory=lambda: [0.0])
     sample_size: Annotated[list[Annotated[int, Field(ge=1, le=10**7)]], _WHOLE_AXIS]
     replicates: SerializeAsAny[Annotated[int | Precision, PlainValidator(_replicates)]]
 
@@ -53,7 +53,7 @@ class Keep(Section):
     integration_orders: Annotated[
         list[Annotated[Positive, Field(le=100)]],
         BeforeValidator(lambda given: [] if given == [] else axes.expand(given, whole=False)),
-    ] = []
+    ] = Field(default_factory=list)
 
 
 def _by_key(key: str, present: type[Section], absent: type[Section]) -> PlainValidator:

@@ -49,7 +49,10 @@ def resolve(document: Document) -> tuple[Settings, list[Settings]]:
 
 def _expand(key: str, axis: Any, *, whole: bool) -> list[Any]:
     if key in _FIXED or key.split(".")[0] in _FIXED:
-        reason = "cannot vary: the seed, grid, keep, test and the inputs' dimension and interval are common to all cells"
+        reason = (
+            "cannot vary: the seed, grid, keep, "
+            "test and the inputs' dimension and interval are common to all cells"
+        )
         raise SettingError(f"vary.{key}", f"{reason}. Run a study for each value.")
     try:
         return axes.expand(axis, whole=whole)

@@ -14,7 +14,7 @@ def bump(z: Array) -> Array:
 
 
 def sigmoid(z: Array) -> Array:
-    return 1 / (1 + np.exp(-z))
+    return np.asarray(1 / (1 + np.exp(-z)))
 
 
 def half_tanh(z: Array) -> Array:

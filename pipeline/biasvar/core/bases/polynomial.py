@@ -134,7 +134,7 @@ class Powers:
 
     @cached_property
     def magnitudes(self) -> Array:
-        return self.user_columns(self._reach[None])[0]
+        return self.user_columns(self._reach[None]).ravel()
 
     @cached_property
     def _reach(self) -> Array:

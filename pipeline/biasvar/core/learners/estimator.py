@@ -52,6 +52,7 @@ class Estimators:
             yield
         except Exception as error:
             raise StoppedError(
-                f"The estimator raised {type(error).__name__} at degree {self.degrees[i]}, lam {self.lams[j]:g}, "
+                f"The estimator raised {type(error).__name__} at degree {self.degrees[i]}, "
+                f"lam {self.lams[j]:g}, "
                 f"sample size {sample.size}, replicate {sample.replicates[k]}: {error}"
             ) from error

@@ -31,7 +31,7 @@ class Linear:
         predict = partial(self._predict, sample, [solution.working for solution in solutions])
         whole = Solution.along_sizes(solutions)
         if whole.rss is not None and sample.weights is None:
-            train_error = whole.rss / sample.size
+            train_error: Array = whole.rss / sample.size
         else:
             train_error = mean_squared_errors(predict(sample.x), sample.y)
         return Fits(

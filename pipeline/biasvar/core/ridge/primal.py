@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from biasvar.core.arrays import Array, squared_norms
+from biasvar.core.arrays import Array, squared_norms, triangular_factor
 from biasvar.core.ridge import lanes
 
 LANE_TERMS = 40
@@ -43,7 +43,7 @@ def _in_lanes(
     count, points, terms = design.shape
     stacked = np.empty((count, terms + 1, points))
     stacked[:, :terms], stacked[:, terms] = design.mT, labels[:, :, 0]
-    factor = np.linalg.qr(stacked.mT, mode="r")
+    factor = triangular_factor(stacked.mT)
     rank = min(points, terms)
     triangle = np.zeros((terms, terms + 1, count))
     triangle[:rank] = factor[:, :rank].transpose(1, 2, 0)

@@ -21,7 +21,8 @@ def solve(problem: Problem, *, penalty: Differentiable, schedule: Schedule) -> S
         residual /= y.shape[1]
         slope = residual @ design if y.shape[1] > 1 else residual * design
         if share.any():
-            slope += share * penalty.gradient(w * (np.arange(w.shape[2]) >= problem.free_constant))
+            penalised = np.arange(w.shape[2]) >= problem.free_constant
+            slope += (share * penalised) * penalty.gradient(w * penalised if problem.free_constant else w)
         return slope
 
     coef, failed = [], []

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from biasvar.core import ridge
-from biasvar.core.arrays import EPS, Array, Index, Mask
+from biasvar.core.arrays import EPS, Array, Index, Mask, triangular_factor
 from biasvar.core.problem import Problem, Solution
 
 
@@ -42,7 +42,7 @@ def solve(problem: Problem, minimise: Minimiser) -> Solution:
         return plain
     count = len(problem.sample.y)
     design = np.broadcast_to(problem.user_design, (count, *problem.user_design.shape[1:]))
-    factor = np.linalg.qr(np.concatenate([design, problem.labels.mT.reshape(count, -1, 1)], axis=2), mode="r")
+    factor = triangular_factor(np.concatenate([design, problem.labels.mT.reshape(count, -1, 1)], axis=2))
     coef: list[Array] = [np.zeros((len(lams), size, count)) for size in problem.sizes]
     failed = np.zeros((len(coef), len(lams), count), bool)
     for i, size in enumerate(problem.sizes):
@@ -70,7 +70,7 @@ def newton_step(matrix: Array, residual: Array, rows: Array, slope: Array) -> Ar
     stacked[:, height:-terms, :terms] = rows
     lengths = np.linalg.norm(matrix, axis=1)
     stacked[:, np.arange(-terms, 0), np.arange(terms)] = np.where(lengths > 0, 16 * EPS * lengths, 1)
-    factor = np.linalg.qr(stacked, mode="r")
+    factor = triangular_factor(stacked)
     triangle = factor[:, :terms, :terms]
     pull = np.linalg.solve(triangle.mT[:, ::-1, ::-1], slope[:, ::-1, None])[:, ::-1]
     return np.asarray(np.linalg.solve(triangle, factor[:, :terms, terms:] - pull)[:, :, 0])

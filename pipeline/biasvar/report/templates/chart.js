@@ -31,7 +31,7 @@ function places(values) {
 function limits(series, depth) {
   const main = series[0].mean.filter((value) => value > 0).sort((a, b) => a - b);
   if (!main.length) return [0.1, 10];
-  const ceiling = Math.max(300 * main[0], 30 * main[main.length >> 1]);
+  const ceiling = Math.max(300 * main[0], 30 * main[main.length >> 2]);
   const shown = series.flatMap((one) => one.shown).filter((value) => value >= depth * main[0] && value <= ceiling);
   return [shown.reduce((a, b) => Math.min(a, b)) / 1.6, shown.reduce((a, b) => Math.max(a, b)) * 1.6];
 }
@@ -58,13 +58,13 @@ function drawAxes(svg, box, dim, xs, y, [bottom, top]) {
   add(svg, "text", { transform: upright, "text-anchor": "middle" }, "mean squared error");
 }
 
-function drawSeries(svg, one, xs, y, [bottom, top]) {
+function drawSeries(svg, one, xs, y, [bottom, top], heavy) {
   const solid = (i) => one.mean[i] !== null && !one.unresolved[i];
   for (let i = 1; i < xs.length; i++) {
     if (!solid(i - 1) || !solid(i)) continue;
     const corner = (j, side) => `${xs[j]},${y(one.mean[j] + side * 1.96 * one.sem[j])}`;
     const band = [corner(i - 1, 1), corner(i, 1), corner(i, -1), corner(i - 1, -1)].join(" ");
-    add(svg, "polygon", { points: band, fill: one.colour, opacity: 0.18 });
+    if (!heavy[i - 1] && !heavy[i]) add(svg, "polygon", { points: band, fill: one.colour, opacity: 0.18 });
     const stroke = { stroke: one.colour, "stroke-width": 2, "stroke-dasharray": one.dashes === "-" ? "none" : "5 4" };
     add(svg, "polyline", { points: `${corner(i - 1, 0)} ${corner(i, 0)}`, ...stroke });
   }
@@ -99,7 +99,7 @@ function drawChart(holder, dim, given, heavy, depth) {
     return box.bottom - ((box.bottom - box.top) * Math.log(inside / range[0])) / Math.log(range[1] / range[0]);
   };
   drawAxes(svg, box, dim, xs, y, range);
-  for (const one of [...series].reverse()) drawSeries(svg, one, xs, y, range);
+  for (const one of [...series].reverse()) drawSeries(svg, one, xs, y, range, heavy);
   series[0].mean.forEach((mean, i) => {
     if (mean === null) add(svg, "text", { x: xs[i], y: box.top + 4, "text-anchor": "middle" }, "×");
     else if (heavy[i]) add(svg, "circle", { cx: xs[i], cy: y(mean), r: 7, fill: "none", stroke: "black" });

@@ -34,7 +34,8 @@ function fillTable(table, header, rows, highlighted) {
 
 function withError(one, i) {
   if (one.mean[i] === null) return "failed";
-  return format(one.mean[i], 4) + (one.name === "noise" ? "" : ` ± ${format(one.sem[i], 2)}`);
+  if (one.name === "noise") return format(one.mean[i], 4);
+  return `${format(one.mean[i], 5)} ± ${format(one.sem[i], 2)}`;
 }
 
 function drawCoefficients(dim, flat, lowest) {
@@ -67,7 +68,7 @@ function draw() {
       ? "Every cell here has failed fits."
       : `Here the expected error ${place} ${withError(series[0], lowest)} = ${sum}.`;
 
-  drawChart(byId("parts"), dim, [series[0], ...parts], heavy, 1e-4);
+  drawChart(byId("parts"), dim, [series[0], ...parts], heavy, 1e-3);
   drawChart(byId("errors"), dim, named("test_error", "train_error", "noise"), heavy, 3e-2);
   const notes = (i) => [heavy[i] && "heavy tail", inaccurate[i] && "inaccurate"].filter(Boolean).join(", ");
   const rows = flat.map((_, i) => [dim.texts[i], ...series.map((one) => withError(one, i)), format(median[i]), notes(i)]);

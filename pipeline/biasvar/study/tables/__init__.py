@@ -53,7 +53,8 @@ def _read(path: Path, first: list[str], inputs: list[str] | None, options: Optio
     if incomplete and (options.missing != "drop" or incomplete == len(values)):
         row, column = np.argwhere(missing)[0]
         raise layout.TableError(
-            f"row {lines[row]}, column {names[column]} has no value ({incomplete} of {len(values)} rows lack one). "
+            f"row {lines[row]}, "
+            f"column {names[column]} has no value ({incomplete} of {len(values)} rows lack one). "
             f"Fill them in, or leave such rows out with {options.spell('missing', 'drop')}."
         )
     if incomplete:
@@ -107,7 +108,7 @@ def _other_numeric_columns(
 
 
 def _gather(rows: layout.Rows, chosen: list[int]) -> tuple[list[int], list[numbers.Text]]:
-    """Line numbers and the chosen columns, packed chunk by chunk so that memory stays near the file's size."""
+    """Line numbers and the chosen columns, packed in chunks so that memory stays near the file's size."""
     lines: list[int] = []
     packed: list[list[numbers.Text]] = [[] for _ in chosen]
     while chunk := list(itertools.islice(rows, 512)):

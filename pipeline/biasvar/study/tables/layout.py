@@ -50,7 +50,8 @@ def open_sheet(path: Path, names: list[str], options: Options) -> Sheet:
     rivals = [other for other, (score, _) in scored.items() if score[0] == len(names)]
     if workbook and len(rivals) > 1:
         raise TableError(
-            f"the sheets {', '.join(rivals)} all have these columns. Choose with {options.spell('sheet', key)}."
+            f"the sheets {', '.join(rivals)} all have these columns. "
+            f"Choose with {options.spell('sheet', key)}."
         )
     rows = itertools.islice(readings[key](), scored[key][1], None)
     header = _names(next(rows)[1], spaced=key == " " and not workbook)

@@ -10,13 +10,15 @@ import numpy as np
 from biasvar.core.arrays import Array
 from biasvar.study.tables.options import Options
 
-Text = np.ndarray[Any, np.dtypes.StringDType]
+Text = np.ndarray[Any, Any]
+"""One column's cells, as NumPy strings."""
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?", "."}
 _OTHER_MARK = {".": ",", ",": "."}
 _PATTERNS = {
     mark: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}([{other} '’\u00a0\u202f\u2009])\d{{3}}(?:\1\d{{3}})*)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}([{other} '’\u00a0\u202f\u2009])\d{{3}}(?:\1\d{{3}})*)"
+        rf"(?:[{mark}]\d*)?|[{mark}]\d+)"
         r"(?:[eE][+-]?\d+)?"
     )
     for mark, other in _OTHER_MARK.items()
@@ -36,7 +38,7 @@ def is_missing(cell: str) -> bool:
 
 
 def is_numeric(cell: str) -> bool:
-    """Whether a cell looks meant as a number. One with a unit counts, so that its column is not skipped unseen."""
+    """Whether a cell looks meant as a number. $5 counts, so that its column is refused and not skipped."""
     bare = cell.strip().strip("$€£¥%() \u00a0")
     return any(_number(bare, mark) is not None for mark in _PATTERNS)
 

@@ -1,0 +1,52 @@
+import os
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["MPLBACKEND"] = "agg"
+
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from biasvar.cli import main
+from support import ROOT
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys):
+    """The real command line, in this process."""
+
+    def call(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        result = Result(status, *capsys.readouterr())
+        assert "Traceback" not in result.err, result.err
+        return result
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """Outside data with known answers, which are not part of the project."""
+    folder = ROOT.parent / "shared" / "reference"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"no reference data in {folder}")
+    return folder

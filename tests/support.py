@@ -1,0 +1,96 @@
+"""Studies and processes for the tests."""
+
+import contextlib
+import hashlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from biasvar.study.document import assign, to_toml
+
+ROOT = Path(__file__).parents[1]
+WORKFLOWS = ROOT / "workflows"
+
+GRID = {"kind": "grid", "low": 0, "high": 1}
+UNIFORM = {"kind": "uniform", "low": 0, "high": 1}
+SINE = {
+    "seed": 1,
+    "data": {"target": "sin(2*pi*x)", "inputs": UNIFORM, "noise": {"kind": "gaussian", "sd": 0.3}},
+    "test": {"size": 200},
+    "grid": {"degree": [0, 1, 3], "lam": [0, 0.1], "sample_size": [12], "replicates": 40},
+}
+_SECTIONS = {
+    "data": ("target", "inputs", "noise"),
+    "model": ("basis", "intercept", "penalty", "lam_scale", "weights", "distance", "solver", "estimator"),
+    "grid": ("degree", "lam", "sample_size", "replicates"),
+}
+
+
+def study(**changes):
+    """The small sine study, with settings replaced by their last name, or whole tables by theirs."""
+    document = SINE
+    for name, value in changes.items():
+        section = next((f"{section}." for section, names in _SECTIONS.items() if name in names), "")
+        document = assign(document, section + name, value)
+    return document
+
+
+def linear_study(dimension, sd=0.3, **changes):
+    inputs, noise = {"kind": "gaussian", "dimension": dimension}, {"kind": "gaussian", "sd": sd}
+    return study(**{"target": "linear", "inputs": inputs, "noise": noise, "basis": "linear", "intercept": "none"} | changes)
+
+
+def write(document, name="study.toml"):
+    Path(name).write_text(to_toml(document), encoding="utf-8")
+    return name
+
+
+def contents(folder):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+
+
+@contextlib.contextmanager
+def process(*arguments, module="biasvar", env=None, **options):
+    """A Python process in a group of its own, which is gone when the block ends."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    with subprocess.Popen(command, text=True, env=os.environ | (env or {}), start_new_session=True, **options) as child:
+        try:
+            yield child
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+
+
+def command(*arguments, **options):
+    with process(*arguments, **options) as child:
+        out, err = child.communicate(timeout=200)
+    assert "Traceback" not in err, err
+    return child.returncode, out, err
+
+
+def wait_for(condition, seconds=90, pause=0.005):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(pause)
+
+
+def checkpoints(store):
+    return set(os.listdir(f"{store}/checkpoints")) if Path(store, "checkpoints").is_dir() else set()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

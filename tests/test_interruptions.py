@@ -1,0 +1,107 @@
+"""Real processes that are killed, interrupted, starved of disk, or raced."""
+
+import os
+import resource
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import biasvar
+from biasvar.store.dataset import digest
+from support import checkpoints, command, process, study, wait_for, write
+
+LONG = study(degree=list(range(8)), sample_size=[20, 30], replicates=100_001, keep={"replicates": 20})
+
+
+@pytest.fixture(scope="module")
+def uninterrupted():
+    return biasvar.run(LONG).digest
+
+
+@pytest.fixture
+def run():
+    Path("short-tasks.yaml").write_text("biasvar:\n  task-seconds: 0.001\n")
+    return ["run", write(LONG), "-o", "s.zarr", "--dask-config", "short-tasks.yaml", "--workers"]
+
+
+def assert_whole_or_error(expected):
+    for opener, errors in ((biasvar.load, biasvar.BiasvarError), (lambda s: xr.open_zarr(s).load(), (OSError, ValueError))):
+        try:
+            ds = opener("s.zarr")
+        except errors:
+            continue
+        assert digest(ds) == expected
+
+
+def test_twenty_sigkills_give_the_same_digest(run, uninterrupted):
+    rng, killed = np.random.default_rng(0), {"computing": 0, "publishing": 0}
+    marker = Path("s.zarr/bias2/zarr.json")
+
+    def stamp():
+        try:
+            return marker.stat().st_mtime_ns
+        except FileNotFoundError:
+            return None
+
+    while sum(killed.values()) < 20:
+        phase = "computing" if killed["computing"] < 12 else "publishing"
+        before, stamped = checkpoints("s.zarr"), stamp()
+        with process(*run, 0) as child:
+            if phase == "computing":
+                wait_for(lambda b=before: checkpoints("s.zarr") != b or child.poll() is not None, pause=0.001)
+            else:
+                wait_for(lambda s=stamped: stamp() not in (s, None) or child.poll() is not None, pause=0.0005)
+            time.sleep(rng.uniform(0, 0.015))
+            child.kill()
+            killed[phase] += child.wait() == -signal.SIGKILL
+        assert_whole_or_error(uninterrupted)
+        if phase == "publishing" and Path("s.zarr/zarr.json").exists():
+            Path("s.zarr/risk/zarr.json").unlink()
+        assert phase == "publishing" or not marker.exists(), "the study is too short to be killed twelve times"
+    assert command(*run, 0)[0] == 0
+    assert biasvar.load("s.zarr").digest == uninterrupted
+    assert biasvar.verify("s.zarr").status == "identical"
+    assert not list(Path("s.zarr").glob(".biasvar-partial*"))
+
+
+@pytest.mark.parametrize(("number", "workers", "status"), [(signal.SIGINT, 2, 130), (signal.SIGTERM, 1, 3), (signal.SIGKILL, 1, -9)])
+def test_a_signal_keeps_finished_work_and_leaves_no_worker(run, uninterrupted, number, workers, status):
+    import psutil
+
+    with process(*run, workers, "--set", "grid.replicates=100000000") as child:
+        wait_for(lambda: checkpoints("s.zarr"))
+        family = psutil.Process(child.pid).children(recursive=True)
+        sockets = [c.laddr.ip for p in (psutil.Process(child.pid), *family) for c in p.net_connections() if c.status == "LISTEN"]
+        assert set(sockets) == {"127.0.0.1"}
+        # Ctrl-C reaches the whole group; the others reach the driver alone.
+        (os.killpg if number == signal.SIGINT else os.kill)(child.pid, number)
+        _, err = child.communicate(timeout=60)
+        wait_for(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in family), 30)
+    assert child.returncode == status
+    assert number == signal.SIGKILL or ("again to resume" in err and "Traceback" not in err), err
+    assert biasvar.run(LONG, store="s.zarr").digest == uninterrupted
+
+
+def test_a_full_disk_stops_with_status_3_and_resumes(run, uninterrupted):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (24_000, 24_000))
+
+    status, _, err = command(*run, 0, preexec_fn=limit_file_size, env={"PYTHONDONTWRITEBYTECODE": "1"})
+    assert (status, "Cannot write to s.zarr" in err, "resume" in err) == (3, True, True)
+    assert checkpoints("s.zarr")
+    assert_whole_or_error(uninterrupted)
+    assert biasvar.run(LONG, store="s.zarr").digest == uninterrupted
+
+
+def test_a_second_writer_is_refused_until_the_first_is_dead(run, uninterrupted, cli):
+    with process(*run, 0) as child:
+        wait_for(lambda: checkpoints("s.zarr"))
+        child.send_signal(signal.SIGSTOP)
+        for flags in ([], ["--overwrite"]):
+            result = cli(*run, 0, *flags)
+            assert (result.status, "being written by another run" in result.err) == (3, True)
+    assert biasvar.run(LONG, store="s.zarr").digest == uninterrupted

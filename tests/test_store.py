@@ -1,0 +1,255 @@
+"""Extending, refusing, damage and repair."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import biasvar
+from biasvar.core import streams
+from biasvar.core.sweep import Sweep
+from biasvar.store import dataset, manifest, provenance, publishing
+from biasvar.store.checkpoints import Checkpoints
+from biasvar.store.folder import open_folder
+from support import ROOT, command, contents, linear_study, study, write
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """The replicates that were computed, as (sample size, range)."""
+    seen, summarise = [], Sweep.summarise
+
+    def spy(self, replicates):
+        seen.append((self.sample_size, replicates))
+        return summarise(self, replicates)
+
+    monkeypatch.setattr(Sweep, "summarise", spy)
+    return seen
+
+
+def test_extending_54321_to_60001_reuses_the_work_and_gives_a_fresh_digest(computed):
+    fresh = biasvar.run(study(replicates=60_001))
+    biasvar.run(study(replicates=54_321), store="s.zarr")
+    computed.clear()
+    assert biasvar.run(study(replicates=60_001), store="s.zarr").digest == fresh.digest
+    assert 54_321 - 4096 < min(replicates.start for _, replicates in computed) <= 54_321
+    assert len(contents("s.zarr/checkpoints")) <= 6
+
+
+@pytest.mark.parametrize("counts", [(2, 3, 70), (64, 128, 1000), (4096 + 256, 4096 + 512, 9000)])
+@pytest.mark.parametrize("basis", ["polynomial", "cosine"])
+def test_any_sequence_of_extensions_gives_a_fresh_digest(counts, basis):
+    for count in counts:
+        extended = biasvar.run(study(replicates=count, basis=basis), store="s.zarr")
+    assert extended.digest == biasvar.run(study(replicates=counts[-1], basis=basis)).digest
+
+
+@pytest.mark.parametrize(
+    ("changes", "new_units"),
+    [
+        ({"sample_size": [5, 12]}, 1),
+        ({"vary": {"data.noise.sd": [0.3, 0.6, 0.9]}}, 2),
+        ({"name": "renamed"}, 0),
+        ({"degree": [0, 1, 2, 3]}, 1),
+        ({"lam": [0, 0.1, 1]}, 1),
+        ({"keep": {"coefficients": True}}, 1),
+    ],
+)
+def test_a_larger_study_reuses_what_it_can(computed, changes, new_units):
+    fresh = biasvar.run(study(**changes))
+    biasvar.run(study(), store="s.zarr")
+    computed.clear()
+    assert biasvar.run(study(**changes), store="s.zarr").digest == fresh.digest
+    assert len(computed) == new_units
+    assert len(contents("s.zarr/checkpoints")) == fresh.risk[0, 0].size
+    assert biasvar.verify("s.zarr").status == "identical"
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"noise": {"kind": "gaussian", "sd": 0.9}}, "data.noise.sd = 0.3, not 0.9"),
+        ({"vary": {"data.noise.sd": [0.1, 0.9]}}, "data.noise.sd = 0.3, not 0.1"),
+        ({"seed": 2}, "seed = 1, not 2"),
+        ({"intercept": "free"}, 'model.intercept = "penalized", not "free"'),
+        ({"basis": "legendre"}, 'model.basis.kind = "polynomial", not "legendre"'),
+        ({"test": {"size": 300}}, "test.size = 200, not 300"),
+        ({"replicates": 30}, "grid.replicates = 40, not 30"),
+        ({"degree": [0, 1, 2]}, "grid.degree = [0, 1, 3], not [0, 1, 2]"),
+        ({"sample_size": 13}, "grid.sample_size = [12], not [13]"),
+        ({"keep": {"replicates": 5}}, "keep.replicates = 1000, not 5"),
+    ],
+)
+def test_a_change_that_would_alter_results_needs_overwrite(cli, changes, message):
+    biasvar.run(study(), store="s.zarr")
+    Path("s.zarr/notes.txt").write_text("mine")
+    before = contents("s.zarr")
+    result = cli("run", write(study(**changes)), "-o", "s.zarr")
+    assert (result.status, contents("s.zarr")) == (2, before)
+    assert message in result.err
+    assert cli("run", "study.toml", "-o", "s.zarr", "--overwrite").status == 0
+    assert biasvar.load("s.zarr").digest == biasvar.run(study(**changes)).digest
+    assert Path("s.zarr/notes.txt").read_text() == "mine"
+
+
+def test_a_finished_store_is_checked_and_left_as_it_is(computed):
+    first = biasvar.run(study(), store="s.zarr")
+    before = contents("s.zarr")
+    assert biasvar.run(study(), store="s.zarr").identical(first)
+    assert (len(computed), contents("s.zarr")) == (1, before)
+
+
+@pytest.mark.parametrize("flags", [[], ["--overwrite"]])
+def test_what_is_not_a_store_is_never_touched(cli, flags):
+    Path("folder").mkdir()
+    Path("folder/thesis.tex").write_text("x")
+    Path("file").write_text("x")
+    xr.Dataset({"a": ("x", [1])}).to_zarr("other.zarr", consolidated=False)
+    write(study())
+    before = contents(".")
+    for target in ("folder", "file", "file/inside", "other.zarr", "."):
+        result = cli("run", "study.toml", "-o", target, *flags)
+        assert (result.status, "not a biasvar store" in result.err) == (2, True)
+    assert contents(".") == before
+
+
+def flip(path):
+    data = bytearray(path.read_bytes())
+    rng = np.random.default_rng(len(data))
+    data[rng.integers(len(data))] ^= 1 << rng.integers(8)
+    path.write_bytes(data)
+
+
+DAMAGE = {"deleted": Path.unlink, "emptied": lambda path: path.write_bytes(b""), "flipped": flip}
+
+
+@pytest.mark.filterwarnings("ignore::biasvar.BiasvarWarning")
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_to_any_chunk_or_checkpoint_is_found_and_repaired(cli, damage):
+    document = study(replicates=4200, degree=1, lam=0, keep={"replicates": 8})
+    whole = biasvar.run(document, store="s.zarr")
+    files = [path for path in Path("s.zarr").rglob("*") if path.is_file() and {"c", "checkpoints"} & set(path.parts)]
+    assert len(files) == len(whole.variables) + 2
+    for path in [*files, Path("s.zarr/zarr.json"), Path("s.zarr/risk/zarr.json")]:
+        DAMAGE[damage](path)
+        if "checkpoints" in path.parts:
+            assert biasvar.load("s.zarr").equals(whole)
+        else:
+            with pytest.raises(biasvar.DamagedStoreError, match=str(path.relative_to("s.zarr"))):
+                biasvar.load("s.zarr")
+        assert cli("verify", "s.zarr").status == 1, path
+        assert biasvar.run(document, store="s.zarr").digest == whole.digest
+    assert cli("verify", "s.zarr").status == 0
+
+
+def test_a_damaged_manifest_is_repaired_only_by_the_same_study(cli):
+    whole = biasvar.run(study(), store="s.zarr")
+    Path("s.zarr", manifest.MANIFEST).write_bytes(b"")
+    assert cli("verify", "s.zarr").status == 1
+    assert cli("run", write(study(seed=5)), "-o", "s.zarr").status == 2
+    assert biasvar.run(study(), store="s.zarr").digest == whole.digest
+    assert biasvar.verify("s.zarr").ok
+
+
+def test_a_changed_value_fails_even_with_every_checksum_rewritten(cli):
+    ds, folder = biasvar.run(study(), store="s.zarr"), open_folder("s.zarr")
+    ds["variance"][1, 1, 0] *= 1 + 1e-5
+    publishing.publish(folder, manifest.read(folder), ds.assign_attrs(digest=dataset.digest(ds)))
+    assert biasvar.load("s.zarr").variance.equals(ds.variance)
+    result = cli("verify", "s.zarr", "--full", "--json")
+    assert result.status == 1
+    assert "a fresh run: variance is" in json.loads(result.out)["problems"][-1]
+
+
+def test_the_quick_check_really_recomputes(monkeypatch, cli):
+    normal = streams.generator
+    with monkeypatch.context() as patch:
+        patch.setattr(streams, "generator", lambda seed, *address: normal(seed and seed + 1, *address))
+        biasvar.run(study(), store="s.zarr")
+    before = contents("s.zarr")
+    result = cli("verify", "s.zarr")
+    assert (result.status, "computed again" in result.out, contents("s.zarr")) == (1, True, before)
+
+
+def test_an_unfinished_store_shows_progress_and_is_not_loaded(cli, monkeypatch):
+    def fail(*_):
+        raise KeyboardInterrupt
+
+    write(study(sample_size=[5, 12]))
+    with monkeypatch.context() as patch:
+        add = Checkpoints.add
+        patch.setattr(Checkpoints, "add", lambda *arguments: fail(add(*arguments)))
+        assert cli("run", "study.toml", "-o", "s.zarr").status == 130
+    assert "240 of 480 fits (50%)" in cli("show", "s.zarr").out
+    assert cli("verify", "s.zarr").status == cli("show", "s.zarr", "--csv").status == 3
+    assert "240 are in the store already" in cli("run", "study.toml", "-o", "s.zarr", "--dry-run").out
+    with pytest.raises(biasvar.UnfinishedStoreError):
+        biasvar.load("s.zarr")
+
+
+@pytest.mark.parametrize("file", [manifest.MANIFEST, "zarr.json"])
+def test_a_newer_format_is_refused(cli, file):
+    biasvar.run(study(), store="s.zarr")
+    path = Path("s.zarr", file)
+    path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 2'))
+    for arguments in (["show"], ["verify"], ["run", write(study()), "--overwrite", "-o"]):
+        result = cli(*arguments, "s.zarr")
+        assert (result.status, "Upgrade biasvar" in result.err) == (2, True)
+
+
+def test_other_random_streams_stop_run_and_verify_and_name_numpy(cli):
+    biasvar.run(study(), store="s.zarr")
+    folder = open_folder("s.zarr")
+    old = [provenance.environment() | {"numpy": "1.2.3"}]
+    replace(manifest.read(folder), streams="other", environments=old).write(folder)
+    for result in (cli("verify", "s.zarr"), cli("run", write(study(replicates=99)), "-o", "s.zarr")):
+        assert (result.status, "NumPy 1.2.3" in result.err) == (3, True)
+
+
+def test_compare_says_identical_or_how_far_apart(cli):
+    for name, changes in {"a": {}, "b": {}, "c": {"seed": 2}, "d": {"degree": [1, 5]}, "e": {"sample_size": 9}}.items():
+        biasvar.run(study(**changes), store=name)
+    assert (cli("compare", "a", "b").status, biasvar.compare("a", "b").status) == (0, "identical")
+    result = cli("compare", "a", "c", "--json")
+    record = json.loads(result.out)
+    assert (result.status, record["status"], record["setting_differences"]) == (1, "different", {"seed": [1, 2]})
+    a, c = biasvar.load("a"), biasvar.load("c")
+    assert record["largest_gap_in_sems"] >= 0.999 * (abs(a.risk - c.risk) / np.hypot(a.risk_sem, c.risk_sem)).max()
+    assert "grid.degree: [0, 1, 3] against [1, 5]" in cli("compare", "a", "d").out
+    assert cli("compare", "a", "e").status == 1
+    assert cli("compare", "a", "missing").status == 2
+    assert biasvar.compare(a, a.assign(bias2=a.bias2 + 1e-10 * a.expected_error)).status == "equal to rounding"
+    assert biasvar.compare(a, a.assign(bias2=a.bias2 + 1e-7 * a.expected_error)).status == "different"
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        study(degree=[3, 9, 25], sample_size=20, keep={"coefficients": True}),
+        linear_study(10, basis="relu", degree=[10, 50, 200], sample_size=50),
+    ],
+)
+def test_another_blas_kernel_verifies_to_rounding_and_says_so(document):
+    biasvar.run(document, store="s.zarr")
+    if "openblas" not in provenance.environment()["blas"] or "x86" not in provenance.environment()["platform"]:
+        pytest.skip("only OpenBLAS on x86 can be made to use this other kernel")
+    for flags in ([], ["--full"]):
+        status, out, _ = command("verify", "s.zarr", *flags, env={"OPENBLAS_CORETYPE": "Nehalem"})
+        assert (status, "not bit for bit" in out) == (0, True), out
+    assert ("Not compared" in out) == bool(biasvar.load("s.zarr").n_inaccurate.any())
+
+
+@pytest.mark.filterwarnings("ignore::biasvar.BiasvarWarning")
+@pytest.mark.parametrize("name", ["narrow", "wide", "table"])
+def test_format_1_opens_verifies_and_extends(name):
+    shutil.unpack_archive(ROOT / "tests" / "stores" / "format-1.zip")
+    old = biasvar.load(f"{name}.zarr")
+    assert old.format_version == 1
+    assert biasvar.verify(f"{name}.zarr").ok
+    assert biasvar.verify(f"{name}.zarr", full=True).ok
+    longer = biasvar.Study(json.loads(old.study), overrides={"grid.replicates": 2 * int(old.n_replicates.max()) + 1})
+    assert biasvar.compare(biasvar.run(longer, store=f"{name}.zarr"), biasvar.run(longer)).ok

@@ -1,0 +1,23 @@
+# Copy this file to .github/workflows/ to verify the reference stores every night.
+name: Verify reference stores
+on:
+  schedule:
+    - cron: "30 2 * * *"
+  workflow_dispatch:
+permissions:
+  contents: read
+jobs:
+  verify:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install -c constraints.txt .
+      - run: python workflows/verify_references.py --full
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: verification
+          path: results/verification.json
