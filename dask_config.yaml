@@ -20,6 +20,7 @@ biasvar:
       # Tasks are sized before they start, and Dask's even split of memory would kill a large one.
       memory_limit: 0
       silence_logs: 50
+      preload: [biasvar.runtime.local_worker]
 
 # Everything else is Dask's own configuration, for a cluster that biasvar starts or joins.
 distributed:

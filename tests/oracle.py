@@ -48,7 +48,10 @@ def features(basis, n, x, low, high, train_x, seed, replicate):
         address = (len(train_x), replicate) if basis["redraw"] else ()
         omega = generator(seed, Stream.DIRECTIONS, *address).standard_normal((n, d)) * basis["scale"] / d**0.5
         phases = generator(seed, Stream.PHASES, *address).uniform(0, 2 * np.pi, n)
-        columns = [np.maximum(x @ w, 0) if kind == "relu" else np.cos(x @ w + b) for w, b in zip(omega, phases, strict=True)]
+        columns = [
+            np.maximum(x @ w, 0) if kind == "relu" else np.cos(x @ w + b)
+            for w, b in zip(omega, phases, strict=True)
+        ]
     elif kind == "custom":
         columns = [CUSTOM[text](x[:, 0]) for text in basis["features"][:n]]
     else:
@@ -82,14 +85,23 @@ def sweep(document, solve=ridge):
     low, high = source.interval.low, source.interval.high
     curve = np.linspace(low, high, 201)
     shape = (len(grid["degree"]), len(grid["lam"]), count)
-    on_test, on_curve, train, coef = np.empty((*shape, len(test.x))), np.empty((*shape, 201)), np.empty(shape), {}
+    on_test, on_curve, train, coef = (
+        np.empty((*shape, len(test.x))),
+        np.empty((*shape, 201)),
+        np.empty(shape),
+        {},
+    )
     for k in range(count):
         sample = source.sample(m, range(k, k + 1))
         x, y, weights = sample.x[0], sample.y[0], None if sample.weights is None else sample.weights[0]
         for i, n in enumerate(grid["degree"]):
-            designs = [features(basis, n, points, low, high, x, complete["seed"], k) for points in (x, test.x, curve)]
+            designs = [
+                features(basis, n, points, low, high, x, complete["seed"], k) for points in (x, test.x, curve)
+            ]
             for j, lam in enumerate(grid["lam"]):
-                w = coef[i, j, k] = solve(designs[0], y, lam * (m if model["lam_scale"] == "mean" else 1), intercept, weights)
+                w = coef[i, j, k] = solve(
+                    designs[0], y, lam * (m if model["lam_scale"] == "mean" else 1), intercept, weights
+                )
                 fitted, on_test[i, j, k], on_curve[i, j, k] = (with_ones(d, intercept) @ w for d in designs)
                 train[i, j, k] = np.mean((fitted - y) ** 2)
     variance = on_test.var(axis=2, ddof=1).mean(axis=-1)

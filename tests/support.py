@@ -41,7 +41,10 @@ def study(**changes):
 
 def linear_study(dimension, sd=0.3, **changes):
     inputs, noise = {"kind": "gaussian", "dimension": dimension}, {"kind": "gaussian", "sd": sd}
-    return study(**{"target": "linear", "inputs": inputs, "noise": noise, "basis": "linear", "intercept": "none"} | changes)
+    return study(
+        **{"target": "linear", "inputs": inputs, "noise": noise, "basis": "linear", "intercept": "none"}
+        | changes
+    )
 
 
 def write(document, name="study.toml"):
@@ -59,7 +62,9 @@ def process(*arguments, module="biasvar", env=None, **options):
     """A Python process in a group of its own, which is gone when the block ends."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     command = [sys.executable, "-m", module, *map(str, arguments)]
-    with subprocess.Popen(command, text=True, env=os.environ | (env or {}), start_new_session=True, **options) as child:
+    with subprocess.Popen(
+        command, text=True, env=os.environ | (env or {}), start_new_session=True, **options
+    ) as child:
         try:
             yield child
         finally:

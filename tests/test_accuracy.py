@@ -19,15 +19,21 @@ def exact_risks(x, y, test, degrees, lams):
         right = [mpmath.fdot([v**k for v in x], y) for k in range(terms)]
         risks = np.empty((len(degrees), len(lams)))
         for j, lam in enumerate(lams):
-            gram = mpmath.matrix([moments[a : a + terms] for a in range(terms)]) + (lam or 1e-90) * mpmath.eye(terms)
+            gram = mpmath.matrix([moments[a : a + terms] for a in range(terms)]) + (
+                lam or 1e-90
+            ) * mpmath.eye(terms)
             lower, z = mpmath.cholesky(gram, tol=mpmath.mpf(10) ** -140).tolist(), []
             for a in range(terms):
                 z.append((right[a] - mpmath.fdot(lower[a][:a], z)) / lower[a][a])
             for i, degree in enumerate(degrees):
                 w = [0] * (degree + 1)
                 for a in reversed(range(degree + 1)):
-                    w[a] = (z[a] - mpmath.fsum(lower[c][a] * w[c] for c in range(a + 1, degree + 1))) / lower[a][a]
-                errors = [mpmath.polyval(w[::-1], t) - f for t, f in zip(test.x[:, 0], test.truth, strict=True)]
+                    w[a] = (z[a] - mpmath.fsum(lower[c][a] * w[c] for c in range(a + 1, degree + 1))) / lower[
+                        a
+                    ][a]
+                errors = [
+                    mpmath.polyval(w[::-1], t) - f for t, f in zip(test.x[:, 0], test.truth, strict=True)
+                ]
                 risks[i, j] = mpmath.fdot(errors, errors) / len(errors)
     return risks
 
@@ -35,7 +41,10 @@ def exact_risks(x, y, test, degrees, lams):
 def digits(document):
     ds, source = biasvar.run(document).isel(sample_size=0), source_of(document)
     samples = (source.sample(int(ds.sample_size), range(k, k + 1)) for k in ds.replicate.values)
-    exact = [exact_risks(s.x[0, :, 0], s.y[0], source.holdout, ds.degree.values.tolist(), ds.lam.values.tolist()) for s in samples]
+    exact = [
+        exact_risks(s.x[0, :, 0], s.y[0], source.holdout, ds.degree.values.tolist(), ds.lam.values.tolist())
+        for s in samples
+    ]
     return ds, -np.log10(abs(ds.replicate_risk / np.stack(exact, axis=-1) - 1) + 1e-17)
 
 
@@ -51,7 +60,9 @@ def digits(document):
     ],
 )
 def test_risks_keep_the_promised_digits(inputs, size, degrees, wanted):
-    ds, found = digits(study(inputs=inputs, sample_size=size, degree=degrees, lam=LAMS, replicates=3, test={"size": 120}))
+    ds, found = digits(
+        study(inputs=inputs, sample_size=size, degree=degrees, lam=LAMS, replicates=3, test={"size": 120})
+    )
     assert found.min() >= wanted
     assert not ds.n_rank_deficient.any()
     assert wanted < 9 or not ds.n_inaccurate.any()
@@ -59,7 +70,9 @@ def test_risks_keep_the_promised_digits(inputs, size, degrees, wanted):
 
 @pytest.mark.parametrize(("size", "degrees"), [(20, [10, 19, 25]), (31, [30])])
 def test_fits_with_fewer_than_six_digits_are_counted(size, degrees):
-    ds, found = digits(study(sample_size=size, degree=degrees, lam=[0, 1e-24, 1e-3], replicates=12, test={"size": 120}))
+    ds, found = digits(
+        study(sample_size=size, degree=degrees, lam=[0, 1e-24, 1e-3], replicates=12, test={"size": 120})
+    )
     assert ((found < 6).sum("replicate") <= ds.n_inaccurate).all()
     assert (ds.n_inaccurate <= (found < 9.5).sum("replicate")).all()
     assert (found < 6).any()
@@ -73,5 +86,13 @@ def test_show_names_the_inaccurate_cells(cli):
 
 def test_inputs_far_from_zero_lose_nothing():
     near = biasvar.run(study(degree=[9], lam=0, sample_size=40))
-    far = biasvar.run(study(degree=[9], lam=0, sample_size=40, target="sin(2*pi*(x - 1000))", inputs=UNIFORM | {"low": 1000, "high": 1001}))
+    far = biasvar.run(
+        study(
+            degree=[9],
+            lam=0,
+            sample_size=40,
+            target="sin(2*pi*(x - 1000))",
+            inputs=UNIFORM | {"low": 1000, "high": 1001},
+        )
+    )
     np.testing.assert_allclose(far.replicate_risk, near.replicate_risk, rtol=1e-8)

@@ -88,7 +88,14 @@ def test_wide_models_match_plain_fits(case):
 @pytest.mark.parametrize("weights", ["1 + 3*x", "inverse_variance", "where(x < 0.2, 0, 2)"])
 def test_weighted_fits_match_plain_fits(weights, intercept, inputs):
     noise = {"kind": "student", "scale": "0.1 + x", "df": 5}
-    document = study(weights=weights, intercept=intercept, inputs=inputs, noise=noise, replicates=5, keep={"coefficients": True})
+    document = study(
+        weights=weights,
+        intercept=intercept,
+        inputs=inputs,
+        noise=noise,
+        replicates=5,
+        keep={"coefficients": True},
+    )
     oracle.assert_matches(biasvar.run(document), oracle.sweep(document))
 
 
@@ -100,13 +107,17 @@ def test_any_test_set_size_gives_the_right_curves(size):
 
 def test_sigmoid_and_tanh_give_the_same_unpenalised_fit_with_a_free_intercept():
     common = {"intercept": "free", "lam": 0, "degree": [1, 4, 11, 20], "inputs": GRID}
-    sigmoid, tanh = (biasvar.run(study(basis={"kind": kind, "width": 0.1}, **common)) for kind in ("sigmoid", "tanh"))
+    sigmoid, tanh = (
+        biasvar.run(study(basis={"kind": kind, "width": 0.1}, **common)) for kind in ("sigmoid", "tanh")
+    )
     np.testing.assert_allclose(sigmoid.replicate_risk, tanh.replicate_risk, rtol=1e-8)
 
 
 DEPENDENT = {
     "huge kernel width": study(basis={"kind": "kernel", "width": 1e12}, degree=0),
-    "repeated features": study(basis={"kind": "custom", "features": ["x", "cos(5*x)", "x", "x"]}, degree=[3, 4]),
+    "repeated features": study(
+        basis={"kind": "custom", "features": ["x", "cos(5*x)", "x", "x"]}, degree=[3, 4]
+    ),
     "dead units": study(basis="relu", degree=[5, 30]),
     "a row of zeros": study(inputs=GRID, intercept="none", sample_size=4, degree=[4, 6]),
 }
@@ -129,16 +140,22 @@ def test_variance_sources_and_integration_errors_match_their_definitions():
     np.testing.assert_allclose(ds.variance_design + ds.variance_noise, ds.variance, rtol=1e-12)
     errors = abs(oracle.sweep(document)["errors"])
     for order in (1, 2, 3):
-        np.testing.assert_allclose(ds.integration_error.sel(order=order), (errors**order).mean(axis=(2, 3)), rtol=1e-9)
+        np.testing.assert_allclose(
+            ds.integration_error.sel(order=order), (errors**order).mean(axis=(2, 3)), rtol=1e-9
+        )
 
 
 def test_a_python_target_gives_what_its_formula_gives():
-    by_formula, by_callable = (biasvar.run(study(target=t)) for t in ("sin(2*pi*x)", lambda x: np.sin(2 * np.pi * x)))
+    by_formula, by_callable = (
+        biasvar.run(study(target=t)) for t in ("sin(2*pi*x)", lambda x: np.sin(2 * np.pi * x))
+    )
     assert by_formula.digest == by_callable.digest
 
 
 def test_n_params_counts_the_constant_along_the_dimension_it_depends_on():
     assert biasvar.run(study()).n_params.values.tolist() == [1, 2, 4]
-    kernel = biasvar.run(study(basis={"kind": "kernel", "width": 1}, degree=0, sample_size=[5, 8], keep={"coefficients": True}))
+    kernel = biasvar.run(
+        study(basis={"kind": "kernel", "width": 1}, degree=0, sample_size=[5, 8], keep={"coefficients": True})
+    )
     assert (kernel.n_params.dims, kernel.n_params.values.tolist()) == (("sample_size",), [6, 9])
     assert kernel.coef_mean.isel(degree=0, lam=1).count("term").values.tolist() == [6, 9]

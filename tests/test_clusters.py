@@ -17,12 +17,24 @@ from biasvar.runtime import clusters, config
 from biasvar.runtime.driver import Cutter
 from biasvar.runtime.tasks import Task
 from biasvar.study.study import plan_of
-from support import ROOT, WORKFLOWS, checkpoints, command, free_port, linear_study, listening, process, study, wait_for, write
+from support import (
+    ROOT,
+    WORKFLOWS,
+    checkpoints,
+    command,
+    free_port,
+    linear_study,
+    listening,
+    process,
+    study,
+    wait_for,
+    write,
+)
 
 SGD = {"kind": "sgd", "step": 0.1, "epochs": 3}
 LEARNERS = {
     "ridge": study(sample_size=[12, 30], replicates=9001),
-    "wide": linear_study(10, basis="relu", degree=[5, 60, 300], sample_size=60, replicates=300),
+    "wide": linear_study(10, basis="relu", degree=[5, 60, 300], sample_size=60, replicates=1100),
     "weighted": study(weights="1 + x", replicates=5000),
     "lasso": study(penalty="lasso", replicates=4200),
     "quartic": study(penalty="quartic", replicates=4200),
@@ -33,7 +45,9 @@ LEARNERS = {
     "perpendicular": study(distance="perpendicular", degree=1, lam=0, replicates=4200),
     "horizontal": study(distance="horizontal", degree=1, lam=0, solver=SGD, replicates=4200),
     "network": study(basis="network", solver=SGD, replicates=4200),
-    "estimator": study(estimator={"name": "ExtraTreeRegressor", "degree": "max_depth"}, degree=[1, 3], lam=0, replicates=300),
+    "estimator": study(
+        estimator={"name": "ExtraTreeRegressor", "degree": "max_depth"}, degree=[1, 3], lam=0, replicates=600
+    ),
     "callable": study(target=lambda x: x**2, replicates=4200),
     "stopping rule": study(replicates={"rel_sem": 0.01, "max": 20_000}),
 }
@@ -41,15 +55,27 @@ LEARNERS = {
 
 def test_every_learner_gives_the_same_digest_on_two_workers():
     alone = {name: biasvar.run(document).digest for name, document in LEARNERS.items()}
-    assert all(plan_of(d).units[0].shape.leaf < plan_of(d).settings.grid.most_replicates for d in LEARNERS.values())
-    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    assert all(
+        plan_of(d).units[0].shape.leaf < plan_of(d).settings.grid.most_replicates for d in LEARNERS.values()
+    )
+    loopback = {
+        "host": "127.0.0.1",
+        "protocol": "tcp://",
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
     with LocalCluster(n_workers=2, threads_per_worker=2, **loopback) as cluster, Client(cluster) as client:
-        assert {name: biasvar.run(document, client=client).digest for name, document in LEARNERS.items()} == alone
+        assert {
+            name: biasvar.run(document, client=client).digest for name, document in LEARNERS.items()
+        } == alone
         before = cluster.scheduler.n_tasks
         biasvar.run(study())
         assert cluster.scheduler.n_tasks > before, "the active client was not used"
         with pytest.raises(biasvar.StoppedError, match=r"degree 0, lam 0, sample size 12, replicate \d+"):
-            biasvar.run(study(estimator={"name": "KNeighborsRegressor", "params": {"n_neighbors": 99}}, degree=0, lam=0))
+            biasvar.run(
+                study(
+                    estimator={"name": "KNeighborsRegressor", "params": {"n_neighbors": 99}}, degree=0, lam=0
+                )
+            )
 
 
 @pytest.mark.parametrize("workers", [1, 2])
@@ -74,7 +100,16 @@ def scheduler():
 def worker(address, **env):
     """In a folder of its own, since workers share no disk with the driver."""
     Path("elsewhere").mkdir(exist_ok=True)
-    loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard", "--no-nanny", "--nthreads", 1]
+    loopback = [
+        "--host",
+        "127.0.0.1",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--no-dashboard",
+        "--no-nanny",
+        "--nthreads",
+        1,
+    ]
     return process("worker", address, *loopback, env=env, cwd="elsewhere", **QUIET)
 
 
@@ -82,7 +117,11 @@ LONG = study(degree=list(range(8)), sample_size=30, replicates=400_000)
 
 
 def test_a_killed_worker_changes_nothing():
-    with scheduler() as (address, _), worker(address) as victim, process("run", write(LONG), "-o", "s.zarr", "--scheduler", address) as run:
+    with (
+        scheduler() as (address, _),
+        worker(address) as victim,
+        process("run", write(LONG), "-o", "s.zarr", "--scheduler", address) as run,
+    ):
         wait_for(lambda: checkpoints("s.zarr"))
         victim.kill()
         assert not Path("s.zarr/zarr.json").exists()
@@ -93,7 +132,9 @@ def test_a_killed_worker_changes_nothing():
 
 
 def test_no_scheduler_stops_with_status_3():
-    status, _, err = command("run", write(study()), "--scheduler", f"tcp://127.0.0.1:{free_port()}", "--wait", 1)
+    status, _, err = command(
+        "run", write(study()), "--scheduler", f"tcp://127.0.0.1:{free_port()}", "--wait", 1
+    )
     assert (status, "No Dask scheduler answered" in err, "resume" in err) == (3, True, True)
 
 
@@ -106,9 +147,15 @@ def test_no_workers_stops_with_status_3():
 @pytest.mark.parametrize("event", ["scheduler dies", "scheduler freezes", "worker freezes"])
 def test_a_cluster_that_fails_stops_the_run_with_status_3(event):
     arguments = ["run", write(LONG), "--set", "grid.replicates=100000000", "-o", "s.zarr", "--wait", 10]
-    with scheduler() as (address, head), worker(address) as hand, process(*arguments, "--scheduler", address) as run:
+    with (
+        scheduler() as (address, head),
+        worker(address) as hand,
+        process(*arguments, "--scheduler", address) as run,
+    ):
         wait_for(lambda: checkpoints("s.zarr"))
-        (head if "scheduler" in event else hand).send_signal(signal.SIGKILL if "dies" in event else signal.SIGSTOP)
+        (head if "scheduler" in event else hand).send_signal(
+            signal.SIGKILL if "dies" in event else signal.SIGSTOP
+        )
         _, err = run.communicate(timeout=100)
     assert (run.returncode, "resume" in err, "Traceback" in err) == (3, True, False), err
 
@@ -136,15 +183,26 @@ def test_the_slurm_example_gives_the_right_job_script():
     with clusters.make_cluster(own, 4) as cluster:
         script = cluster.job_script()
         assert cluster.dashboard_link.startswith("http://127.0.0.1:")
-    for line in ("#SBATCH --cpus-per-task=8", "#SBATCH -t 01:00:00", "--nthreads 1", "--nworkers 8", sys.executable):
+    for line in (
+        "#SBATCH --cpus-per-task=8",
+        "#SBATCH -t 01:00:00",
+        "--nthreads 1",
+        "--nworkers 8",
+        sys.executable,
+    ):
         assert line in script
 
 
 def test_the_configuration_is_really_read(cli):
     assert config.load().own == config.load(ROOT / "dask_config.yaml").own
-    Path("one.yaml").write_text("biasvar:\n  cluster:\n    workers: 1\ndistributed:\n  comm:\n    retry:\n      count: 2\n")
+    Path("one.yaml").write_text(
+        "biasvar:\n  cluster:\n    workers: 1\ndistributed:\n  comm:\n    retry:\n      count: 2\n"
+    )
     loaded = config.load(Path("one.yaml"))
-    assert (loaded.dask["distributed.comm.retry.count"], loaded.own.cluster.arguments["host"]) == (2, "127.0.0.1")
+    assert (loaded.dask["distributed.comm.retry.count"], loaded.own.cluster.arguments["host"]) == (
+        2,
+        "127.0.0.1",
+    )
     assert "on 1 worker" in cli("run", write(study()), "--dask-config", "one.yaml", "--dry-run").out
     for text, message in {
         "biasvar:\n  wiat: 1": "biasvar.wiat is not a setting",

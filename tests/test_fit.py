@@ -35,8 +35,13 @@ def test_the_ten_point_table(reference):
     x, y = np.loadtxt(reference / "ten_points.csv", delimiter=",", skiprows=1, unpack=True)
     table = json.loads((reference / "ten_points.json").read_text())
     for degree, expected in table["coefficients_by_degree"].items():
-        assert (abs(biasvar.fit(x, y, degree=int(degree)).coef - expected) <= np.where(np.abs(expected) >= 1000, 1, 0.005)).all()
-    np.testing.assert_allclose(biasvar.fit(x, y, degree=9, lam=1, intercept="penalized").coef, table["degree_9_lam_1"], atol=0.005)
+        assert (
+            abs(biasvar.fit(x, y, degree=int(degree)).coef - expected)
+            <= np.where(np.abs(expected) >= 1000, 1, 0.005)
+        ).all()
+    np.testing.assert_allclose(
+        biasvar.fit(x, y, degree=9, lam=1, intercept="penalized").coef, table["degree_9_lam_1"], atol=0.005
+    )
 
 
 def test_interpolation_at_degree_9():
@@ -46,6 +51,7 @@ def test_interpolation_at_degree_9():
     assert np.isnan(model.residual_sd)
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("basis", ["polynomial", "linear"])
 def test_a_large_offset_keeps_the_slope(basis):
     model = biasvar.fit(4e9 + np.arange(5), [1, 3, 5, 7, 9], basis=basis)
@@ -63,37 +69,59 @@ def test_identical_columns_share_their_weight_with_a_warning():
 @pytest.mark.parametrize(("intercept", "expected"), [("free", 2), ("penalized", 4 / 3)])
 def test_the_minimum_norm_spares_a_free_intercept(intercept, expected):
     with pytest.warns(biasvar.BiasvarWarning):
-        np.testing.assert_allclose(biasvar.fit(np.eye(2), [1, 3], intercept=intercept).coef[0], expected, rtol=1e-14)
+        np.testing.assert_allclose(
+            biasvar.fit(np.eye(2), [1, 3], intercept=intercept).coef[0], expected, rtol=1e-14
+        )
 
 
 def test_any_shape_or_type_of_y_gives_the_same_fit():
     x, y = [0, 1, 2, 3], [1, 2, 2, 5]
     plain = biasvar.fit(np.array(x, float), np.array(y, float))
-    for given_y in (y, np.array(y)[:, None], pd.Series(y, index=[9, 8, 7, 6]), pd.DataFrame({"y": y}), np.array(y, np.uint8)):
+    for given_y in (
+        y,
+        np.array(y)[:, None],
+        pd.Series(y, index=[9, 8, 7, 6]),
+        pd.DataFrame({"y": y}),
+        np.array(y, np.uint8),
+    ):
         np.testing.assert_array_equal(biasvar.fit(x, given_y).coef, plain.coef)
 
 
-@given(seed=st.integers(0, 9999), lam=st.sampled_from([0, 0.5]), intercept=st.sampled_from(["free", "penalized", "none"]))
+@given(
+    seed=st.integers(0, 9999),
+    lam=st.sampled_from([0, 0.5]),
+    intercept=st.sampled_from(["free", "penalized", "none"]),
+)
 def test_weighted_ridge_and_its_standard_errors_match_the_textbook(seed, lam, intercept):
     rng = np.random.default_rng(seed)
     x, y, theta = rng.normal(size=(20, 3)), rng.normal(size=20), rng.uniform(0.5, 2, 20)
     model = biasvar.fit(x, y, lam=lam, intercept=intercept, weights=theta)
     design = oracle.with_ones(x, intercept) * np.sqrt(theta)[:, None]
-    solve = np.linalg.solve(design.T @ design + lam * np.diag(np.arange(design.shape[1]) >= (intercept == "free")), design.T)
+    solve = np.linalg.solve(
+        design.T @ design + lam * np.diag(np.arange(design.shape[1]) >= (intercept == "free")), design.T
+    )
     left = np.eye(20) - design @ solve
     sd = np.linalg.norm(left @ (y * np.sqrt(theta))) / np.linalg.norm(left)
     np.testing.assert_allclose(model.coef, solve @ (y * np.sqrt(theta)), atol=1e-12)
-    np.testing.assert_allclose([*model.coef_se, model.residual_sd], [*(sd * np.linalg.norm(solve, axis=1)), sd], rtol=1e-10)
+    np.testing.assert_allclose(
+        [*model.coef_se, model.residual_sd], [*(sd * np.linalg.norm(solve, axis=1)), sd], rtol=1e-10
+    )
     np.testing.assert_allclose(model.condition_number, np.linalg.cond(design), rtol=1e-10)
 
 
 WIDTH = {"width": 0.3}
-SETTINGS = {"sine": {"frequency": 3}, "custom": {"features": ["x", "x^2", "x^3"]}, "tikhonov": {"diagonal": [1, 1, 1, 1]}}
+SETTINGS = {
+    "sine": {"frequency": 3},
+    "custom": {"features": ["x", "x^2", "x^3"]},
+    "tikhonov": {"diagonal": [1, 1, 1, 1]},
+}
 SETTINGS |= dict.fromkeys(["gaussian", "sigmoid", "tanh", "kernel"], WIDTH)
 
 
 @pytest.mark.filterwarnings("ignore::biasvar.BiasvarWarning")
-@pytest.mark.parametrize(("setting", "kind"), [("basis", b) for b in BASES if b != "python"] + [("penalty", p) for p in PENALTIES])
+@pytest.mark.parametrize(
+    ("setting", "kind"), [("basis", b) for b in BASES if b != "python"] + [("penalty", p) for p in PENALTIES]
+)
 def test_every_basis_and_penalty_fits_and_selects(setting, kind):
     x = np.linspace(-1, 1, 30)
     y, degree = np.sin(2 * x), {"kernel": None, "linear": 1}.get(kind, 3)
@@ -104,7 +132,9 @@ def test_every_basis_and_penalty_fits_and_selects(setting, kind):
     assert len(model.terms) == len(model.coef)
     assert model.train_error < 1.001 * y.var()
     chosen = biasvar.select(x, y, lam=[0.01, 1e4], folds=3, **options)
-    np.testing.assert_array_equal(chosen.model.coef, biasvar.fit(x, y, lam=chosen.best["lam"], **options).coef)
+    np.testing.assert_array_equal(
+        chosen.model.coef, biasvar.fit(x, y, lam=chosen.best["lam"], **options).coef
+    )
 
 
 @pytest.mark.parametrize(
@@ -129,7 +159,10 @@ def test_the_command_reports_predicts_and_draws_and_names_stay_text(cli):
     Path("t.csv").write_text("=SUM(1) $a^$,y,w\n0,1,1\n1,3,2\n2,5,1\n3,8,0\n")
     arguments = ["fit", "t.csv", "--y", "y", "--weights", "w"]
     out = cli(*arguments, "--plot", "fit.svg").out
-    assert all(part in out for part in ("free intercept", "summed", "R² 1", "rank 2 of 2", "condition number", "=SUM(1) $a^$"))
+    assert all(
+        part in out
+        for part in ("free intercept", "summed", "R² 1", "rank 2 of 2", "condition number", "=SUM(1) $a^$")
+    )
     assert "=SUM(1) $a^$" in Path("fit.svg").read_text().replace("\\$", "$")
     header, *rows = cli(*arguments, "--predict", "t.csv").out.splitlines()
     assert header == "'=SUM(1) $a^$,predicted y"

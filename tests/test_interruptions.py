@@ -29,7 +29,10 @@ def run():
 
 
 def assert_whole_or_error(expected):
-    for opener, errors in ((biasvar.load, biasvar.BiasvarError), (lambda s: xr.open_zarr(s).load(), (OSError, ValueError))):
+    for opener, errors in (
+        (biasvar.load, biasvar.BiasvarError),
+        (lambda s: xr.open_zarr(s).load(), (OSError, ValueError)),
+    ):
         try:
             ds = opener("s.zarr")
         except errors:
@@ -61,21 +64,31 @@ def test_twenty_sigkills_give_the_same_digest(run, uninterrupted):
         assert_whole_or_error(uninterrupted)
         if phase == "publishing" and Path("s.zarr/zarr.json").exists():
             Path("s.zarr/risk/zarr.json").unlink()
-        assert phase == "publishing" or not marker.exists(), "the study is too short to be killed twelve times"
+        assert phase == "publishing" or not marker.exists(), (
+            "the study is too short to be killed twelve times"
+        )
     assert command(*run, 0)[0] == 0
     assert biasvar.load("s.zarr").digest == uninterrupted
     assert biasvar.verify("s.zarr").status == "identical"
     assert not list(Path("s.zarr").glob(".biasvar-partial*"))
 
 
-@pytest.mark.parametrize(("number", "workers", "status"), [(signal.SIGINT, 2, 130), (signal.SIGTERM, 1, 3), (signal.SIGKILL, 1, -9)])
+@pytest.mark.parametrize(
+    ("number", "workers", "status"),
+    [(signal.SIGINT, 2, 130), (signal.SIGTERM, 1, 3), (signal.SIGKILL, 1, -9)],
+)
 def test_a_signal_keeps_finished_work_and_leaves_no_worker(run, uninterrupted, number, workers, status):
     import psutil
 
     with process(*run, workers, "--set", "grid.replicates=100000000") as child:
         wait_for(lambda: checkpoints("s.zarr"))
         family = psutil.Process(child.pid).children(recursive=True)
-        sockets = [c.laddr.ip for p in (psutil.Process(child.pid), *family) for c in p.net_connections() if c.status == "LISTEN"]
+        sockets = [
+            c.laddr.ip
+            for p in (psutil.Process(child.pid), *family)
+            for c in p.net_connections()
+            if c.status == "LISTEN"
+        ]
         assert set(sockets) == {"127.0.0.1"}
         # Ctrl-C reaches the whole group; the others reach the driver alone.
         (os.killpg if number == signal.SIGINT else os.kill)(child.pid, number)

@@ -22,13 +22,19 @@ SMOOTH = {
     "ridge": ("ridge", lambda w: w @ w / 2),
     "quartic": ("quartic", lambda w: np.sum(w**4)),
     "squared_ridge": ("squared_ridge", lambda w: (w @ w) ** 2),
-    "tikhonov": ({"kind": "tikhonov", "matrix": MATRIX}, lambda w: w @ np.array(MATRIX)[: len(w), : len(w)] @ w),
+    "tikhonov": (
+        {"kind": "tikhonov", "matrix": MATRIX},
+        lambda w: w @ np.array(MATRIX)[: len(w), : len(w)] @ w,
+    ),
 }
 INTERCEPTS = ["penalized", "free", "none"]
 
 
 def small(**changes):
-    return linear_study(4, **{"degree": [2, 4], "lam": [0, 0.3, 5], "sample_size": 15, "replicates": 3, "keep": KEEP} | changes)
+    return linear_study(
+        4,
+        **{"degree": [2, 4], "lam": [0, 0.3, 5], "sample_size": 15, "replicates": 3, "keep": KEEP} | changes,
+    )
 
 
 def test_every_penalty_is_tested():
@@ -42,7 +48,9 @@ def test_lasso_ridge_and_weights_agree_with_scikit_learn(penalty, intercept, wei
     def solve(design, y, lam, intercept, theta):
         free, total = intercept == "free", len(y) if theta is None else theta.sum()
         model = Lasso(lam / total, tol=1e-14, max_iter=10**6) if penalty == "lasso" else Ridge(lam)
-        model.set_params(fit_intercept=free).fit(design if free else oracle.with_ones(design, intercept), y, theta)
+        model.set_params(fit_intercept=free).fit(
+            design if free else oracle.with_ones(design, intercept), y, theta
+        )
         return np.r_[[model.intercept_] * free, model.coef_]
 
     document = small(penalty=penalty, intercept=intercept, weights=weights, lam=[0.05, 1, 4], sample_size=15)
@@ -55,7 +63,9 @@ def test_lasso_with_more_inputs_than_points_agrees_with_scikit_learn():
     def solve(design, y, lam, *_):
         return Lasso(lam / len(y), fit_intercept=False, tol=1e-13, max_iter=10**6).fit(design, y).coef_
 
-    document = linear_study(30, penalty="lasso", degree=[10, 30], lam=[0.02, 1], sample_size=10, replicates=4, keep=KEEP)
+    document = linear_study(
+        30, penalty="lasso", degree=[10, 30], lam=[0.02, 1], sample_size=10, replicates=4, keep=KEEP
+    )
     ds = biasvar.run(document)
     oracle.assert_matches(ds, oracle.sweep(document, solve))
     assert (abs(ds.replicate_coef) > 0).sum("term").max() <= 10
@@ -86,7 +96,9 @@ def test_smooth_penalties_agree_with_a_general_optimiser(name, intercept, size):
 @pytest.mark.parametrize("penalty", ["lasso", "quartic", "squared_ridge"])
 def test_ill_conditioned_paths_are_solved_and_ordered(penalty, inputs):
     lam = [0, {"from": 1e-12, "to": 1e3, "count": 16, "scale": "log"}]
-    ds = biasvar.run(study(penalty=penalty, inputs=inputs, degree=[0, 9, 14], lam=lam, sample_size=10, replicates=32))
+    ds = biasvar.run(
+        study(penalty=penalty, inputs=inputs, degree=[0, 9, 14], lam=lam, sample_size=10, replicates=32)
+    )
     assert not ds.n_failed.any()
     # A larger penalty can never fit the training data better, which a solver that stopped early would break.
     assert (ds.replicate_train_error.diff("lam") >= -1e-9).all()
@@ -104,7 +116,12 @@ def test_a_missed_optimality_condition_is_a_failure(monkeypatch, cli):
 @pytest.mark.parametrize("intercept", INTERCEPTS)
 @pytest.mark.parametrize("name", SMOOTH)
 def test_descent_converges_to_the_direct_solution(name, intercept):
-    common = {"penalty": SMOOTH[name][0], "intercept": intercept, "weights": "1 + 0.1*x1**2", "sample_size": 30}
+    common = {
+        "penalty": SMOOTH[name][0],
+        "intercept": intercept,
+        "weights": "1 + 0.1*x1**2",
+        "sample_size": 30,
+    }
     descent = biasvar.run(small(solver={"kind": "gd", "step": 0.1, "epochs": 1500}, **common))
     np.testing.assert_allclose(descent.replicate_coef, biasvar.run(small(**common)).replicate_coef, atol=1e-8)
 
@@ -124,13 +141,17 @@ def test_sgd_takes_the_documented_steps(batch_size, basis):
         return w
 
     solver = {"kind": "sgd", "step": 0.1, "epochs": 4, "batch_size": batch_size}
-    document = study(solver=solver, basis=basis, degree=0 if isinstance(basis, dict) else 3, replicates=3, keep=KEEP)
+    document = study(
+        solver=solver, basis=basis, degree=0 if isinstance(basis, dict) else 3, replicates=3, keep=KEEP
+    )
     oracle.assert_matches(biasvar.run(document), oracle.sweep(document, solve), 1e-12)
 
 
 def test_divergence_is_counted_and_never_averaged(cli):
     vary = {"model.solver.step": [0.1, 1.9, 50]}
-    result = cli("run", write(study(solver={"kind": "gd", "epochs": 300}, vary=vary, degree=3, lam=0)), "-o", "s.zarr")
+    result = cli(
+        "run", write(study(solver={"kind": "gd", "epochs": 300}, vary=vary, degree=3, lam=0)), "-o", "s.zarr"
+    )
     ds = biasvar.load("s.zarr").squeeze()
     assert (result.status, ds.n_failed[0], ds.n_failed[2]) == (0, 0, 40)
     for name in ("risk", "bias2", "variance_sem", "train_error", "risk_median", "curve_mean"):
@@ -139,14 +160,20 @@ def test_divergence_is_counted_and_never_averaged(cli):
 
 
 def test_a_cell_with_a_few_failures_has_no_mean():
-    ds = biasvar.run(study(solver={"kind": "gd", "epochs": 400, "step": 1.35}, degree=3, lam=0, replicates=200))
+    ds = biasvar.run(
+        study(solver={"kind": "gd", "epochs": 400, "step": 1.35}, degree=3, lam=0, replicates=200)
+    )
     assert 0 < ds.n_failed.item() < 200
     assert ds.replicate_risk.isnull().sum() == ds.n_failed.item()
     assert np.isnan(ds.risk.item())
 
 
 def line(distance, **changes):
-    data = {"target": "3*x", "inputs": UNIFORM | {"high": 5}, "noise": {"kind": "gaussian", "sd": "sqrt(0.3)*x"}}
+    data = {
+        "target": "3*x",
+        "inputs": UNIFORM | {"high": 5},
+        "noise": {"kind": "gaussian", "sd": "sqrt(0.3)*x"},
+    }
     return study(**{"distance": distance, "degree": 1, "lam": 0, "keep": KEEP} | data | changes)
 
 
@@ -164,7 +191,13 @@ def test_lines_minimise_their_distance(distance, intercept, weights):
         start = oracle.ridge(design, y, 0, intercept)
         return scipy.optimize.least_squares(distances, start, jac="cs", xtol=1e-15, ftol=1e-15, gtol=1e-15).x
 
-    common = {"intercept": intercept, "weights": weights, "replicates": 3, "target": "1 + 2*x", "inputs": UNIFORM | {"low": -1}}
+    common = {
+        "intercept": intercept,
+        "weights": weights,
+        "replicates": 3,
+        "target": "1 + 2*x",
+        "inputs": UNIFORM | {"low": -1},
+    }
     common["noise"] = {"kind": "gaussian", "sd": 0.3}
     expected = oracle.sweep(line(distance, **common), solve)
     for solver in ("direct", {"kind": "gd", "step": 0.2, "epochs": 30_000}):
@@ -181,41 +214,66 @@ def test_network_gradients_match_finite_differences():
         output = p[0] + (1 / (1 + np.exp(-(x[k] @ units[:, 1:3].T + units[:, 3])))) @ units[:, 0]
         return np.mean(weights[k] * (output - y[k]) ** 2) / 2
 
-    numeric = [[(loss(parameters[k, 0] + h, k) - loss(parameters[k, 0] - h, k)) / 2e-6 for h in 1e-6 * np.eye(13)] for k in (0, 1)]
+    numeric = [
+        [(loss(parameters[k, 0] + h, k) - loss(parameters[k, 0] - h, k)) / 2e-6 for h in 1e-6 * np.eye(13)]
+        for k in (0, 1)
+    ]
     np.testing.assert_allclose(network.data_gradient(parameters, x, y, weights)[:, 0], numeric, atol=1e-8)
 
 
 @pytest.mark.parametrize("intercept", INTERCEPTS)
 def test_a_network_predicts_what_its_coefficients_say_whatever_the_other_widths(intercept):
-    common = {"basis": "network", "intercept": intercept, "solver": {"kind": "sgd", "step": 0.2, "epochs": 20}, "keep": KEEP, "replicates": 3}
+    common = {
+        "basis": "network",
+        "intercept": intercept,
+        "solver": {"kind": "sgd", "step": 0.2, "epochs": 20},
+        "keep": KEEP,
+        "replicates": 3,
+    }
     ds = biasvar.run(study(degree=[0, 2, 5], **common)).sel(degree=2, lam=0.1).squeeze()
-    np.testing.assert_allclose(ds.replicate_risk, biasvar.run(study(degree=2, **common)).replicate_risk.sel(lam=0.1).squeeze())
+    np.testing.assert_allclose(
+        ds.replicate_risk, biasvar.run(study(degree=2, **common)).replicate_risk.sel(lam=0.1).squeeze()
+    )
     w, test = ds.replicate_coef.values[:7, 1], oracle.source_of(study()).holdout
     assert np.isnan(w[0]) == (intercept == "none")
-    output = np.nan_to_num(w[0]) + sum(a / (1 + np.exp(-(b * test.x[:, 0] + c))) for a, b, c in w[1:].reshape(2, 3))
+    output = np.nan_to_num(w[0]) + sum(
+        a / (1 + np.exp(-(b * test.x[:, 0] + c))) for a, b, c in w[1:].reshape(2, 3)
+    )
     np.testing.assert_allclose(ds.replicate_risk[1], np.mean((output - test.truth) ** 2))
 
 
 def test_a_pipeline_gives_what_the_polynomial_basis_gives():
     pipeline = make_pipeline(PolynomialFeatures(), Ridge(fit_intercept=False))
     estimator = {"name": pipeline, "degree": "polynomialfeatures__degree", "lam": "ridge__alpha"}
-    ours, theirs = (biasvar.run(study(degree=[1, 3], lam=[0.01, 1], **model)) for model in ({}, {"estimator": estimator}))
+    ours, theirs = (
+        biasvar.run(study(degree=[1, 3], lam=[0.01, 1], **model)) for model in ({}, {"estimator": estimator})
+    )
     for name in ("bias2", "variance", "train_error", "test_error", "curve_mean", "curve_variance"):
         np.testing.assert_allclose(theirs[name], ours[name], rtol=1e-8)
 
 
 def test_a_regressor_by_name_gets_its_parameters_and_weights():
     estimator = {"name": "DecisionTreeRegressor", "degree": "max_depth", "params": {"min_samples_leaf": 2}}
-    document = study(estimator=estimator, degree=[1, 3], lam=0, weights="1 + x", vary={"model.estimator.params.min_samples_leaf": [2, 4]})
+    document = study(
+        estimator=estimator,
+        degree=[1, 3],
+        lam=0,
+        weights="1 + x",
+        vary={"model.estimator.params.min_samples_leaf": [2, 4]},
+    )
     ds, test = biasvar.run(document), oracle.source_of(document).holdout
     data = biasvar.replay(ds, replicate=5)
-    tree = DecisionTreeRegressor(max_depth=3, min_samples_leaf=4).fit(data.x.values[:, None], data.y.values, 1 + data.x.values)
+    tree = DecisionTreeRegressor(max_depth=3, min_samples_leaf=4).fit(
+        data.x.values[:, None], data.y.values, 1 + data.x.values
+    )
     risk = ds.replicate_risk.sel(degree=3, replicate=5, model_estimator_params_min_samples_leaf=4)
     np.testing.assert_allclose(risk, np.mean((tree.predict(test.x) - test.truth) ** 2))
 
 
 def test_random_state_differs_between_replicates_and_repeats_between_runs():
-    document = study(estimator="ExtraTreeRegressor", degree=0, lam=0, inputs=GRID, noise={"kind": "gaussian", "sd": 0})
+    document = study(
+        estimator="ExtraTreeRegressor", degree=0, lam=0, inputs=GRID, noise={"kind": "gaussian", "sd": 0}
+    )
     first = biasvar.run(document)
     assert first.variance > 1e-4
     assert first.digest == biasvar.run(document).digest
@@ -239,7 +297,9 @@ def test_an_estimator_that_raises_stops_the_run_and_keeps_finished_work(monkeypa
     document = study(estimator=Mean(), degree=0, lam=0, replicates=1500)
     whole = biasvar.run(document)
     monkeypatch.setattr(Mean, "poison", biasvar.replay(whole, replicate=1400).y.values[0])
-    with pytest.raises(biasvar.StoppedError, match=r"degree 0, lam 0, sample size 12, replicate 1400: poisoned"):
+    with pytest.raises(
+        biasvar.StoppedError, match=r"degree 0, lam 0, sample size 12, replicate 1400: poisoned"
+    ):
         biasvar.run(document, store="s.zarr")
     monkeypatch.setattr(Mean, "poison", biasvar.replay(whole, replicate=1010).y.values[0] + 1)
     assert biasvar.run(document, store="s.zarr").digest == whole.digest

@@ -17,7 +17,15 @@ from support import command, free_port, listening, process, study, wait_for, wri
 @pytest.fixture(scope="module")
 def server():
     port = free_port()
-    with process("-H", "127.0.0.1", "-p", port, module="moto.server", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
+    with process(
+        "-H",
+        "127.0.0.1",
+        "-p",
+        port,
+        module="moto.server",
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ):
         wait_for(lambda: listening(port))
         yield f"http://127.0.0.1:{port}"
 
@@ -25,7 +33,11 @@ def server():
 @pytest.fixture
 def url(server, monkeypatch, tmp_path):
     keys = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "dummy")
-    settings = {"AWS_ENDPOINT_URL": server, "AWS_EC2_METADATA_DISABLED": "true", "AWS_DEFAULT_REGION": "us-east-1"}
+    settings = {
+        "AWS_ENDPOINT_URL": server,
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_DEFAULT_REGION": "us-east-1",
+    }
     for name, value in (keys | settings | {"NO_PROXY": "127.0.0.1"}).items():
         monkeypatch.setenv(name, value)
     boto3.Session().client("s3").create_bucket(Bucket="results")
@@ -63,11 +75,15 @@ def test_a_second_writer_is_refused_and_a_killed_one_does_not_block(url, cli):
 
 def test_a_lease_from_another_host_runs_out_and_its_holder_may_not_write_on(url, monkeypatch):
     folder = open_folder(url)
-    folder.write("writer.lock/7", json.dumps({"host": "elsewhere", "pid": 1, "expires": time.time() + 500}).encode())
+    folder.write(
+        "writer.lock/7", json.dumps({"host": "elsewhere", "pid": 1, "expires": time.time() + 500}).encode()
+    )
     with pytest.raises(biasvar.StoppedError, match="on elsewhere"):
         biasvar.run(study(), store=url)
     assert not folder.create("writer.lock/7", b"")
-    folder.write("writer.lock/7", json.dumps({"host": "elsewhere", "pid": 1, "expires": time.time() - 1}).encode())
+    folder.write(
+        "writer.lock/7", json.dumps({"host": "elsewhere", "pid": 1, "expires": time.time() - 1}).encode()
+    )
     with lock.writing(folder) as sleeper:
         woken = time.time() + 100
         monkeypatch.setattr(lock, "time", type("Clock", (), {"time": lambda: woken}))

@@ -30,16 +30,27 @@ def test_the_store_opens_with_xarray_alone_and_without_warnings():
     )
     assert set(ds) == {*errors, *(f"{name}_sem" for name in errors), *others.split()}
     assert all(variable.attrs["long_name"] for variable in ds.variables.values())
-    assert (ds.format_version, ds.sizes["replicate"], ds.heavy_tail.dtype, ds.degree.dtype) == (1, 10, bool, np.int64)
+    assert (ds.format_version, ds.sizes["replicate"], ds.heavy_tail.dtype, ds.degree.dtype) == (
+        1,
+        10,
+        bool,
+        np.int64,
+    )
 
 
 def test_statistics_use_all_replicates_and_coefficients_pad_with_nan():
-    few, every = (biasvar.run(study(intercept="none", keep={"coefficients": True, "replicates": n})) for n in (3, 40))
+    few, every = (
+        biasvar.run(study(intercept="none", keep={"coefficients": True, "replicates": n})) for n in (3, 40)
+    )
     xr.testing.assert_equal(few.risk, every.risk)
     np.testing.assert_allclose(few.risk, every.replicate_risk.mean("replicate"))
-    np.testing.assert_allclose(few.test_error_sem, every.replicate_test_error.std("replicate", ddof=1) / 40**0.5, atol=1e-15)
+    np.testing.assert_allclose(
+        few.test_error_sem, every.replicate_test_error.std("replicate", ddof=1) / 40**0.5, atol=1e-15
+    )
     np.testing.assert_allclose(few.coef_mean, every.replicate_coef.mean("replicate", skipna=False))
-    np.testing.assert_allclose(few.weight_norm, np.sqrt((every.replicate_coef**2).sum("term")).mean("replicate"))
+    np.testing.assert_allclose(
+        few.weight_norm, np.sqrt((every.replicate_coef**2).sum("term")).mean("replicate")
+    )
     np.testing.assert_allclose(few.risk_median, every.replicate_risk[..., :3].median("replicate"))
     assert few.coef_mean.sel(degree=1, lam=0).squeeze().isnull().values.tolist() == [True, False, True, True]
 
@@ -64,7 +75,11 @@ def test_replay_gives_the_data_that_were_fitted():
     stored = ds.replicate_train_error.sel(degree=3, lam=0, replicate=7, data_noise_sd=0.5)
     np.testing.assert_allclose(stored, np.mean(residuals**2))
     assert biasvar.replay(biasvar.run(linear_study(3)), replicate=0).x.dims == ("point", "input")
-    for wrong in ({"replicate": 40, "data_noise_sd": 0.5}, {"replicate": 1}, {"replicate": 1, "data_noise_sd": 0.3}):
+    for wrong in (
+        {"replicate": 40, "data_noise_sd": 0.5},
+        {"replicate": 1},
+        {"replicate": 1, "data_noise_sd": 0.3},
+    ):
         with pytest.raises(biasvar.InputError, match="Choose from"):
             biasvar.replay(ds, **wrong)
 
@@ -72,7 +87,7 @@ def test_replay_gives_the_data_that_were_fitted():
 def test_csv_has_a_row_per_cell_at_full_precision(cli):
     ds = biasvar.run(study(vary={"data.noise.sd": [0.1, 0.5]}), store="s.zarr")
     dims = ["degree", "lam", "sample_size", "data_noise_sd"]
-    table = pd.read_csv(io.StringIO(cli("show", "s.zarr", "--csv").out), float_precision="round_trip", index_col=dims)
+    table = pd.read_csv(io.StringIO(cli("show", "s.zarr", "--csv").out), index_col=dims)
     assert len(table) == 12
     for name in ("bias2", "variance_sem", "heavy_tail", "n_failed", "n_params"):
         np.testing.assert_array_equal(table[name].to_xarray(), ds[name].broadcast_like(ds.risk))
@@ -107,7 +122,9 @@ def test_a_dry_run_counts_and_writes_nothing(cli):
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys, biasvar.cli; print(sorted({'numpy', 'xarray', 'pydantic', 'dask'} & set(sys.modules)))"
+    script = (
+        "import sys, biasvar.cli; print(sorted({'numpy', 'xarray', 'pydantic', 'dask'} & set(sys.modules)))"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
@@ -132,6 +149,7 @@ def test_a_stopping_rule_doubles_until_every_light_tailed_cell_is_precise(cli):
 
 
 def test_show_names_the_cells_that_fell_short_and_a_higher_maximum_extends(cli):
-    result = cli("run", write(study(replicates=PRECISE | {"max": 300})), "-o", "s.zarr")
-    assert "fell short of rel_sem = 0.02 at the maximum of 300" in " ".join(result.out.split())
-    assert biasvar.run(study(replicates=PRECISE), store="s.zarr").digest == biasvar.run(study(replicates=PRECISE)).digest
+    result = cli("run", write(study(replicates={"rel_sem": 0.005, "max": 300})), "-o", "s.zarr")
+    assert "fell short of rel_sem = 0.005 at the maximum of 300" in " ".join(result.out.split())
+    longer = study(replicates={"rel_sem": 0.005, "max": 100_000})
+    assert biasvar.run(longer, store="s.zarr").digest == biasvar.run(longer).digest

@@ -36,15 +36,21 @@ def test_leave_one_out_equals_refitting_without_the_row(options):
     found = biasvar.select(x, y, degree=[2, 7], lam=[0, 0.1], method="loo", **options).scores.squared_error[0]
     for degree, lam, row in np.ndindex(found.shape):
         own = options | ({"weights": np.delete(options["weights"], row)} if "weights" in options else {})
-        model = biasvar.fit(np.delete(x, row), np.delete(y, row), degree=[2, 7][degree], lam=[0, 0.1][lam], **own)
+        model = biasvar.fit(
+            np.delete(x, row), np.delete(y, row), degree=[2, 7][degree], lam=[0, 0.1][lam], **own
+        )
         np.testing.assert_allclose(found[degree, lam, row], (model.predict(x[row]) - y[row]) ** 2, rtol=1e-7)
 
 
 @pytest.mark.parametrize("method", ["kfold", "holdout"])
 def test_splits_equal_separate_fits_standardised_on_training_rows_only(method):
-    found = biasvar.select(X, Y, degree=3, lam=1, method=method, repeats=2, standardize=True, h=0.25).scores.squeeze()
+    found = biasvar.select(
+        X, Y, degree=3, lam=1, method=method, repeats=2, standardize=True, h=0.25
+    ).scores.squeeze()
     train, held_out = [], []
-    for rows, others in Method(method=method, folds=None, holdout=None, repeats=2, h=0, test_fraction=0).splits(40, 0):
+    for rows, others in Method(
+        method=method, folds=None, holdout=None, repeats=2, h=0, test_fraction=0
+    ).splits(40, 0):
         assert sorted([*rows, *others]) == list(range(40))
         mean, sd = X[rows].mean(), X[rows].std()
         model = biasvar.fit((X[rows] - mean) / sd, Y[rows], degree=3, lam=1)
@@ -100,6 +106,10 @@ def test_the_command_compares_sets_of_inputs_and_owns_up_to_optimism(cli, refere
     arguments += ["--inputs", "two=S5,bmi", "--inputs", "s3", "--inputs", "none="]
     assert "optimistic" in cli(*arguments).out
     found = json.loads(cli(*arguments, "--json", "--test-fraction", 0.2).out)
-    assert (len(found["scores"]), found["best"]["inputs"], found["model"]["inputs"]) == (24, "two", ["s5", "bmi"])
+    assert (len(found["scores"]), found["best"]["inputs"], found["model"]["inputs"]) == (
+        24,
+        "two",
+        ["s5", "bmi"],
+    )
     assert found["n_test_rows"] == 88
     assert cli(*arguments, "--method", "loo", "--folds", 3).status == 2

@@ -14,7 +14,10 @@ from biasvar.core.sources import Holdout
 from biasvar.study.study import plan_of
 from support import GRID, study, write
 
-CLOUDS = {"full": lambda e, first=0: Cloud.of(e, 0.0), "grouped": lambda e, first=0: GroupedCloud.of(e, 0.0, first, 16)}
+CLOUDS = {
+    "full": lambda e, first=0: Cloud.of(e, 0.0),
+    "grouped": lambda e, first=0: GroupedCloud.of(e, 0.0, first, 16),
+}
 HALF_WIDTH = {"kind": "uniform", "half_width": 0.8}
 
 
@@ -26,17 +29,31 @@ def test_three_predictions_give_the_unbiased_values(kind):
 
 
 @pytest.mark.parametrize("kind", CLOUDS)
-@given(seed=st.integers(0, 999), count=st.integers(3, 90), cut=st.floats(0, 1), offset=st.sampled_from([0, 1, 1e6]))
+@given(
+    seed=st.integers(0, 999),
+    count=st.integers(3, 90),
+    cut=st.floats(0, 1),
+    offset=st.sampled_from([0, 1, 1e6]),
+)
 def test_merging_parts_gives_the_whole(kind, seed, count, cut, offset):
-    errors, split = np.random.default_rng(seed).standard_t(5, (2, 3, count)) + offset, 1 + int(cut * (count - 2))
+    errors, split = (
+        np.random.default_rng(seed).standard_t(5, (2, 3, count)) + offset,
+        1 + int(cut * (count - 2)),
+    )
     merged = CLOUDS[kind](errors[..., :split]).merge(CLOUDS[kind](errors[..., split:], split))
     np.testing.assert_allclose(merged.decompose(), CLOUDS[kind](errors).decompose(), rtol=1e-6, atol=1e-12)
-    np.testing.assert_allclose(merged.decompose().variance, errors.var(axis=-1, ddof=1).sum(axis=1), rtol=1e-8)
+    np.testing.assert_allclose(
+        merged.decompose().variance, errors.var(axis=-1, ddof=1).sum(axis=1), rtol=1e-8
+    )
     spread = Spread.of(errors[..., :split]).merge(Spread.of(errors[..., split:]))
     np.testing.assert_allclose(spread.variance, errors.var(axis=-1, ddof=1), rtol=1e-8)
 
 
-@given(total=st.integers(1, 3000), leaf=st.sampled_from([1, 4, 64]), lengths=st.lists(st.integers(0, 4000), min_size=1))
+@given(
+    total=st.integers(1, 3000),
+    leaf=st.sampled_from([1, 4, 64]),
+    lengths=st.lists(st.integers(0, 4000), min_size=1),
+)
 def test_tasks_of_any_length_are_subtrees_that_tile_the_replicates(total, leaf, lengths):
     gap, pieces = range(total), []
     while gap:
@@ -48,7 +65,14 @@ def test_tasks_of_any_length_are_subtrees_that_tile_the_replicates(total, leaf, 
 
 @pytest.fixture(scope="module")
 def fixed():
-    document = study(inputs=GRID, noise=HALF_WIDTH, degree=list(range(10)), lam=[0, 1e-6, 1e-3, 1], sample_size=10, replicates=5000)
+    document = study(
+        inputs=GRID,
+        noise=HALF_WIDTH,
+        degree=list(range(10)),
+        lam=[0, 1e-6, 1e-3, 1],
+        sample_size=10,
+        replicates=5000,
+    )
     return document, biasvar.run(document).isel(sample_size=0)
 
 
@@ -59,7 +83,10 @@ def smoother_form(document, lams, degrees):
     for (i, n), (j, lam) in ((a, b) for a in enumerate(degrees) for b in enumerate(lams)):
         solutions = np.linalg.pinv(np.vstack([np.vander(x, n + 1), lam**0.5 * np.eye(n + 1)]))[:, :10]
         hat = np.vander(source.holdout.x[:, 0], n + 1) @ solutions
-        found[:, i, j] = np.mean((hat @ np.sin(2 * np.pi * x) - source.holdout.truth) ** 2), (hat**2).sum(1).mean() * 0.8**2 / 3
+        found[:, i, j] = (
+            np.mean((hat @ np.sin(2 * np.pi * x) - source.holdout.truth) ** 2),
+            (hat**2).sum(1).mean() * 0.8**2 / 3,
+        )
     return found
 
 
@@ -68,7 +95,9 @@ def test_fixed_inputs_match_the_closed_form_within_four_sems(fixed):
     bias2, variance = smoother_form(document, ds.lam.values, ds.degree.values)
     assert (abs(ds.bias2 - bias2) <= 4 * ds.bias2_sem).all()
     assert (abs(ds.variance - variance) <= 4 * ds.variance_sem).all()
-    np.testing.assert_allclose([ds.theory_bias2, ds.theory_variance], [bias2, variance], rtol=1e-6, atol=1e-12)
+    np.testing.assert_allclose(
+        [ds.theory_bias2, ds.theory_variance], [bias2, variance], rtol=1e-6, atol=1e-12
+    )
 
 
 def test_risk_is_bias2_plus_variance(fixed):
@@ -80,7 +109,9 @@ def test_risk_is_bias2_plus_variance(fixed):
 def test_the_cubic_on_ten_points_has_the_known_integrals():
     test = {"size": 10**6, "inputs": GRID}
     ds = biasvar.theory(study(inputs=GRID, noise=HALF_WIDTH, degree=3, lam=0, sample_size=10, test=test))
-    np.testing.assert_allclose([ds.theory_bias2.item(), ds.theory_variance.item()], [0.006614, 0.070447], atol=1e-6)
+    np.testing.assert_allclose(
+        [ds.theory_bias2.item(), ds.theory_variance.item()], [0.006614, 0.070447], atol=1e-6
+    )
 
 
 def summaries_over_seeds(document, seeds):
@@ -95,7 +126,12 @@ def summaries_over_seeds(document, seeds):
 @pytest.mark.parametrize(("test_size", "summary"), [(200, "co-moments"), (30, "groups")])
 def test_intervals_cover_over_200_seeds(test_size, summary):
     # A test grid is the same for every seed, and so are the true values.
-    common = {"inputs": GRID, "noise": HALF_WIDTH, "sample_size": 10, "test": {"size": test_size, "inputs": GRID}}
+    common = {
+        "inputs": GRID,
+        "noise": HALF_WIDTH,
+        "sample_size": 10,
+        "test": {"size": test_size, "inputs": GRID},
+    }
     document = study(degree=[1, 3, 9], lam=[1e-3, 0.1, 1], replicates=200, **common)
     assert (plan_of(document).units[0].shape.groups is None) == (summary == "co-moments")
     truth = dict(zip(("bias2", "variance"), smoother_form(document, [1e-3, 0.1, 1], [1, 3, 9]), strict=True))
@@ -109,7 +145,15 @@ def test_intervals_cover_over_200_seeds(test_size, summary):
 
 
 def test_two_replicates_are_unbiased():
-    document = study(inputs=GRID, noise=HALF_WIDTH, sample_size=10, test={"size": 50, "inputs": GRID}, degree=[1, 6], lam=0, replicates=2)
+    document = study(
+        inputs=GRID,
+        noise=HALF_WIDTH,
+        sample_size=10,
+        test={"size": 50, "inputs": GRID},
+        degree=[1, 6],
+        lam=0,
+        replicates=2,
+    )
     runs = list(summaries_over_seeds(document, range(500)))
     for name, value in zip(("bias2", "variance"), smoother_form(document, [0], [1, 6]), strict=True):
         values = np.array([run[name] for run in runs])
@@ -118,7 +162,9 @@ def test_two_replicates_are_unbiased():
 
 
 def test_ten_random_points_have_heavy_tails_and_show_explains_them(cli):
-    result = cli("run", write(study(degree=list(range(10)), lam=0, sample_size=10, replicates=1000)), "-o", "s.zarr")
+    result = cli(
+        "run", write(study(degree=list(range(10)), lam=0, sample_size=10, replicates=1000)), "-o", "s.zarr"
+    )
     ds = biasvar.load("s.zarr").squeeze()
     assert ds.heavy_tail.sel(degree=slice(5, 9)).all()
     assert not ds.heavy_tail.sel(degree=0)
@@ -133,12 +179,16 @@ def test_the_heaviest_light_tail_is_flagged_in_under_one_percent(count):
     assert estimates.heavy_tail(summary, Holdout(None, None, np.ones(1), 0)).mean() < 0.01
 
 
-@pytest.mark.parametrize("noise", [HALF_WIDTH, {"kind": "gaussian", "sd": 0.5}, {"kind": "gaussian", "sd": 0}])
+@pytest.mark.parametrize(
+    "noise", [HALF_WIDTH, {"kind": "gaussian", "sd": 0.5}, {"kind": "gaussian", "sd": 0}]
+)
 def test_fixed_inputs_are_rarely_flagged(noise):
     flags = [
         run["heavy_tail"]
         for count in (2, 5, 20, 100, 1000)
-        for run in summaries_over_seeds(study(inputs=GRID, noise=noise, degree=[0, 3, 9], sample_size=10, replicates=count), range(25))
+        for run in summaries_over_seeds(
+            study(inputs=GRID, noise=noise, degree=[0, 3, 9], sample_size=10, replicates=count), range(25)
+        )
     ]
     assert np.mean(flags) < 0.01
 
@@ -152,6 +202,10 @@ def test_fixed_inputs_are_rarely_flagged(noise):
     ],
 )
 def test_noise_has_the_stated_variance(noise, variance):
-    ds = biasvar.run(study(target="0", noise=noise, degree=0, lam=1e12, sample_size=500, replicates=400, test={"size": 10**5}))
+    ds = biasvar.run(
+        study(
+            target="0", noise=noise, degree=0, lam=1e12, sample_size=500, replicates=400, test={"size": 10**5}
+        )
+    )
     np.testing.assert_allclose(ds.noise, variance, rtol=0.01)
     assert abs(ds.train_error - variance) <= 4 * ds.train_error_sem

@@ -132,7 +132,11 @@ DAMAGE = {"deleted": Path.unlink, "emptied": lambda path: path.write_bytes(b""),
 def test_damage_to_any_chunk_or_checkpoint_is_found_and_repaired(cli, damage):
     document = study(replicates=4200, degree=1, lam=0, keep={"replicates": 8})
     whole = biasvar.run(document, store="s.zarr")
-    files = [path for path in Path("s.zarr").rglob("*") if path.is_file() and {"c", "checkpoints"} & set(path.parts)]
+    files = [
+        path
+        for path in Path("s.zarr").rglob("*")
+        if path.is_file() and {"c", "checkpoints"} & set(path.parts)
+    ]
     assert len(files) == len(whole.variables) + 2
     for path in [*files, Path("s.zarr/zarr.json"), Path("s.zarr/risk/zarr.json")]:
         DAMAGE[damage](path)
@@ -211,18 +215,33 @@ def test_other_random_streams_stop_run_and_verify_and_name_numpy(cli):
 
 
 def test_compare_says_identical_or_how_far_apart(cli):
-    for name, changes in {"a": {}, "b": {}, "c": {"seed": 2}, "d": {"degree": [1, 5]}, "e": {"sample_size": 9}}.items():
+    for name, changes in {
+        "a": {},
+        "b": {},
+        "c": {"seed": 2},
+        "d": {"degree": [1, 5]},
+        "e": {"sample_size": 9},
+    }.items():
         biasvar.run(study(**changes), store=name)
     assert (cli("compare", "a", "b").status, biasvar.compare("a", "b").status) == (0, "identical")
     result = cli("compare", "a", "c", "--json")
     record = json.loads(result.out)
-    assert (result.status, record["status"], record["setting_differences"]) == (1, "different", {"seed": [1, 2]})
+    assert (result.status, record["status"], record["setting_differences"]) == (
+        1,
+        "different",
+        {"seed": [1, 2]},
+    )
     a, c = biasvar.load("a"), biasvar.load("c")
-    assert record["largest_gap_in_sems"] >= 0.999 * (abs(a.risk - c.risk) / np.hypot(a.risk_sem, c.risk_sem)).max()
+    assert (
+        record["largest_gap_in_sems"]
+        >= 0.999 * (abs(a.risk - c.risk) / np.hypot(a.risk_sem, c.risk_sem)).max()
+    )
     assert "grid.degree: [0, 1, 3] against [1, 5]" in cli("compare", "a", "d").out
     assert cli("compare", "a", "e").status == 1
     assert cli("compare", "a", "missing").status == 2
-    assert biasvar.compare(a, a.assign(bias2=a.bias2 + 1e-10 * a.expected_error)).status == "equal to rounding"
+    assert (
+        biasvar.compare(a, a.assign(bias2=a.bias2 + 1e-10 * a.expected_error)).status == "equal to rounding"
+    )
     assert biasvar.compare(a, a.assign(bias2=a.bias2 + 1e-7 * a.expected_error)).status == "different"
 
 
@@ -235,7 +254,10 @@ def test_compare_says_identical_or_how_far_apart(cli):
 )
 def test_another_blas_kernel_verifies_to_rounding_and_says_so(document):
     biasvar.run(document, store="s.zarr")
-    if "openblas" not in provenance.environment()["blas"] or "x86" not in provenance.environment()["platform"]:
+    if (
+        "openblas" not in provenance.environment()["blas"]
+        or "x86" not in provenance.environment()["platform"]
+    ):
         pytest.skip("only OpenBLAS on x86 can be made to use this other kernel")
     for flags in ([], ["--full"]):
         status, out, _ = command("verify", "s.zarr", *flags, env={"OPENBLAS_CORETYPE": "Nehalem"})
@@ -251,5 +273,7 @@ def test_format_1_opens_verifies_and_extends(name):
     assert old.format_version == 1
     assert biasvar.verify(f"{name}.zarr").ok
     assert biasvar.verify(f"{name}.zarr", full=True).ok
-    longer = biasvar.Study(json.loads(old.study), overrides={"grid.replicates": 2 * int(old.n_replicates.max()) + 1})
+    longer = biasvar.Study(
+        json.loads(old.study), overrides={"grid.replicates": 2 * int(old.n_replicates.max()) + 1}
+    )
     assert biasvar.compare(biasvar.run(longer, store=f"{name}.zarr"), biasvar.run(longer)).ok

@@ -42,7 +42,11 @@ REFUSED = [
     (study(sample_size=0), "grid.sample_size", "at least 1"),
     (study(sample_size=10**12), "grid.sample_size", "limit"),
     (study(sample_size={"from": 1, "to": 9000}, lam={"from": 1, "to": 9000}), "grid", "limit of 1,000,000"),
-    (study(lam={"from": 1, "to": 9000}, replicates=10**6, keep={"replicates": 10**6}), "grid", "keep.replicates"),
+    (
+        study(lam={"from": 1, "to": 9000}, replicates=10**6, keep={"replicates": 10**6}),
+        "grid",
+        "keep.replicates",
+    ),
     (linear_study(10, basis="relu", degree=900_000, sample_size=50_000), "grid", "GiB for one task"),
     (study(inputs=UNIFORM | {"low": 1}), "data.inputs.low", "below high"),
     (study(test={"inputs": UNIFORM | {"dimension": 2}}), "test.inputs", "Make them equal"),
@@ -57,7 +61,11 @@ REFUSED = [
     (study(target="log(x - 0.5)"), "data.target", "finite"),
     (study(target="1/x", inputs=GRID), "data.target", "at x = 0"),
     (study(target={"kind": "python", "name": "f", "held": "os.system"}), "data.target", "From Python"),
-    (study(target={"kind": "linear", "coefficients": [1, 2]}), "data.target.coefficients", "one for each input"),
+    (
+        study(target={"kind": "linear", "coefficients": [1, 2]}),
+        "data.target.coefficients",
+        "one for each input",
+    ),
     (study(intercept="yes"), "model.intercept", "'free'"),
     (study(basis="linear"), "grid.degree", "only the 1 input"),
     (linear_study(3, basis={"kind": "gaussian", "width": 1}), "model.basis", "takes one input"),
@@ -66,7 +74,11 @@ REFUSED = [
     (study(basis="network"), "model.basis", "sgd"),
     (study(penalty="lasso", solver=SGD), "model.penalty", "direct"),
     (study(penalty={"kind": "tikhonov", "diagonal": [1, 1]}), "model.penalty", "Enlarge"),
-    (study(penalty={"kind": "tikhonov", "matrix": [[1, 2], [2, 1]]}, degree=1), "model.penalty.matrix", "semidefinite"),
+    (
+        study(penalty={"kind": "tikhonov", "matrix": [[1, 2], [2, 1]]}, degree=1),
+        "model.penalty.matrix",
+        "semidefinite",
+    ),
     (study(distance="perpendicular"), "model.distance", "straight line"),
     (study(distance="horizontal", degree=1), "model.distance", "no penalty"),
     (study(weights="x - 1"), "model.weights", "not negative"),
@@ -87,7 +99,9 @@ REFUSED = [
 ]
 
 
-@pytest.mark.parametrize(("document", "key", "remedy"), REFUSED, ids=[f"{key}-{remedy}" for _, key, remedy in REFUSED])
+@pytest.mark.parametrize(
+    ("document", "key", "remedy"), REFUSED, ids=[f"{key}-{remedy}" for _, key, remedy in REFUSED]
+)
 def test_bad_input_names_file_key_and_remedy_and_writes_nothing(cli, document, key, remedy):
     result = cli("run", write(document))
     assert result.status == 2
@@ -96,7 +110,9 @@ def test_bad_input_names_file_key_and_remedy_and_writes_nothing(cli, document, k
     assert (result.out, os.listdir()) == ("", ["study.toml"])
 
 
-@pytest.mark.parametrize(("text", "hint"), [("[grid\n", "line 1"), ("name = “a”\n", "typographic"), ("seed = nan\n", "seed")])
+@pytest.mark.parametrize(
+    ("text", "hint"), [("[grid\n", "line 1"), ("name = “a”\n", "typographic"), ("seed = nan\n", "seed")]
+)
 def test_broken_toml_is_refused(cli, text, hint):
     Path("s.toml").write_text(text, encoding="utf-8")
     result = cli("run", "s.toml")
@@ -118,7 +134,11 @@ def test_a_study_saved_on_windows_reads_the_same(encoding):
         ({"from": 1, "to": 10, "count": 4, "scale": "log"}, True, [1, 2, 5, 10]),
         ({"from": 0, "to": 0.3, "step": 0.1}, False, [0, 0.1, 0.2, 0.3]),
         ({"from": -0.3, "to": 0.1, "step": 0.1}, False, [-0.3, -0.2, -0.1, 0, 0.1]),
-        ([0.1 * 3, 0.3, 0, {"from": 1e-6, "to": 1e-4, "count": 3, "scale": "log"}], False, [0, 1e-6, 1e-5, 1e-4, 0.3]),
+        (
+            [0.1 * 3, 0.3, 0, {"from": 1e-6, "to": 1e-4, "count": 3, "scale": "log"}],
+            False,
+            [0, 1e-6, 1e-5, 1e-4, 0.3],
+        ),
     ],
 )
 def test_axes_are_sorted_distinct_and_rounded(given, whole, expected):
@@ -135,25 +155,59 @@ def test_formulas_mean_what_numpy_means():
     x = np.random.default_rng(0).random((9, 2))
     a, b = x.T
     found = formula.parse("-x1^2 + where(0.2 < x2 <= 0.7, sinc(x1), e) - (x1 > x2) * maximum(x1, pi/9)", 2)(x)
-    np.testing.assert_array_equal(found, -(a**2) + np.where((b > 0.2) & (b <= 0.7), np.sinc(a), np.e) - (a > b) * np.maximum(a, np.pi / 9))
+    np.testing.assert_array_equal(
+        found,
+        -(a**2) + np.where((b > 0.2) & (b <= 0.7), np.sinc(a), np.e) - (a > b) * np.maximum(a, np.pi / 9),
+    )
 
 
 def test_set_replaces_values_and_expands_bare_kinds(cli):
-    settings = ["model.solver=gd", "model.solver.step=0.1", "model.solver.epochs=3", "grid.lam=[1]", "data.target=x^2"]
+    settings = [
+        "model.solver=gd",
+        "model.solver.step=0.1",
+        "model.solver.epochs=3",
+        "grid.lam=[1]",
+        "data.target=x^2",
+    ]
     settings += ["vary.data.noise.sd=[1, 2]", "name=../a b", "model.basis.interactions=true"]
-    assert cli("run", write(study()), *(part for setting in settings for part in ("--set", setting))).status == 0
+    assert (
+        cli("run", write(study()), *(part for setting in settings for part in ("--set", setting))).status == 0
+    )
     stored = json.loads(biasvar.load("results/a-b.zarr").study)
     assert stored["model"]["solver"] == {"kind": "gd", "step": 0.1, "epochs": 3}
-    assert (stored["grid"]["lam"], stored["data"]["target"], stored["vary"]) == ([1], "x^2", {"data.noise.sd": [1, 2]})
+    assert (stored["grid"]["lam"], stored["data"]["target"], stored["vary"]) == (
+        [1],
+        "x^2",
+        {"data.noise.sd": [1, 2]},
+    )
 
 
 def test_the_complete_study_is_a_study_again():
-    complete = biasvar.Study(study(name='a "b"\\', degree=np.arange(3), lam=(0, np.float32(0.5)), vary={"data": {"noise": {"sd": [1, 2]}}})).to_dict()
-    assert biasvar.Study(complete).to_dict() == biasvar.Study(tomllib.loads(to_toml(complete))).to_dict() == complete
+    complete = biasvar.Study(
+        study(
+            name='a "b"\\',
+            degree=np.arange(3),
+            lam=(0, np.float32(0.5)),
+            vary={"data": {"noise": {"sd": [1, 2]}}},
+        )
+    ).to_dict()
+    assert (
+        biasvar.Study(complete).to_dict()
+        == biasvar.Study(tomllib.loads(to_toml(complete))).to_dict()
+        == complete
+    )
 
 
 def test_each_varied_value_gives_what_the_study_gives_alone():
-    ds = biasvar.run(study(solver=SGD, sample_size=[5, 12], vary={"data.noise.sd": [0.1, 0.5], "model.solver.epochs": [1, 4, 9]}))
+    ds = biasvar.run(
+        study(
+            solver=SGD,
+            sample_size=[5, 12],
+            vary={"data.noise.sd": [0.1, 0.5], "model.solver.epochs": [1, 4, 9]},
+        )
+    )
     assert (ds.model_solver_epochs.dtype, ds.data_noise_sd.dtype) == (np.int64, np.float64)
-    alone = biasvar.run(study(solver=SGD | {"epochs": 4}, sample_size=[5, 12], noise={"kind": "gaussian", "sd": 0.5}))
+    alone = biasvar.run(
+        study(solver=SGD | {"epochs": 4}, sample_size=[5, 12], noise={"kind": "gaussian", "sd": 0.5})
+    )
     assert ds.sel(data_noise_sd=0.5, model_solver_epochs=4, drop=True).equals(alone)

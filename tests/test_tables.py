@@ -11,7 +11,14 @@ import pytest
 import biasvar
 from support import write
 
-ROWS = [["Höhe", "mass", "y"], ["1.5", "1200.25", "-3"], ["2.25", "900.5", "4.5"], ["3", "2500", "1e1"], ["4.75", "10.125", "7"], ["5", "0.5", "2"]]
+ROWS = [
+    ["Höhe", "mass", "y"],
+    ["1.5", "1200.25", "-3"],
+    ["2.25", "900.5", "4.5"],
+    ["3", "2500", "1e1"],
+    ["4.75", "10.125", "7"],
+    ["5", "0.5", "2"],
+]
 
 
 def text(rows=ROWS, delimiter=",", end="\n"):
@@ -39,7 +46,9 @@ SAVED = {
     "empty rows": text([[], *ROWS[:3], ["", "", ""], [], *ROWS[3:], [" "]]).encode(),
     "padded names": text([[" Höhe ", "mass\u00a0", " Y"], *ROWS[1:]], ", ").encode(),
     "minus sign": text().replace("-3", "−3").encode(),
-    "text and dates": text([["site", *ROWS[0], "day", ""], *(['"a, b"', *row, "2020-01-02", ""] for row in ROWS[1:])]).encode(),
+    "text and dates": text(
+        [["site", *ROWS[0], "day", ""], *(['"a, b"', *row, "2020-01-02", ""] for row in ROWS[1:])]
+    ).encode(),
     "index column": text([["", *ROWS[0]], *([str(i), *row] for i, row in enumerate(ROWS[1:]))]).encode(),
 }
 
@@ -66,7 +75,12 @@ def test_a_workbook_gives_the_clean_result(cli):
     book = openpyxl.Workbook()
     book.active.append(["Notes only"])
     sheet = book.create_sheet("data")
-    for row in [["My title"], [], [None, *ROWS[0], "when"], *([None, *map(float, row), datetime.date(2020, 1, 2)] for row in ROWS[1:])]:
+    for row in [
+        ["My title"],
+        [],
+        [None, *ROWS[0], "when"],
+        *([None, *map(float, row), datetime.date(2020, 1, 2)] for row in ROWS[1:]),
+    ]:
         sheet.append(row)
     book.save("t.xlsx")
     assert_clean(fitted(cli, None, name="t.xlsx"))
@@ -120,8 +134,13 @@ def table():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(200, 2))
     Path("data").mkdir()
-    np.savetxt("data/t.csv", np.c_[x, x @ [1, 2] + rng.normal(size=200)], delimiter=",", header="a,b,y", comments="")
-    return {"data": {"file": "t.csv", "y": "y"}, "grid": {"degree": [0, 1, 2], "sample_size": [20, 150], "replicates": 50}}
+    np.savetxt(
+        "data/t.csv", np.c_[x, x @ [1, 2] + rng.normal(size=200)], delimiter=",", header="a,b,y", comments=""
+    )
+    return {
+        "data": {"file": "t.csv", "y": "y"},
+        "grid": {"degree": [0, 1, 2], "sample_size": [20, 150], "replicates": 50},
+    }
 
 
 def test_a_study_on_a_table_decomposes_what_can_be_known(cli, table):

@@ -9,7 +9,9 @@ def assert_agrees(ds, test_error=0.0):
     """Within 4 SEM, plus four times the test set's relative sampling error."""
     for name in ("bias2", "variance"):
         expected = ds[f"theory_{name}"]
-        assert (abs(ds[name] - expected) <= 4 * ds[f"{name}_sem"] + 4 * test_error * expected + 1e-12).all(), name
+        assert (
+            abs(ds[name] - expected) <= 4 * ds[f"{name}_sem"] + 4 * test_error * expected + 1e-12
+        ).all(), name
 
 
 @pytest.mark.parametrize(
@@ -18,7 +20,12 @@ def assert_agrees(ds, test_error=0.0):
         {"basis": "legendre", "degree": [2, 11, 30], "inputs": GRID, "intercept": "free"},
         {"basis": {"kind": "kernel", "width": 0.05}, "degree": 0, "inputs": GRID},
         {"basis": {"kind": "gaussian", "width": 0.2}, "inputs": UNIFORM | {"fixed": True}, "sample_size": 40},
-        {"inputs": GRID, "weights": "1 + x", "noise": {"kind": "gaussian", "sd": "0.1 + x"}, "lam_scale": "mean"},
+        {
+            "inputs": GRID,
+            "weights": "1 + x",
+            "noise": {"kind": "gaussian", "sd": "0.1 + x"},
+            "lam_scale": "mean",
+        },
         {"inputs": GRID, "penalty": {"kind": "tikhonov", "diagonal": [0, 1, 2, 3]}},
     ],
 )
@@ -31,7 +38,15 @@ def test_fixed_inputs_agree_with_their_exact_form(changes):
 def test_gaussian_designs_agree_with_their_exact_forms():
     target, size = {"kind": "linear", "norm": 1, "decay": 0.25}, 20_000
     ds = biasvar.run(
-        linear_study(40, target=target, degree=[0, 5, 13, 28, 40], lam=0, sample_size=20, replicates=4000, test={"size": size})
+        linear_study(
+            40,
+            target=target,
+            degree=[0, 5, 13, 28, 40],
+            lam=0,
+            sample_size=20,
+            replicates=4000,
+            test={"size": size},
+        )
     )
     assert_agrees(ds, (2 / size) ** 0.5)
 
@@ -39,7 +54,17 @@ def test_gaussian_designs_agree_with_their_exact_forms():
 @pytest.mark.parametrize("decay", [0, 1])
 def test_ridge_agrees_with_the_asymptotic_form_within_five_percent(decay):
     inputs = {"kind": "gaussian", "dimension": 400, "decay": decay}
-    ds = biasvar.run(linear_study(400, inputs=inputs, degree=[100, 400], lam=[0, 1, 30], sample_size=200, replicates=128, test={"size": 20_000}))
+    ds = biasvar.run(
+        linear_study(
+            400,
+            inputs=inputs,
+            degree=[100, 400],
+            lam=[0, 1, 30],
+            sample_size=200,
+            replicates=128,
+            test={"size": 20_000},
+        )
+    )
     np.testing.assert_allclose(ds.bias2, ds.theory_bias2, rtol=0.05)
     np.testing.assert_allclose(ds.variance, ds.theory_variance, rtol=0.05)
     assert "asymptotic" in ds.theory_variance.accuracy

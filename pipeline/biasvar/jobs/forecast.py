@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from biasvar.jobs.run import admit
+from biasvar.jobs.admission import admit
 from biasvar.runtime.driver import missing
 from biasvar.runtime.placement import CLUSTER_START_SECONDS, PROCESS_BYTES, Placement
 from biasvar.runtime.tasks import Task, compute

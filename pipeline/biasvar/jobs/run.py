@@ -1,8 +1,6 @@
 """Run, resume or extend a study."""
 
-import json
 import warnings
-from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -10,16 +8,14 @@ import numpy as np
 import xarray as xr
 
 from biasvar.core import estimates
-from biasvar.errors import BiasvarWarning, DamagedStoreError, InputError, StoppedError
-from biasvar.jobs import spot_check
-from biasvar.runtime.driver import Driver, Listener, Silent, missing
-from biasvar.runtime.executors import InProcess
-from biasvar.runtime.placement import Placement
+from biasvar.errors import BiasvarWarning, DamagedStoreError, StoppedError
+from biasvar.jobs.admission import admit, new_manifest
+from biasvar.runtime.driver import Listener, Silent, missing
+from biasvar.runtime.placement import Drivers, Placement
 from biasvar.runtime.tasks import one_thread
-from biasvar.store import dataset, extension, lock, provenance, publishing, rebuild
-from biasvar.store import manifest as manifests
+from biasvar.store import dataset, lock, provenance, publishing
 from biasvar.store.checkpoints import Checkpoints, key
-from biasvar.store.folder import Folder, LocalFolder, Location, MemoryFolder, RemoteFolder, open_folder
+from biasvar.store.folder import Folder, Location, MemoryFolder, open_folder
 from biasvar.store.manifest import Manifest
 from biasvar.study.plan import Plan
 from biasvar.study.schema import Precision
@@ -51,100 +47,48 @@ def load(store: Location) -> xr.Dataset:
 def run_plan(
     plan: Plan, store: Location | None, placement: Placement, listener: Listener, *, overwrite: bool = False
 ) -> xr.Dataset:
-    with naming(plan.origin):
+    with naming(plan.origin), Drivers(placement, plan, listener) as drivers:
         placement.check(plan)
         if store is None:
-            return _Run(plan, MemoryFolder(), new_manifest(plan), listener).compute(placement)
+            return _Run(plan, MemoryFolder(), new_manifest(plan)).compute(drivers)
         folder = open_folder(store)
         # Refusals come before the lock, which would leave a file behind, and again under it.
         stored = admit(plan, folder, overwrite=overwrite)
         if not overwrite and (ds := _finished(plan, folder, stored)) is not None:
             listener.note(f"{folder} is complete, and its checksums hold.")
             return ds
-        try:
-            return _write(plan, folder, placement, listener, overwrite=overwrite)
-        except StoppedError as error:
-            raise StoppedError(
-                f"{error}\nFinished work is kept. Run the same command again to resume."
-            ) from error
+        with lock.writing(folder) as locked:
+            try:
+                return _write(plan, locked, drivers, overwrite=overwrite)
+            except StoppedError as error:
+                raise StoppedError(
+                    f"{error}\nFinished work is kept. Run the same command again to resume."
+                ) from error
 
 
-def _write(
-    plan: Plan,
-    target: LocalFolder | RemoteFolder,
-    placement: Placement,
-    listener: Listener,
-    *,
-    overwrite: bool,
-) -> xr.Dataset:
-    with lock.writing(target) as folder:
-        stored, manifest = admit(plan, folder, overwrite=overwrite), new_manifest(plan)
-        if stored and overwrite:
-            # In this order a kill leaves the old study, unfinished, and never old work under the new one.
-            replace(stored, files=None, published_replicates=0).write(folder)
-            publishing.withdraw(folder, stored)
-            Checkpoints(folder).keep_only({}, 0)
-        elif stored:
-            kept = {
-                name: getattr(stored, name) for name in ("published_replicates", "environments", "arrays")
-            }
-            manifest = replace(manifest, **kept)
-        job = _Run(plan, folder, manifest, listener)
-        ds = job.compute(placement)
-        job.checkpoints.keep_only(
-            {unit.fingerprint: unit.shape.leaf for unit in plan.units}, job.manifest.replicates
+def _write(plan: Plan, folder: Folder, drivers: Drivers, *, overwrite: bool) -> xr.Dataset:
+    stored, manifest = admit(plan, folder, overwrite=overwrite), new_manifest(plan)
+    if stored and overwrite:
+        # Nothing is discarded for a cluster that turns out not to start.
+        drivers.for_work(plan.seconds(manifest.replicates))
+        # In this order a kill leaves the old study, unfinished, and never old work under the new one.
+        replace(stored, files=None, published_replicates=0).write(folder)
+        publishing.withdraw(folder, stored)
+        Checkpoints(folder).keep_only({}, 0)
+    elif stored:
+        manifest = replace(
+            manifest,
+            published_replicates=stored.published_replicates,
+            environments=stored.environments,
+            arrays=stored.arrays,
         )
-        publishing.publish(folder, job.manifest, ds)
-        return ds
-
-
-def new_manifest(plan: Plan) -> Manifest:
-    units = [unit.fingerprint for unit in plan.units]
-    return Manifest(
-        plan.document,
-        plan.table_digest,
-        provenance.environment()["streams"],
-        units,
-        plan.stages()[0],
+    job = _Run(plan, folder, manifest)
+    ds = job.compute(drivers)
+    job.checkpoints.keep_only(
+        {unit.fingerprint: unit.shape.leaf for unit in plan.units}, job.manifest.replicates
     )
-
-
-def admit(plan: Plan, folder: Folder, *, overwrite: bool) -> Manifest | None:
-    """What the folder holds, provided that the plan may be written there."""
-    try:
-        stored = manifests.find(folder)
-    except DamagedStoreError:
-        stored = _salvage(plan, folder)
-    if stored is None or overwrite:
-        return stored
-    checkpoints = Checkpoints(folder)
-    finished = max(stored.published_replicates, checkpoints.reach())
-    if not finished:
-        return stored
-    conflict = extension.conflict(stored.study, stored.table_digest, finished, plan)
-    if not conflict:
-        spot_check.require_same_streams(folder, stored)
-        if plan.has_objects and not spot_check.objects_agree(plan, checkpoints, stored):
-            conflict = "Python objects that give other numbers than the ones in this study"
-    if conflict:
-        raise InputError(f"{folder} was computed with {conflict}. Choose another store, or pass --overwrite.")
-    return stored
-
-
-def _salvage(plan: Plan, folder: Folder) -> Manifest:
-    """A stand-in for a damaged manifest. Checkpoints name their own settings, and the Dataset its study."""
-    attributes, salvaged = manifests.published_attributes(folder), new_manifest(plan)
-    if "study" not in attributes:
-        return salvaged
-    ds = xr.open_zarr(str(folder), chunks=None)
-    table = rebuild.table_of(ds)
-    return replace(
-        salvaged,
-        study=rebuild.study_of(ds),
-        table_digest=table.digest if table else None,
-        environments=json.loads(attributes["provenance"])["computed_with"],
-        arrays=sorted(map(str, ds.variables)),
-    )
+    publishing.publish(folder, job.manifest, ds)
+    return ds
 
 
 def _finished(plan: Plan, folder: Folder, stored: Manifest | None) -> xr.Dataset | None:
@@ -163,39 +107,27 @@ def _finished(plan: Plan, folder: Folder, stored: Manifest | None) -> xr.Dataset
 
 
 class _Run:
-    def __init__(self, plan: Plan, folder: Folder, manifest: Manifest, listener: Listener) -> None:
-        self.plan, self.folder, self.manifest, self.listener = plan, folder, manifest, listener
+    def __init__(self, plan: Plan, folder: Folder, manifest: Manifest) -> None:
+        self.plan, self.folder, self.manifest = plan, folder, manifest
         self.checkpoints = Checkpoints(folder)
 
-    def compute(self, placement: Placement) -> xr.Dataset:
+    def compute(self, drivers: Drivers) -> xr.Dataset:
         plan, checkpoints = self.plan, self.checkpoints
         stages = plan.stages(at_least=max(self.manifest.published_replicates, checkpoints.reach()))
-        self._record(replicates=stages[0])
         for unit, piece in (damaged := checkpoints.damaged()):
             warnings.warn(
                 f"{key(unit, piece)} in {self.folder} is damaged. It is computed again.", BiasvarWarning, 2
             )
         checkpoints.remove(damaged)
-        with ExitStack() as stack:
-            driver: Driver | None = None
-            for total in stages:
-                if total != stages[0]:
-                    self._record(replicates=total)
-                if gaps := missing(plan, checkpoints, total):
-                    # Stages grow, so one that is too long for this process may still start a cluster.
-                    if driver is None or isinstance(driver.executor, InProcess):
-                        driver = stack.enter_context(
-                            placement.driver(plan, sum(g.seconds for g in gaps), self.listener)
-                        )
-                    driver.complete(plan, checkpoints, total, self._saw)
-                if total == stages[-1] or self._precise(total):
-                    break
-        with one_thread():
-            return dataset.assemble(
-                plan,
-                lambda u: checkpoints.total(u.fingerprint, u.shape.leaf, total),
-                self.manifest.environments,
-            )
+        for total in stages:
+            gaps = missing(plan, checkpoints, total)
+            driver = drivers.for_work(sum(gap.seconds for gap in gaps)) if gaps else None
+            self._record(replicates=total)
+            if driver:
+                driver.complete(plan, checkpoints, total, self._saw)
+            if total == stages[-1] or self._precise(total):
+                break
+        return assemble(plan, checkpoints, total, self.manifest.environments)
 
     def _precise(self, total: int) -> bool:
         rule = self.plan.settings.grid.replicates
@@ -224,3 +156,12 @@ class _Run:
                 2,
             )
         self._record(environments=[*known, environment])
+
+
+def assemble(
+    plan: Plan, checkpoints: Checkpoints, total: int, environments: list[dict[str, str]]
+) -> xr.Dataset:
+    with one_thread():
+        return dataset.assemble(
+            plan, lambda unit: checkpoints.total(unit.fingerprint, unit.shape.leaf, total), environments
+        )

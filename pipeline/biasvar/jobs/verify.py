@@ -10,12 +10,11 @@ import xarray as xr
 from biasvar.analysis import agreement
 from biasvar.errors import DamagedStoreError
 from biasvar.jobs import spot_check
-from biasvar.jobs.run import run_plan
+from biasvar.jobs.run import assemble, run_plan
 from biasvar.runtime.driver import Listener, Silent, missing
 from biasvar.runtime.placement import Placement
-from biasvar.runtime.tasks import one_thread
-from biasvar.store import dataset, provenance, publishing, rebuild
 from biasvar.store import manifest as manifests
+from biasvar.store import provenance, publishing, rebuild
 from biasvar.store.checkpoints import Checkpoints, key
 from biasvar.store.folder import Location, open_folder
 from biasvar.study.document import assign
@@ -90,10 +89,7 @@ def verify_store(
             result,
             problems=[f"The checkpoints in {folder} do not belong to the study and table that it holds."],
         )
-    with one_thread():
-        derived = dataset.assemble(
-            plan, lambda u: checkpoints.total(u.fingerprint, u.shape.leaf, manifest.replicates), []
-        )
+    derived = assemble(plan, checkpoints, manifest.replicates, [])
     found = _held_against(result, ds, derived, "its checkpoints")
     if full:
         found = _held_against(found, ds, run_plan(plan, None, full, listener), "a fresh run")

@@ -1,6 +1,5 @@
 """Starting, joining and leaving Dask clusters."""
 
-import importlib
 import importlib.util
 import inspect
 import logging
@@ -48,14 +47,7 @@ def connected(
 def make_cluster(own: Own, workers: int) -> Any:
     """A local cluster comes with its workers; any other has asked for none yet."""
     spec, arguments = own.cluster, dict(own.cluster.arguments)
-    module, _, name = spec.name.rpartition(".")
-    try:
-        cluster_class = getattr(importlib.import_module(module), name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"biasvar.cluster.class = {spec.name} cannot be imported: {error}. Check the name, "
-            "and install its package."
-        ) from error
+    cluster_class = spec.load()
     options = next(
         (
             key
@@ -118,14 +110,10 @@ def _close(resource: Any) -> None:
 @contextmanager
 def _without_dask_logs() -> Iterator[None]:
     """Dask logs a traceback for each failure that the watchdog explains in one line."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "asyncio", "bokeh")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.CRITICAL + 1)
+    logging.disable(logging.CRITICAL)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="distributed")
             yield
     finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
+        logging.disable(logging.NOTSET)

@@ -1,5 +1,6 @@
 """dask_config.yaml: the shipped defaults, with a user's file laid over them."""
 
+import pkgutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,6 +24,15 @@ class Cluster(Section):
     @property
     def local(self) -> bool:
         return self.name.endswith("distributed.LocalCluster")
+
+    def load(self) -> Any:
+        try:
+            return pkgutil.resolve_name(self.name)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(
+                f"biasvar.cluster.class = {self.name} cannot be imported: {error}. "
+                "Check the name, and install its package."
+            ) from error
 
 
 class Own(Section):

@@ -1,15 +1,14 @@
 """Where a job runs: in this process, on a given client or scheduler, or on a cluster started for it."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from biasvar.errors import InputError
 from biasvar.runtime import config as configs
 from biasvar.runtime.driver import Driver, Listener
-from biasvar.runtime.executors import InProcess
+from biasvar.runtime.executors import Executor, InProcess
 from biasvar.study.plan import Plan
 
 CLUSTER_START_SECONDS = 2.5
@@ -51,30 +50,42 @@ class Placement:
         return cores if cores > 1 and seconds * (1 - 1 / cores) > CLUSTER_START_SECONDS else 0
 
     def check(self, plan: Plan) -> None:
-        """Refuse a study whose tasks cannot fit in this machine, if they are to run here."""
+        """Refuse tasks that are to run on this machine and cannot fit, or an unknown cluster class."""
         if not self.elsewhere:
             workers = self.worker_count(plan, 0)
             if workers == 0 or self.config.own.cluster.local:
                 what = "this machine's memory" if workers <= 1 else f"each of {workers} workers' share"
                 plan.refuse_tasks_over(_memory() / max(workers, 1), what)
+            else:
+                self.config.own.cluster.load()
 
-    @contextmanager
-    def driver(self, plan: Plan, seconds: float, listener: Listener) -> Iterator[Driver]:
-        own = self.config.own
-        workers = 0 if self.elsewhere else self.worker_count(plan, seconds)
-        if not (self.elsewhere or workers):
-            yield Driver(InProcess(), own.task_seconds, listener)
-            return
+
+class Drivers(ExitStack):
+    """Starts or joins a cluster when there first is work worth one, and leaves it on exit."""
+
+    def __init__(self, placement: Placement, plan: Plan, listener: Listener) -> None:
+        super().__init__()
+        self._placement, self._plan, self._listener = placement, plan, listener
+        self._executor: Executor = InProcess()
+
+    def for_work(self, seconds: float) -> Driver:
+        placement = self._placement
+        if isinstance(self._executor, InProcess):
+            workers = 0 if placement.elsewhere else placement.worker_count(self._plan, seconds)
+            if placement.elsewhere or workers:
+                self._executor = self._on_dask(workers)
+        return Driver(self._executor, placement.config.own.task_seconds, self._listener)
+
+    def _on_dask(self, workers: int) -> Executor:
         from biasvar.runtime import clusters, on_dask
 
-        wait = own.wait if self.wait is None else self.wait
-        with ExitStack() as stack:
-            client = self.client or stack.enter_context(
-                clusters.connected(self.config, self.scheduler, workers, wait, listener)
+        config, client = self._placement.config, self._placement.client
+        wait = config.own.wait if self._placement.wait is None else self._placement.wait
+        if client is None:
+            client = self.enter_context(
+                clusters.connected(config, self._placement.scheduler, workers, wait, self._listener)
             )
-            yield Driver(
-                stack.enter_context(closing(on_dask.OnDask(client, wait))), own.task_seconds, listener
-            )
+        return self.enter_context(closing(on_dask.OnDask(client, wait)))
 
 
 def _usable_cores() -> int:

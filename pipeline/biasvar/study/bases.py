@@ -183,6 +183,11 @@ class Linear(Basis):
         return inputs[: domain.degrees[-1]]
 
     def families(self, domain: Domain) -> tuple[Family, ...]:
+        radius, offset = domain.interval.radius, np.abs(domain.interval.centre)
+        # Years or timestamps would look like multiples of the constant, and tiny units like zeros.
+        awkward = (offset > 100 * radius).any() or np.ptp(np.log10([1, *radius])) > 4
+        if awkward and domain.dimension <= MAX_POLYNOMIAL_TERMS:
+            return (polynomial.first_inputs(domain.degrees, domain.interval, domain.constant),)
         return (nested(lambda x, _: x[..., : domain.degrees[-1]], domain.degrees, domain.constant),)
 
 

@@ -27,7 +27,7 @@ class Observations:
         if not inputs.size:
             raise InputError("x is empty. Give at least one row and one column.")
         given = getattr(x, "columns", None)
-        if given is None and isinstance(getattr(x, "name", None), str):
+        if given is None and inputs.shape[1] == 1 and isinstance(getattr(x, "name", None), str):
             given = [x.name]
         names = input_names(inputs.shape[1]) if given is None else [str(name) for name in given]
         labels = _as_column(y, "y", len(inputs))

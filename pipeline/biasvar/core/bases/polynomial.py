@@ -171,6 +171,15 @@ def powers(
     return Family(sizes, lambda x, _: change.working_columns(x), change=change, full_rank=full_rank)
 
 
+def first_inputs(degrees: tuple[int, ...], interval: Interval, constant: bool) -> Family:
+    """The linear basis, worked in centred and scaled inputs."""
+    terms = list_terms(1, len(interval.low), False, constant)[: degrees[-1] + constant]
+    change = Powers(terms, interval, min(degrees[-1], 1), constant)
+    return Family(
+        tuple(degree + constant for degree in degrees), lambda x, _: change.working_columns(x), change=change
+    )
+
+
 def orthogonal(
     degrees: tuple[int, ...], interval: Interval, constant: bool, *, recurrence: Recurrence, full_rank: bool
 ) -> Family:

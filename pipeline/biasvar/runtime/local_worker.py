@@ -1,0 +1,10 @@
+"""Preloaded by the workers of a local cluster; see dask_config.yaml."""
+
+import signal
+import threading
+
+
+def dask_setup(worker: object) -> None:
+    """Ctrl-C reaches every process of the terminal, but it is for the driver to shut the cluster down."""
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
