@@ -58,7 +58,7 @@ class Cloud:
     @classmethod
     def of(cls, errors: Array, floor: float) -> Cloud:
         """(lam, coordinate, replicate)"""
-        mean = errors.mean(axis=-1)
+        mean = errors @ np.ones(errors.shape[-1]) / errors.shape[-1]
         centred = errors - mean[..., None]
         s = squared_norms(centred)
         s -= s.mean(axis=-1, keepdims=True)

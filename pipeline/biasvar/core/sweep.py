@@ -1,5 +1,7 @@
 """From a run of replicates at one sample size to its summary, for all degrees and λ at once."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +23,15 @@ DRIFT_LIMIT = 1e-7
 
 Measurements = dict[str, NDArray[Any]]
 """Named arrays whose last axis is the replicate."""
+
+
+@contextmanager
+def _tuned() -> Iterator[None]:
+    """Overflow is counted in `n_failed`, not warned about."""
+    with np.errstate(all="ignore"):
+        # NumPy copies broadcast operands into its buffer when their rows are shorter than it, as lanes are.
+        np.setbufsize(256)
+        yield
 
 
 @dataclass(frozen=True)
@@ -49,11 +60,11 @@ class Sweep:
     """The most replicates that are fitted at once."""
 
     def summarise(self, replicates: range) -> Summary:
-        with np.errstate(all="ignore"):
+        with _tuned():
             return self._reduce(self.measure(replicates), replicates)
 
     def measure(self, replicates: range) -> Measurements:
-        with np.errstate(all="ignore"):
+        with _tuned():
             samples = (
                 self.source.sample(self.sample_size, replicates[b])
                 for b in chunks(len(replicates), self.batch)

@@ -86,25 +86,34 @@ class Estimator(Section):
                 "model.weights", f"cannot be used: {type(template).__name__} takes no sample_weight."
             )
 
-    def maker(self) -> "Maker":
-        template = self.template()
-        return Maker(
-            self, template, [name for name in _parameters(template) if name.endswith("random_state")]
-        )
+
+def _configured(estimator: Any, values: dict[str, Any]) -> Any:
+    estimator = copy.deepcopy(estimator)
+    if hasattr(estimator, "set_params"):
+        estimator.set_params(**values)
+    elif values:
+        vars(estimator).update(values)
+    return estimator
 
 
 class Maker:
-    def __init__(self, spec: Estimator, template: Any, seeded: list[str]) -> None:
-        self.spec, self.template, self.seeded = spec, template, seeded
+    """Unfitted estimators. Each cell's is configured once, for `set_params` costs as much as a small fit."""
+
+    def __init__(self, spec: Estimator) -> None:
+        self._spec, self._template = spec, _configured(spec.template(), spec.params)
+        self._seeded = [name for name in _parameters(self._template) if name.endswith("random_state")]
+        self._cells: dict[tuple[int, float], Any] = {}
 
     def __call__(self, degree: int, lam: float, random_state: int) -> Any:
-        estimator = copy.deepcopy(self.template)
-        mapped = {name: value for name, value in ((self.spec.degree, degree), (self.spec.lam, lam)) if name}
-        values = self.spec.params | mapped | dict.fromkeys(self.seeded, random_state)
-        if hasattr(estimator, "set_params"):
-            estimator.set_params(**values)
-        elif values:
-            vars(estimator).update(values)
+        if (degree, lam) not in self._cells:
+            mapped = ((self._spec.degree, degree), (self._spec.lam, lam))
+            self._cells[degree, lam] = _configured(
+                self._template, {name: value for name, value in mapped if name}
+            )
+        if self._seeded != ["random_state"]:
+            return _configured(self._cells[degree, lam], dict.fromkeys(self._seeded, random_state))
+        estimator = copy.deepcopy(self._cells[degree, lam])
+        estimator.random_state = random_state
         return estimator
 
 

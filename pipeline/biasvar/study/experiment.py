@@ -21,7 +21,7 @@ from biasvar.core.sweep import Recording, Sweep
 from biasvar.study import formula, sizing
 from biasvar.study.bases import Domain
 from biasvar.study.data import GridInputs, SimulatedData, SimulatedTest, TableData, TableTest
-from biasvar.study.estimator import EstimatorModel
+from biasvar.study.estimator import EstimatorModel, Maker
 from biasvar.study.model import Model
 from biasvar.study.schema import Settings
 from biasvar.study.section import SettingError
@@ -159,8 +159,9 @@ class Experiment:
     def learner(self, sample_size: int) -> Learner:
         model, grid = self.settings.model, self.settings.grid
         if isinstance(model, EstimatorModel):
+            ahead = tuple(x for x in (self.source.holdout.x, self.curve) if x is not None)
             return Estimators(
-                model.estimator.maker(), tuple(grid.degree), np.array(grid.lam), self.settings.seed
+                Maker(model.estimator), tuple(grid.degree), np.array(grid.lam), self.settings.seed, ahead
             )
         families, wanted = self.families(sample_size), self.settings.keep.coefficients
         return model.learner(self.domain(sample_size), families, np.array(grid.lam), wants_coef=wanted)

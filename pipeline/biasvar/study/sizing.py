@@ -60,15 +60,23 @@ class Shape:
     @cached_property
     def leaf(self) -> int:
         """Replicates that are summarised in one piece."""
-        room = max(2**23 / self._held, min(self.groups or 1, 2**25 / self._held))
-        time = max(0.5, 20 * self._summary * _PASS) / self.seconds
+        # Small enough to stay in cache, unless merging its summary would then cost more than making it.
+        room = max(2**21 / self._held, min(4 * (self.groups or 16), 2**24 / self._held))
+        time = min(max(0.5, 1000 * self._summary * _PASS), 2) / self.seconds
         vectorised = 256 if isinstance(self._model and self._model.solver, Descent) else 1
         return power_of_two(min(4096, room, max(time, min(vectorised, 5 / self.seconds))))
 
     @cached_property
     def batch(self) -> int:
         """Replicates that are fitted at once."""
-        return power_of_two(min(self.leaf, (2**24 / self._scratch) if self._model else 32 / self.cells))
+        return power_of_two(
+            min(self.leaf, self._batch_room / self._scratch if self._model else 32 / self.cells)
+        )
+
+    @property
+    def _batch_room(self) -> int:
+        """Descent loops in Python over steps, and needs long batches more than it needs the cache."""
+        return 2**24 if self._model and isinstance(self._model.solver, Descent) else 5 * 2**20
 
     @cached_property
     def _coordinates(self) -> int:

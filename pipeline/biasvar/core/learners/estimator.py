@@ -21,6 +21,8 @@ class Estimators:
     degrees: tuple[int, ...]
     lams: Array
     seed: int
+    ahead: tuple[Array, ...]
+    """Inputs that will be asked for. A call of `predict` costs far more than a point, so they share one."""
 
     def fit(self, sample: Sample) -> Fits:
         shape = (len(self.degrees), len(self.lams), len(sample.y))
@@ -37,14 +39,27 @@ class Estimators:
                 models[i, j, k] = self.make(self.degrees[i], float(self.lams[j]), states[k])
                 models[i, j, k].fit(x, y, **weights)
 
-        def predict(x: Array) -> list[Array]:
+        def evaluate(x: Array) -> Array:
             out = np.empty((*shape, x.shape[1]))
             for (i, j, k), model in models.items():
                 with self._naming(sample, i, j, k):
                     out[i, j, k] = np.reshape(model.predict(x[k % len(x)].copy()), x.shape[1])
-            return list(out.mT)
+            return out
 
-        return Fits(predict, mean_squared_errors(predict(sample.x), sample.y))
+        points = [sample.x, *(np.broadcast_to(x, (len(sample.x), *x.shape)) for x in self.ahead)]
+        ends = np.cumsum([x.shape[1] for x in points])
+        train, *known = np.split(evaluate(np.concatenate(points, axis=1)), ends[:-1], axis=-1)
+
+        def predict(x: Array) -> list[Array]:
+            ready = (
+                values.copy()
+                for own, values in zip(self.ahead, known, strict=True)
+                if np.array_equal(own[None], x)
+            )
+            found = next(ready, None)
+            return list((evaluate(x) if found is None else found).mT)
+
+        return Fits(predict, mean_squared_errors(list(train.mT), sample.y))
 
     @contextmanager
     def _naming(self, sample: Sample, i: int, j: int, k: int) -> Iterator[None]:

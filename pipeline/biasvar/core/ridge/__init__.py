@@ -78,7 +78,9 @@ def _spare_constant(problem: Problem, penalty: Array) -> Array:
 
 def _wide(problem: Problem, sizes: tuple[int, ...]) -> Solution:
     design, labels, means = _centre(problem, problem.user_design, problem.labels)
-    fit = dual.solve(design, labels, sizes, problem.lams)
+    # The Gram matrix of the powers of one input is singular to working precision, so it is not tried.
+    hopeless = problem.family.change is not None and problem.sample.x.shape[2] == 1
+    fit = (dual.untried if hopeless else dual.solve)(design, labels, sizes, problem.lams)
     solution = problem.from_user([_restore_constant(coef, means) for coef in fit.coef], fit.rss)
     for i, size in enumerate(sizes):
         doubtful = np.flatnonzero(~fit.trusted[i])

@@ -47,6 +47,13 @@ def solve(design: Array, labels: Array, sizes: tuple[int, ...], lams: Array) -> 
     return Dual([c.reshape(*flat, -1).mT for c in coef], rss.reshape(len(sizes), *flat), trusted)
 
 
+def untried(design: Array, labels: Array, sizes: tuple[int, ...], lams: Array) -> Dual:
+    """Room for fits, none of them trusted."""
+    count = labels.shape[0] * labels.shape[2]
+    coef: list[Array] = [np.zeros((len(lams), size, count)) for size in sizes]
+    return Dual(coef, np.zeros((len(sizes), len(lams), count)), np.zeros((len(sizes), len(design)), bool))
+
+
 def _refined(
     design: Array, rows: Array, lams: Array, inverse: Inverse, condition: Array
 ) -> tuple[Array, Array]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from biasvar.core.arrays import Array, chunks, squared_norms
 
-LANES = 1024
+LANES = 2048
 
 
 def solve(
@@ -59,7 +59,7 @@ def _fold(triangle: Array, penalty: Array, roots: Array) -> tuple[Array, Array]:
     terms, _, count = triangle.shape
     shape = (terms, terms + 1, len(roots), count)
     folded, rows = np.empty(shape), np.empty(shape)
-    scaled = np.pad(penalty, ((0, 0), (0, 1)))[:, :, None, None] * roots[:, None]
+    scaled = np.column_stack([penalty, np.zeros(terms)])[:, :, None, None] * roots[:, None]
     for j in range(terms):
         rows[j, j:] = scaled[j, j:]
         active, data, new = rows[: j + 1, j:], triangle[j, j:, None], folded[j, j:]

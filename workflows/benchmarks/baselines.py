@@ -1,0 +1,121 @@
+"""The same sweeps by other means. Each returns the mean risk as (degree, lam), on biasvar's own data."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from biasvar.study.study import plan_of
+
+
+@dataclass(frozen=True)
+class Work:
+    """Features in the user's basis, made in advance: no baseline pays for drawing or for features."""
+
+    design: Any  # (replicate, point, term)
+    y: Any
+    test: Any
+    truth: Any
+    sizes: list[int]
+    lams: Any
+
+    @classmethod
+    def of(cls, study: Any, replicates: int) -> "Work":
+        unit = plan_of(study).units[0]
+        source, family = unit.experiment.source, unit.experiment.families(unit.sample_size)[0]
+        sample = source.sample(unit.sample_size, range(replicates))
+        design, test = (
+            family.change.user_columns(x) if family.change else family.columns(x, sample)
+            for x in (sample.x, source.holdout.x[None])
+        )
+        lams = np.array(unit.experiment.settings.grid.lam)
+        return cls(
+            np.ascontiguousarray(design),
+            sample.y,
+            test[0].copy(),
+            source.holdout.truth,
+            list(family.sizes),
+            lams,
+        )
+
+    @property
+    def fits(self) -> int:
+        return len(self.y) * len(self.sizes) * len(self.lams)
+
+
+def batched(work: Work) -> Any:
+    """An expert's NumPy: one stacked SVD per degree serves every λ, and every replicate if inputs are fixed."""
+    risk = np.empty((len(work.sizes), len(work.lams)))
+    fitted = np.empty((len(work.y), len(work.truth)))
+    for i, size in enumerate(work.sizes):
+        left, values, right = np.linalg.svd(work.design[:, :, :size], full_matrices=False)
+        rotated = (work.y @ left[0] if len(left) == 1 else np.vecmat(work.y, left)) * values
+        scaled = rotated[:, None] / (values[:, None] ** 2 + work.lams[:, None])
+        coef = scaled @ right
+        for j in range(len(work.lams)):
+            np.matmul(coef[:, j], work.test[:, :size].T, out=fitted)
+            centre = fitted.mean(axis=0)
+            fitted -= centre
+            risk[i, j] = np.vdot(fitted, fitted) / fitted.size + np.mean((centre - work.truth) ** 2)
+    return risk
+
+
+def loop(work: Work) -> Any:
+    """One `lstsq` per fit, on whichever side of the problem is smaller."""
+    risk = np.zeros((len(work.sizes), len(work.lams)))
+    for k, i, j in np.ndindex(len(work.y), *risk.shape):
+        design, y, root = (
+            work.design[k % len(work.design), :, : work.sizes[i]],
+            work.y[k],
+            work.lams[j] ** 0.5,
+        )
+        rows, terms = design.shape
+        if terms <= rows:
+            coef = np.linalg.lstsq(np.vstack([design, root * np.eye(terms)]), np.r_[y, np.zeros(terms)])[0]
+        else:
+            coef = np.linalg.lstsq(np.hstack([design, root * np.eye(rows)]), y)[0][:terms]
+        risk[i, j] += np.mean((work.test[:, :terms] @ coef - work.truth) ** 2)
+    return risk / len(work.y)
+
+
+def mlxtend(work: Work) -> Any:
+    """`bias_variance_decomp` with scikit-learn's Ridge, handed each replicate in place of its bootstrap sample."""
+    from mlxtend.evaluate import bias_variance_decomp
+    from sklearn.linear_model import Ridge
+
+    class Replaying(Ridge):
+        def fit(self, *_: Any) -> Any:
+            design, y = next(self.samples)
+            return super().fit(design, y)
+
+    risk = np.empty((len(work.sizes), len(work.lams)))
+    for i, j in np.ndindex(risk.shape):
+        size, model = work.sizes[i], Replaying(work.lams[j], fit_intercept=False, solver="svd")
+        model.samples = zip(work.design[:, :, :size], work.y, strict=True)
+        data = (work.design[0, :, :size], work.y[0], work.test[:, :size], work.truth)
+        risk[i, j] = bias_variance_decomp(model, *data, loss="mse", num_rounds=len(work.y), random_seed=0)[0]
+    return risk
+
+
+def sgd_loop(work: Work, step: float, epochs: int) -> Any:
+    """One replicate and one point at a time, at the largest degree and λ = 0."""
+    rng, risks = np.random.default_rng(0), []
+    for design, y in zip(work.design, work.y, strict=True):
+        coef = np.zeros(design.shape[1])
+        for _ in range(epochs):
+            for i in rng.permutation(len(y)):
+                coef -= step * (design[i] @ coef - y[i]) * design[i]
+        risks.append(np.mean((work.test @ coef - work.truth) ** 2))
+    return np.mean(risks)
+
+
+def timed(function: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
+    """The best time, and the result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = function()
+        times.append(time.perf_counter() - start)
+    return min(times), result
