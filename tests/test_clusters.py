@@ -218,7 +218,7 @@ def test_the_configuration_is_really_read(cli):
 
 def test_tasks_lengthen_so_that_the_driver_can_feed_many_workers():
     unit = plan_of(study()).units[0]
-    for threads, shortest in ((2, 0.7), (1000, 14)):
+    for threads, shortest in ((2, 0.7), (1000, 28)):
         cutter = Cutter([Task(unit, range(2**50))], task_seconds=1)
         for _ in range(60):
             task = cutter.cut(threads)

@@ -19,14 +19,18 @@ EVERYTHING = {"coefficients": True, "variance_sources": True, "integration_order
 
 def test_the_store_opens_with_xarray_alone_and_without_warnings():
     ds = biasvar.run(study(inputs=GRID, keep=EVERYTHING), store="s.zarr")
-    script = "import sys, xarray; ds = xarray.open_zarr('s.zarr').load(); assert 'biasvar' not in sys.modules; print(float(ds.risk.sum()))"
+    script = (
+        "import sys, xarray; ds = xarray.open_zarr('s.zarr').load(); assert 'biasvar' not in sys.modules; "
+        "print(float(ds.risk.sum()))"
+    )
     assert float(subprocess.check_output([sys.executable, "-W", "error", "-c", script])) == ds.risk.sum()
     xr.testing.assert_identical(biasvar.load("s.zarr"), ds)
     errors = ["bias2", "variance", "risk", "expected_error", "train_error", "test_error"]
     others = (
         "noise risk_median heavy_tail n_replicates n_failed n_rank_deficient n_inaccurate replicate_risk "
         "replicate_train_error replicate_test_error curve_truth curve_mean curve_variance coef_mean coef_sem "
-        "replicate_coef weight_norm variance_design variance_noise integration_error theory_bias2 theory_variance"
+        "replicate_coef weight_norm variance_design variance_noise integration_error theory_bias2 "
+        "theory_variance"
     )
     assert set(ds) == {*errors, *(f"{name}_sem" for name in errors), *others.split()}
     assert all(variable.attrs["long_name"] for variable in ds.variables.values())

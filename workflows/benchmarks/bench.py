@@ -112,16 +112,19 @@ def sweeps() -> None:
     for study, counts in ((NARROW, (128, 32, 16)), (WIDE, (4, 2, 2))):
         ours = min((run(study) for _ in range(2)), key=lambda measured: measured.seconds)
         print(
-            f"{study.stem}: {ours.per_fit * 1e6:.3g} µs per fit ({ours.seconds:.1f} s, {ours.mebibytes:.0f} MiB)"
+            f"{study.stem}: {ours.per_fit * 1e6:.3g} µs per fit ({ours.seconds:.1f} s, "
+            f"{ours.mebibytes:.0f} MiB)"
         )
         for method, count in zip((baselines.batched, baselines.loop, baselines.mlxtend), counts, strict=True):
             seconds, gap = rival(method, study, (), count, 3 if method is baselines.batched else 1)
             print(
-                f"  {method.__name__:8} {seconds * 1e6:9.1f} µs  {seconds / ours.per_fit:7.1f} × biasvar  (risks agree to {gap:.0e})"
+                f"  {method.__name__:8} {seconds * 1e6:9.1f} µs  {seconds / ours.per_fit:7.1f} × "
+                f"biasvar  (risks agree to {gap:.0e})"
             )
         operations = operations_per_fit(Work.of(study, 2))
         print(
-            f"  limit    {operations / rate * 1e6:9.3g} µs  ({operations:,.0f} operations); biasvar takes {ours.per_fit * rate / operations:.1f} × that"
+            f"  limit    {operations / rate * 1e6:9.3g} µs  ({operations:,.0f} operations); "
+            f"biasvar takes {ours.per_fit * rate / operations:.1f} × that"
         )
         if study is NARROW:
             large = min(run(study, "test.size=100000").seconds for _ in range(2))
@@ -152,7 +155,8 @@ def shapes() -> None:
     for name, (count, *settings) in SHAPES.items():
         ours, (seconds, _) = run(NARROW, *settings), rival(baselines.batched, NARROW, tuple(settings), count)
         print(
-            f"{name:22} {ours.per_fit * 1e6:6.2f} µs per fit; batched {seconds * 1e6:7.2f} µs, {seconds / ours.per_fit:5.1f} × biasvar"
+            f"{name:22} {ours.per_fit * 1e6:6.2f} µs per fit; batched {seconds * 1e6:7.2f} µs, "
+            f"{seconds / ours.per_fit:5.1f} × biasvar"
         )
 
 
@@ -170,7 +174,8 @@ def learners() -> None:
     work = Work.of(changed(NARROW, sgd), 50)
     seconds, theirs = timed(lambda: baselines.sgd_loop(work, 0.1, 1000), 1)
     print(
-        f"SGD, 1,000 replicates: {ours.seconds:.1f} s; a Python loop takes {seconds / 50 / ours.per_fit:.0f} × that (risks {risk:.4f}, {theirs:.4f})"
+        f"SGD, 1,000 replicates: {ours.seconds:.1f} s; "
+        f"a Python loop takes {seconds / 50 / ours.per_fit:.0f} × that (risks {risk:.4f}, {theirs:.4f})"
     )
 
     study = HERE.parent / "decision_tree.toml"
@@ -185,7 +190,8 @@ def learners() -> None:
         lambda: [bias_variance_decomp(tree, *arguments, loss="mse", num_rounds=4000) for tree in trees], 1
     )
     print(
-        f"{ours.fits:,} trees on two workers: {ours.seconds:.1f} s; mlxtend takes {seconds / ours.seconds:.2f} × that"
+        f"{ours.fits:,} trees on two workers: {ours.seconds:.1f} s; "
+        f"mlxtend takes {seconds / ours.seconds:.2f} × that"
     )
 
 
@@ -199,7 +205,8 @@ def scale() -> None:
     )
     two = run(NARROW, "grid.replicates=1000000", workers=2)
     print(
-        f"Two workers: {two.seconds:.0f} s against {large.seconds:.0f} s in one process, {large.seconds / two.seconds:.2f} × as fast"
+        f"Two workers: {two.seconds:.0f} s against {large.seconds:.0f} s in one process, "
+        f"{large.seconds / two.seconds:.2f} × as fast"
     )
 
 
@@ -230,10 +237,12 @@ def driver() -> None:
         task = cutter.cut(1000)
         cutter.learn(task, task.seconds, wall)
     print(
-        f"Driver, over {len(clocks)} tasks: {wall * 1e3:.0f} ms each, or {cpu * 1e3:.0f} ms of processor time with the scheduler's"
+        f"Driver, over {len(clocks)} tasks: {wall * 1e3:.0f} ms each, "
+        f"or {cpu * 1e3:.0f} ms of processor time with the scheduler's"
     )
     print(
-        f"  For 1,000 workers it cuts tasks of {task.seconds:.0f} s, with which it could feed {task.seconds / max(wall, cpu):,.0f} (an estimate)"
+        f"  For 1,000 workers it cuts tasks of {task.seconds:.0f} s, "
+        f"with which it could feed {task.seconds / max(wall, cpu):,.0f} (an estimate)"
     )
 
 
@@ -254,8 +263,10 @@ def predicted(study: Path, settings: tuple[str, ...], workers: int) -> tuple[flo
 def against_forecast(study: Path, *settings: str, workers: int = 0) -> None:
     (seconds, mebibytes), real = predicted(study, settings, workers), run(study, *settings, workers=workers)
     print(
-        f"{study.stem:22} {real.fits:13,} fits, {workers} workers: {real.seconds:5.1f} s, {real.mebibytes:4.0f} MiB, store {real.store_mebibytes:.0f} MiB; "
-        f"--dry-run gave {seconds / real.seconds:.2f} × the time, {mebibytes / real.mebibytes:.2f} × the memory"
+        f"{study.stem:22} {real.fits:13,} fits, {workers} workers: {real.seconds:5.1f} s, "
+        f"{real.mebibytes:4.0f} MiB, store {real.store_mebibytes:.0f} MiB; "
+        f"--dry-run gave {seconds / real.seconds:.2f} × the time, "
+        f"{mebibytes / real.mebibytes:.2f} × the memory"
     )
 
 
@@ -281,7 +292,8 @@ def table() -> None:
         seconds, peak = process("fit", "rows.csv", "--y", "y")
         arrays = timed(lambda x=x: biasvar.fit(x[:, :10], x[:, 10]), 1)[0]
         print(
-            f"{rows:9,} rows × 10 inputs: {seconds:.1f} s and {peak:.0f} MiB from CSV; {arrays:.1f} s from arrays"
+            f"{rows:9,} rows × 10 inputs: {seconds:.1f} s and {peak:.0f} MiB from CSV; "
+            f"{arrays:.1f} s from arrays"
         )
 
 

@@ -26,7 +26,7 @@ class Schedule:
 
 def descend(start: Array, gradient: Gradient, data: list[Array], sample: Sample, schedule: Schedule) -> Array:
     """The last iterate. Each data array is (replicate | 1, point, ...)."""
-    parameters = start.copy()
+    parameters = start.copy(order="K")
     for batch in _batches(data, sample, schedule):
         move = gradient(parameters, *batch)
         move *= schedule.step

@@ -89,21 +89,24 @@ class Sweep:
         found |= {
             "n_failed": failed,
             "n_rank_deficient": np.broadcast_to(fits.deficient, risk.shape),
-            "n_inaccurate": self._inaccurate(sample, fits.suspect & ~failed, errors, risk),
+            "n_inaccurate": self._inaccurate(sample, fits, errors, risk) & ~failed,
         }
         return found | self._extras(sample, fits, failed)
 
-    def _inaccurate(self, sample: Sample, suspect: Mask, errors: list[Array], risk: Array) -> Mask:
+    def _inaccurate(self, sample: Sample, fits: Fits, errors: list[Array], risk: Array) -> Mask:
         """Fit the suspects again with rounding errors added, and see how far they move."""
         inaccurate = np.zeros(risk.shape, bool)
-        which = np.flatnonzero(suspect.any(axis=(0, 1)))
-        if len(which):
-            twins = self.scoring.errors(self.learner.fit(replace(sample.take(which), shaken=True)))
-            drift = np.array([squared_norms(t - e[..., which]) for t, e in zip(twins, errors, strict=True)])
+        if fits.shaken and fits.suspect.any():
+            which = np.flatnonzero(fits.suspect.any(axis=(0, 1)))
+            lams = int(np.flatnonzero(fits.suspect.any(axis=(0, 2)))[-1]) + 1
+            twins = self.scoring.errors(fits.shaken(which, lams))
+            drift = np.array(
+                [squared_norms(t - e[:lams, :, which]) for t, e in zip(twins, errors, strict=True)]
+            )
             # A risk of zero has no digits to keep, so errors are measured against the labels at least.
-            scale = risk[..., which] + 1e-8 * (sample.y[which] ** 2).mean(axis=1)
-            inaccurate[..., which] = ~(4 * drift <= DRIFT_LIMIT**2 * scale)
-        return inaccurate & suspect
+            scale = risk[:, :lams, which] + 1e-8 * (sample.y[which] ** 2).mean(axis=1)
+            inaccurate[:, :lams, which] = ~(4 * drift <= DRIFT_LIMIT**2 * scale)
+        return inaccurate & fits.suspect
 
     def _extras(self, sample: Sample, fits: Fits, failed: Mask) -> Measurements:
         extras: Measurements = {}

@@ -202,12 +202,10 @@ def _condition(problem: Problem, triangle: Array) -> float:
 
 
 def _warn_if_inaccurate(training: Training, fits: Fits) -> None:
-    if fits.suspect.any():
-        interval, sample = training.domain.interval, training.sample
+    if fits.shaken and fits.suspect.any():
+        interval = training.domain.interval
         between = np.random.default_rng(0).uniform(interval.low, interval.high, (1, 256, len(interval.low)))
-        own, twin = (
-            f.predict(between)[0] for f in (fits, training.learner.fit(replace(sample, shaken=True)))
-        )
+        own, twin = (f.predict(between)[0] for f in (fits, fits.shaken(np.arange(1), 1)))
         if not np.linalg.norm(own - twin) <= DRIFT_LIMIT * np.linalg.norm(own):
             text = (
                 "This fit is so ill conditioned that it keeps fewer than 6 digits. Lower the degree, "

@@ -63,8 +63,8 @@ class Cutter:
         gap = self._gaps.popleft()
         longest = 0.0
         if self._slowness is not None:
-            # Long enough that the driver, serving every worker, is idle half the time.
-            wanted = max(self._task_seconds, max(2 * threads, 20) * statistics.fmean(self._overheads))
+            # Long enough to leave most of the driver's process to the scheduler, which may share it.
+            wanted = max(self._task_seconds, max(4 * threads, 20) * statistics.fmean(self._overheads))
             # Short towards the end, so that the workers finish together.
             share = self._left / (2 * threads) if threads > 1 else self._left
             longest = min(2**0.5 * wanted / self._slowness, share) / gap.unit.shape.seconds

@@ -63,7 +63,7 @@ class Shape:
         # Small enough to stay in cache, unless merging its summary would then cost more than making it.
         room = max(2**21 / self._held, min(4 * (self.groups or 16), 2**24 / self._held))
         time = min(max(0.5, 1000 * self._summary * _PASS), 2) / self.seconds
-        vectorised = 256 if isinstance(self._model and self._model.solver, Descent) else 1
+        vectorised = 1024 if isinstance(self._model and self._model.solver, Descent) else 1
         return power_of_two(min(4096, room, max(time, min(vectorised, 5 / self.seconds))))
 
     @cached_property
@@ -185,9 +185,7 @@ class Shape:
         m, lams = self.domain.sample_size, len(self.settings.grid.lam)
         if isinstance(model.solver, Descent):
             steps = -(-m // model.solver.batch_size) if isinstance(model.solver, Stochastic) else 1
-            per_epoch = (
-                lams * sum(self.sizes) * (m + 4 * steps) * _PASS + len(self.sizes) * steps * _CALL / 20
-            )
+            per_epoch = lams * sum(self.sizes) * (m + steps) * _PASS + len(self.sizes) * steps * _CALL / 20
             return model.solver.epochs * per_epoch * (3 if isinstance(model.basis, Network) else 1)
         if not model.linear_in_labels:
             return lams * sum(5 * (4 * _CALL + 20 * p * min(m, p) ** 2 * _FLOP) for p in self.sizes)

@@ -1,11 +1,11 @@
 """Models that are linear in their coefficients: a basis and a solver."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from biasvar.core.arrays import Array, chunks
+from biasvar.core.arrays import Array, Index, chunks
 from biasvar.core.bases.family import Family
 from biasvar.core.learners.protocol import Fits, mean_squared_errors
 from biasvar.core.problem import Problem, Solution, Solver
@@ -35,7 +35,19 @@ class Linear:
         else:
             train_error = mean_squared_errors(predict(sample.x), sample.y)
         return Fits(
-            predict, train_error, whole.working, whole.user, whole.failed, whole.deficient, whole.suspect
+            predict,
+            train_error,
+            whole.working,
+            whole.user,
+            whole.failed,
+            whole.deficient,
+            whole.suspect,
+            partial(self._shaken, sample),
+        )
+
+    def _shaken(self, sample: Sample, which: Index, lams: int) -> Fits:
+        return replace(self, lams=self.lams[:lams], wants_coef=False).fit(
+            replace(sample.take(which), shaken=True)
         )
 
     def _predict(self, sample: Sample, coef: list[list[Array]], x: Array) -> list[Array]:

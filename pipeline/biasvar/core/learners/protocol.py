@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from biasvar.core.arrays import Array, Mask
+from biasvar.core.arrays import Array, Index, Mask
 from biasvar.core.sources import Sample
 
 
@@ -26,7 +26,9 @@ class Fits:
     failed: Mask = field(default_factory=_nowhere)
     deficient: Mask = field(default_factory=_nowhere)
     suspect: Mask = field(default_factory=_nowhere)
-    """Fits that may have lost digits. The sweep repeats them on a shaken sample to find out."""
+    """Fits that may have lost digits."""
+    shaken: Callable[[Index, int], "Fits"] | None = None
+    """Fits some replicates again, at the first few λ, with rounding errors added. Needed if any is suspect."""
 
 
 class Learner(Protocol):

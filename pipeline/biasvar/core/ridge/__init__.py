@@ -40,31 +40,26 @@ def _narrow(problem: Problem, sizes: tuple[int, ...]) -> Solution:
     points = problem.design.shape[1]
     penalty: Array = np.eye(terms)
     cancellation: Array = np.ones(terms)
-    in_user = np.zeros(len(lams), bool)
+    magnitude = change.magnitudes[:terms].max() if change else np.inf
     if change and (lams[-1] > 0 or terms > points):
         penalty, cancellation = problem.shake(change.to_user[:terms, :terms]), change.cancellation[:terms]
-        user_condition = change.magnitudes[:terms].max() * np.sqrt(points / lams)
-        in_user = (10 * user_condition < cancellation[-1]) & (cancellation[-1] > HARMLESS_CANCELLATION)
+    user_condition = magnitude * np.sqrt(points / lams)
+    in_user = (10 * user_condition < cancellation[-1]) & (cancellation[-1] > HARMLESS_CANCELLATION)
     # The working basis is factorised even if no λ needs it: its condition shows the rank.
     small = lams[~in_user] if not in_user.all() else np.zeros(1)
     fit = primal.solve(problem.design, problem.labels, _spare_constant(problem, penalty), sizes, small)
-    parts = []
-    if not in_user.all():
-        parts.append(problem.from_working(fit.coef, fit.rss))
-        growth = np.where((small[-1] > 0) | (np.array(sizes) > points), cancellation[np.array(sizes) - 1], 1)
-        beyond = (np.array(sizes) > points)[:, None]
-        condition = np.where(
-            beyond, fit.condition * growth[:, None], np.maximum(fit.condition, growth[:, None])
-        )
-        parts[0].suspect[:] = (condition > SUSPECT_CONDITION)[:, None]
+    parts = [] if in_user.all() else [problem.from_working(fit.coef, fit.rss)]
     if in_user.any():
         identity = _spare_constant(problem, np.eye(terms))
         large = primal.solve(problem.user_design, problem.labels, identity, sizes, lams[in_user])
         parts.append(problem.from_user(large.coef, large.rss))
-        parts[-1].suspect[:] = (user_condition[in_user] > SUSPECT_CONDITION)[:, None]
     solution = Solution.along_lams(parts)
-    if not problem.full_rank:
-        for i, size in enumerate(sizes):
+    for i, size in enumerate(sizes):
+        # Past the number of points the penalty alone settles some coefficients, and the two losses multiply.
+        data = fit.condition[i] * (cancellation[size - 1] if size > points else 1)
+        working = np.maximum(np.minimum(data, user_condition[:, None]), cancellation[size - 1])
+        solution.suspect[i] = np.where(in_user[:, None], user_condition[:, None], working) > SUSPECT_CONDITION
+        if not problem.full_rank:
             # The estimate may fall short of the true condition number, hence the margin.
             doubtful = np.flatnonzero(fit.condition[i] * max(points, size) * EPS > 1e-3)
             rank = spectral.numerical_rank(problem.design[doubtful, :, :size])
@@ -101,14 +96,16 @@ def _repair(problem: Problem, solution: Solution, i: int, designs: Index, rank: 
     design, labels, means = _centre(problem, problem.user_design[designs, :, :size], problem.labels[designs])
     fit = spectral.solve(design, labels, problem.lams, rank)
     repaired = problem.from_user([_restore_constant(fit.coef, means)])
-    replicates = (designs[:, None] * width + np.arange(width)).ravel()
+    replicates: slice | Index = slice(None)
+    if len(designs) < len(problem.labels):
+        replicates = designs
     solution.working[i][..., replicates] = repaired.working[0]
     if solution.user:
         solution.user[i][..., replicates] = repaired.user[0]
     if solution.rss is not None:
         solution.rss[i][:, replicates] = fit.rss
     solution.deficient[i][:, replicates] = np.repeat(fit.rank < min(points, size), width)
-    solution.suspect[i][:, replicates] = np.repeat(fit.condition > SUSPECT_CONDITION, width)
+    solution.suspect[i][:, replicates] = np.repeat(fit.condition > SUSPECT_CONDITION, width, axis=1)
 
 
 Means = tuple[Array, Array] | None

@@ -10,7 +10,7 @@ from biasvar.core.arrays import EPS, Array, Index, squared_norms
 class Spectral(NamedTuple):
     coef: Array  # (lam, term, replicate)
     rss: Array  # (lam, replicate)
-    condition: Array  # (design,): over the singular values that were kept, at the smallest λ
+    condition: Array  # (lam, design): over the singular values that were kept
     rank: Index  # (design,)
 
 
@@ -38,12 +38,14 @@ def solve(design: Array, labels: Array, lams: Array, rank: Index | None) -> Spec
     rotated = left @ labels
     gain = np.where(kept, 1 / (values + shifts / values), 0)[..., None]
     missed = np.where(kept, shifts / (values**2 + shifts), 1)[..., None]
-    coef = right @ (gain * rotated)
-    coef[:, ~np.isfinite(design).all(axis=(1, 2))] = np.nan
+    coef = (right @ (gain * rotated).transpose(1, 2, 0, 3).reshape(*values.shape, -1)).reshape(
+        *right.shape[:2], len(lams), -1
+    )
+    coef[~np.isfinite(design).all(axis=(1, 2))] = np.nan
     rss = squared_norms(missed * rotated) + squared_norms(labels - left.mT @ rotated)
     smallest = np.where(kept, values, np.inf).min(axis=1)
-    condition = values[:, 0] / np.sqrt(smallest**2 + lams[0])
-    coef = coef.swapaxes(1, 2).reshape(len(lams), design.shape[2], -1)
+    condition = values[:, 0] / np.sqrt(smallest**2 + lams[:, None])
+    coef = coef.transpose(2, 1, 0, 3).reshape(len(lams), design.shape[2], -1)
     return Spectral(coef, rss.reshape(len(lams), -1), condition, rank)
 
 

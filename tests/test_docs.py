@@ -1,0 +1,109 @@
+"""The manual is held to the code."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import biasvar
+from biasvar.store.variables import VARIABLES
+from biasvar.study import bases, data, formula, model, schema
+from biasvar.study.estimator import EstimatorModel
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+RUN_BY_CI = ("python3 -m venv", "pip install", "make run", "make test")
+"""These would install into, or recurse into, the test run. .ci/run and .ci/install carry them out."""
+
+
+def page(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md"])
+def test_commands_and_code_run(cli, name):
+    blocks = re.findall(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", page(name), re.DOTALL)
+    assert len(blocks) > 2
+    for file, language, code in blocks:
+        if language == "toml":
+            Path(file).write_text(code, encoding="utf-8")
+        elif language == "python":
+            exec(code, {})
+        elif language == "sh":
+            for line in (line for line in code.splitlines() if not line.startswith(RUN_BY_CI)):
+                program, *arguments = shlex.split(line, comments=True)
+                assert (program, cli(*arguments).status) == ("biasvar", 0), line
+
+
+def rows(title):
+    section = re.search(rf"^#+ {title}\n(.*?)^#", page("docs/study-file.md"), re.DOTALL | re.MULTILINE)[1]
+    return dict(re.findall(r"^\| `([\w.]+)` \|([^|]*)\|", section, re.MULTILINE))
+
+
+def test_the_reference_lists_exactly_the_keys_of_the_schema():
+    tables = {
+        "data": (data.SimulatedData, data.TableData),
+        "test": (data.SimulatedTest, data.TableTest),
+        "model": (model.Model, EstimatorModel),
+        "grid": (schema.Grid,),
+        "keep": (schema.Keep,),
+    }
+    keys = {
+        f"{table}.{key}"
+        for table, sections in tables.items()
+        for section in sections
+        for key in section.model_fields
+    }
+    assert set(rows("Keys")) == keys | (schema.Settings.model_fields.keys() - tables.keys())
+
+
+KINDS = {
+    "Targets": data.TARGETS,
+    "Inputs": data.INPUTS,
+    "Noise": data.NOISES,
+    "Bases": bases.BASES,
+    "Penalties": model.PENALTIES,
+    "Solvers": model.SOLVERS,
+}
+
+
+@pytest.mark.parametrize("title", KINDS)
+def test_the_reference_lists_exactly_each_kinds_settings_and_defaults(title):
+    def written(name, field):
+        return (
+            name
+            if field.is_required() or field.default is None
+            else f"{name} = {str(field.default).lower().removesuffix('.0')}"
+        )
+
+    kinds = {kind: spec for kind, spec in KINDS[title].items() if kind != "python"}
+    expected = {
+        kind: {written(*field) for field in spec.model_fields.items()} - {"kind"}
+        for kind, spec in kinds.items()
+    }
+    assert {kind: set(re.findall(r"`(.*?)`", settings)) for kind, settings in rows(title).items()} == expected
+
+
+def test_every_function_variable_and_public_name_is_documented():
+    assert set(re.search(r"meanings: `(.*?)`", page("docs/study-file.md"), re.DOTALL)[1].split()) == set(
+        formula.FUNCTIONS
+    )
+    names = [
+        *(name for name in VARIABLES if not name.endswith("_sem")),
+        *biasvar.analysis.__all__,
+        *biasvar.plot.__all__,
+    ]
+    assert [name for name in names if not re.search(rf"`{name}\b", page("docs/results.md"))] == []
+    assert [name for name in biasvar.__all__ if f"`{name}" not in page("docs/commands.md")] == ["__version__"]
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", path.read_text(encoding="utf-8")):
+        file = path.parent / target if target else path
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
