@@ -46,7 +46,7 @@ class Work:
 
 
 def batched(work: Work) -> Any:
-    """An expert's NumPy: one stacked SVD per degree serves every λ, and every replicate if inputs are fixed."""
+    """An expert's NumPy: one stacked SVD per degree serves every λ, and all replicates of fixed inputs."""
     risk = np.empty((len(work.sizes), len(work.lams)))
     fitted = np.empty((len(work.y), len(work.truth)))
     for i, size in enumerate(work.sizes):
@@ -81,7 +81,7 @@ def loop(work: Work) -> Any:
 
 
 def mlxtend(work: Work) -> Any:
-    """`bias_variance_decomp` with scikit-learn's Ridge, handed each replicate in place of its bootstrap sample."""
+    """`bias_variance_decomp` with Ridge, handed each replicate in place of its bootstrap sample."""
     from mlxtend.evaluate import bias_variance_decomp
     from sklearn.linear_model import Ridge
 

@@ -44,7 +44,7 @@ class Measured:
 
 
 def process(*arguments: Any) -> tuple[float, float]:
-    """Seconds and peak MiB of one command. A small launcher measures it, since a child inherits its parent's peak."""
+    """Seconds and peak MiB of one command. A launcher measures it: a child inherits its parent's peak."""
     launcher = (
         "import resource, subprocess, sys, time; start = time.perf_counter(); "
         "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
@@ -82,7 +82,7 @@ def changed(study: Path, settings: tuple[str, ...]) -> biasvar.Study:
 def rival(
     method: Any, study: Path, settings: tuple[str, ...], replicates: int, repeats: int = 3
 ) -> tuple[float, float]:
-    """Seconds per fit, and the largest relative gap to biasvar's risk where powers of x leave the rival any digits."""
+    """Seconds per fit, and the largest gap to biasvar's risk in cells whose condition is below 1e8."""
     work = Work.of(changed(study, settings), replicates)
     seconds, risk = timed(lambda: method(work), repeats)
     ours = biasvar.run(changed(study, (*settings, f"grid.replicates={replicates}"))).risk.values[:, :, 0]
@@ -167,15 +167,15 @@ def learners() -> None:
     sgd = (
         "grid.degree=9",
         "grid.lam=0",
-        'model.solver={kind="sgd",step=0.1,epochs=1000}',
+        'model.solver={kind="sgd",step=0.1,epochs=3000}',
         "grid.replicates=1000",
     )
-    ours, risk = run(NARROW, *sgd), biasvar.load("bench.zarr").replicate_risk[..., :50].mean().item()
-    work = Work.of(changed(NARROW, sgd), 50)
-    seconds, theirs = timed(lambda: baselines.sgd_loop(work, 0.1, 1000), 1)
+    ours, risk = run(NARROW, *sgd), biasvar.load("bench.zarr").replicate_risk[..., :25].mean().item()
+    work = Work.of(changed(NARROW, sgd), 25)
+    seconds, theirs = timed(lambda: baselines.sgd_loop(work, 0.1, 3000), 1)
     print(
         f"SGD, 1,000 replicates: {ours.seconds:.1f} s; "
-        f"a Python loop takes {seconds / 50 / ours.per_fit:.0f} × that (risks {risk:.4f}, {theirs:.4f})"
+        f"a Python loop takes {seconds / 25 / ours.per_fit:.0f} × that (risks {risk:.4f}, {theirs:.4f})"
     )
 
     study = HERE.parent / "decision_tree.toml"
@@ -211,7 +211,7 @@ def scale() -> None:
 
 
 def driver() -> None:
-    """All that this process does for a task counts: Dask's client and scheduler, merging, and the checkpoint."""
+    """All that this process does for a task: Dask's client and scheduler, merging and the checkpoint."""
     from biasvar.jobs.run import run_plan
     from biasvar.runtime import config
     from biasvar.runtime.driver import Cutter, Silent

@@ -97,9 +97,9 @@ def _scale(ds: xr.Dataset, name: str) -> xr.DataArray:
     values = values.where(np.isfinite(values), 0)
     if not set(grid_dims(ds)) <= set(values.dims):
         return xr.DataArray(values.max())
-    error = ds["expected_error"].fillna(0) + FLOOR * ds.attrs.get("label_mean_square", 0)
+    error: xr.DataArray = ds["expected_error"].fillna(0) + FLOOR * ds.attrs.get("label_mean_square", 0)
     if name.startswith("n_") or name == "heavy_tail":
-        return xr.ones_like(error)
+        return xr.DataArray(1.0)
     if "term" in values.dims or name == "weight_norm":
         error = ds["weight_norm"].fillna(0)
     elif name == "curve_mean":

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from biasvar.analysis.agreement import FLOOR
 from biasvar.analysis.cells import kept, loss_name, require_dim
 
 SIGNIFICANCE = 3.0
@@ -33,7 +34,7 @@ def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
         _summarise,
         error,
         sem,
-        kwargs={"axis": ds[along].values, "floor": 1e-12 * ds.attrs.get("label_mean_square", 0)},
+        kwargs={"axis": ds[along].values, "floor": FLOOR * ds.attrs.get("label_mean_square", 0) or 1e-300},
         input_core_dims=[[along], [along]],
         output_core_dims=[[]] * 6,
         vectorize=True,

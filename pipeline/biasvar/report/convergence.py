@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis import running
+from biasvar.analysis.agreement import FLOOR
 from biasvar.report.panel import Panel, shades
 from biasvar.report.style import GREY, LOOKS, Look, literal
 
@@ -38,7 +39,7 @@ def errors(panel: Panel) -> None:
     names = [
         n
         for n in ("risk", "test_error", "train_error")
-        if n in ds and not ds[n] < 1e-12 * ds.attrs["label_mean_square"]
+        if n in ds and not ds[n] < FLOOR * ds.attrs["label_mean_square"]
     ]
     _draw(panel, [(running(ds, variable=name), LOOKS[name]) for name in names], "mean squared error")
 

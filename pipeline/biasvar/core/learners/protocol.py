@@ -28,7 +28,7 @@ class Fits:
     suspect: Mask = field(default_factory=_nowhere)
     """Fits that may have lost digits."""
     shaken: Callable[[Index, int], "Fits"] | None = None
-    """Fits some replicates again, at the first few λ, with rounding errors added. Needed if any is suspect."""
+    """Fits some replicates again, at the first few λ, with rounding errors added. """
 
 
 class Learner(Protocol):
