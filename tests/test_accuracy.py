@@ -78,6 +78,12 @@ def test_fits_with_fewer_than_six_digits_are_counted(size, degrees):
     assert (found < 6).any()
 
 
+@pytest.mark.parametrize("lam", [1e-14, 1e-12, 1e-10, 1e-8])
+def test_penalties_that_suit_neither_basis_keep_eleven_digits(lam):
+    _, found = digits(study(sample_size=100, degree=[25, 30], lam=lam, replicates=4, test={"size": 130}))
+    assert found.min() >= 11
+
+
 def test_show_names_the_inaccurate_cells(cli):
     result = cli("run", write(study(sample_size=20, degree=[3, 25], lam=[0, 1])))
     assert "(n_inaccurate)" in result.out

@@ -68,9 +68,7 @@ def test_the_fitted_curve_is_that_of_the_stored_replicate(ds, ax):
 
 
 def test_other_dimensions_become_panels(ds, ax):
-    titles = [
-        own.get_title().replace(" = ", "=") for own in biasvar.plot.train_test(ds.sel(lam=[0, 1])).axes
-    ]
+    titles = [own.get_title().replace(" = ", "=") for own in biasvar.plot.train_test(ds.sel(lam=[0, 1])).axes]
     assert titles == ["m=10, λ=0", "m=10, λ=1", "m=30, λ=0", "m=30, λ=1"]
 
 

@@ -76,13 +76,13 @@ def test_a_second_writer_is_refused_and_a_killed_one_does_not_block(url, cli):
 def test_a_lease_from_another_host_runs_out_and_its_holder_may_not_write_on(url, monkeypatch):
     folder = open_folder(url)
     folder.write(
-        "writer.lock/7", json.dumps({"host": "elsewhere", "pid": 1, "expires": time.time() + 500}).encode()
+        "writer.leases/7", json.dumps({"host": "elsewhere", "pid": 1, "expires": time.time() + 500}).encode()
     )
     with pytest.raises(biasvar.StoppedError, match="on elsewhere"):
         biasvar.run(study(), store=url)
-    assert not folder.create("writer.lock/7", b"")
+    assert not folder.create("writer.leases/7", b"")
     folder.write(
-        "writer.lock/7", json.dumps({"host": "elsewhere", "pid": 1, "expires": time.time() - 1}).encode()
+        "writer.leases/7", json.dumps({"host": "elsewhere", "pid": 1, "expires": time.time() - 1}).encode()
     )
     with lock.writing(folder) as sleeper:
         woken = time.time() + 100

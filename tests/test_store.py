@@ -15,6 +15,7 @@ from biasvar.core.sweep import Sweep
 from biasvar.store import dataset, manifest, provenance, publishing
 from biasvar.store.checkpoints import Checkpoints
 from biasvar.store.folder import open_folder
+from biasvar.study.sizing import Shape
 from support import ROOT, command, contents, linear_study, study, write
 
 
@@ -150,9 +151,12 @@ def test_damage_to_any_chunk_or_checkpoint_is_found_and_repaired(cli, damage):
     assert cli("verify", "s.zarr").status == 0
 
 
-def test_a_damaged_manifest_is_repaired_only_by_the_same_study(cli):
+@pytest.mark.parametrize(
+    "damage", [*DAMAGE.values(), lambda path: path.write_text(path.read_text().replace('n": 1', 'n": 3', 1))]
+)
+def test_a_damaged_manifest_is_repaired_only_by_the_same_study(cli, damage):
     whole = biasvar.run(study(), store="s.zarr")
-    Path("s.zarr", manifest.MANIFEST).write_bytes(b"")
+    damage(Path("s.zarr", manifest.MANIFEST))
     assert cli("verify", "s.zarr").status == 1
     assert cli("run", write(study(seed=5)), "-o", "s.zarr").status == 2
     assert biasvar.run(study(), store="s.zarr").digest == whole.digest
@@ -169,6 +173,84 @@ def test_a_changed_value_fails_even_with_every_checksum_rewritten(cli):
     assert "a fresh run: variance is" in json.loads(result.out)["problems"][-1]
 
 
+@pytest.mark.parametrize(
+    "forge",
+    [
+        lambda ds: ds.drop_vars("bias2"),
+        lambda ds: ds.assign(n_inaccurate=ds.n_inaccurate + 1, risk=ds.risk * 2),
+    ],
+)
+def test_a_forgery_cannot_excuse_itself(forge):
+    ds, folder = forge(biasvar.run(study(), store="s.zarr")), open_folder("s.zarr")
+    publishing.publish(folder, manifest.read(folder), ds.assign_attrs(digest=dataset.digest(ds)))
+    assert biasvar.verify("s.zarr").status == "different"
+
+
+def interrupted(monkeypatch, document, **options):
+    """Stop a run right after its first checkpoint."""
+    add = Checkpoints.add
+
+    def add_and_stop(*arguments):
+        add(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoints, "add", add_and_stop)
+        with pytest.raises(KeyboardInterrupt):
+            biasvar.run(document, store="s.zarr", **options)
+
+
+def test_an_abandoned_extension_neither_bars_the_way_back_nor_is_lost(monkeypatch, computed):
+    first = biasvar.run(study(), store="s.zarr")
+    interrupted(monkeypatch, study(sample_size=[5, 6, 12]))
+    assert biasvar.run(study(), store="s.zarr").digest == first.digest
+    assert biasvar.verify("s.zarr").ok
+    biasvar.run(study(sample_size=[5, 6, 12]), store="s.zarr")
+    assert [size for size, _ in computed] == [12, 5, 6]
+
+
+def test_repeating_an_interrupted_overwrite_resumes_it(monkeypatch, computed):
+    biasvar.run(study(seed=9), store="s.zarr")
+    interrupted(monkeypatch, study(sample_size=[5, 6]), overwrite=True)
+    for _ in range(2):
+        biasvar.run(study(sample_size=[5, 6]), store="s.zarr", overwrite=True)
+    assert [size for size, _ in computed] == [12, 5, 6, 5, 6]
+
+
+def test_test_inputs_that_follow_a_varied_law_verify_and_extend():
+    biasvar.run(linear_study(3, vary={"data.inputs.decay": [1, 2]}), store="s.zarr")
+    assert biasvar.verify("s.zarr", full=True).status == "identical"
+    longer = biasvar.run(linear_study(3, vary={"data.inputs.decay": [0, 1, 2]}), store="s.zarr")
+    alone = biasvar.run(linear_study(3, inputs={"kind": "gaussian", "dimension": 3, "decay": 2}))
+    assert longer.sel(data_inputs_decay=2, drop=True).equals(alone)
+
+
+@pytest.mark.parametrize(("before", "after"), [(64, 256), (256, 64)])
+def test_a_store_outlives_a_change_of_leaf_length(monkeypatch, before, after):
+    monkeypatch.setattr(Shape, "leaf", before)
+    biasvar.run(study(replicates=1000), store="s.zarr")
+    monkeypatch.setattr(Shape, "leaf", after)
+    assert biasvar.verify("s.zarr", full=True).ok
+    assert biasvar.compare(
+        biasvar.run(study(replicates=1500), store="s.zarr"), biasvar.run(study(replicates=1500))
+    ).ok
+
+
+def test_objects_that_cannot_be_checked_are_not_guessed_at():
+    biasvar.run(study(target=lambda x: x, replicates=5000), store="s.zarr")
+    next(Path("s.zarr/checkpoints").glob("*-0-*")).unlink()
+    with pytest.raises(biasvar.InputError, match="whether these are the same"):
+        biasvar.run(study(target=lambda x: 5 * x, replicates=5000), store="s.zarr")
+
+
+def test_a_users_folder_is_not_replaced_by_a_new_variable():
+    biasvar.run(study(), store="s.zarr")
+    Path("s.zarr/order").mkdir()
+    with pytest.raises(biasvar.StoppedError, match="Move it away"):
+        biasvar.run(study(keep={"integration_orders": [1]}), store="s.zarr")
+    assert Path("s.zarr/order").is_dir()
+
+
 def test_the_quick_check_really_recomputes(monkeypatch, cli):
     normal = streams.generator
     with monkeypatch.context() as patch:
@@ -180,14 +262,7 @@ def test_the_quick_check_really_recomputes(monkeypatch, cli):
 
 
 def test_an_unfinished_store_shows_progress_and_is_not_loaded(cli, monkeypatch):
-    def fail(*_):
-        raise KeyboardInterrupt
-
-    write(study(sample_size=[5, 12]))
-    with monkeypatch.context() as patch:
-        add = Checkpoints.add
-        patch.setattr(Checkpoints, "add", lambda *arguments: fail(add(*arguments)))
-        assert cli("run", "study.toml", "-o", "s.zarr").status == 130
+    interrupted(monkeypatch, write(study(sample_size=[5, 12])))
     assert "240 of 480 fits (50%)" in cli("show", "s.zarr").out
     assert cli("verify", "s.zarr").status == cli("show", "s.zarr", "--csv").status == 3
     assert "240 are in the store already" in cli("run", "study.toml", "-o", "s.zarr", "--dry-run").out
@@ -195,11 +270,11 @@ def test_an_unfinished_store_shows_progress_and_is_not_loaded(cli, monkeypatch):
         biasvar.load("s.zarr")
 
 
-@pytest.mark.parametrize("file", [manifest.MANIFEST, "zarr.json"])
-def test_a_newer_format_is_refused(cli, file):
-    biasvar.run(study(), store="s.zarr")
-    path = Path("s.zarr", file)
-    path.write_text(path.read_text().replace('"format_version": 1', '"format_version": 2'))
+@pytest.mark.parametrize("published", [True, False])
+def test_a_newer_format_is_refused(cli, monkeypatch, published):
+    with monkeypatch.context() as patch:
+        patch.setattr(dataset if published else manifest, "FORMAT_VERSION", 2)
+        biasvar.run(study(), store="s.zarr")
     for arguments in (["show"], ["verify"], ["run", write(study()), "--overwrite", "-o"]):
         result = cli(*arguments, "s.zarr")
         assert (result.status, "Upgrade biasvar" in result.err) == (2, True)

@@ -27,7 +27,7 @@ def relative_gaps(a: Any, b: Any, scale: Any) -> Any:
     return np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.where(np.isnan(gaps), np.inf, gaps))
 
 
-def compare(a: xr.Dataset, b: xr.Dataset) -> Agreement:
+def compare(a: xr.Dataset, b: xr.Dataset, *, skip_inaccurate: bool = True) -> Agreement:
     differences = [
         f"{name} is in only one of them."
         for name in sorted(map(str, a.variables.keys() ^ b.variables.keys()))
@@ -46,7 +46,7 @@ def compare(a: xr.Dataset, b: xr.Dataset) -> Agreement:
     if common is None:
         return Agreement(differences or ["They share no cell."], np.inf, [])
     a, b = common
-    skipped, largest = (a["n_inaccurate"] > 0) | (b["n_inaccurate"] > 0), 0.0
+    skipped, largest = ((a["n_inaccurate"] > 0) | (b["n_inaccurate"] > 0)) & skip_inaccurate, 0.0
     for name in (str(name) for name in a if name in b):
         ours, theirs = a[name].astype(float), b[name].astype(float)
         if ours.shape != theirs.shape:

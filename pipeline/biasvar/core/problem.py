@@ -70,12 +70,12 @@ class Problem:
 
     def from_working(self, coef: list[Array], rss: Array | None = None) -> Solution:
         change = self.family.change
-        user = (_convert(change.to_user, coef) if change else coef) if self.wants_user else []
+        user = (convert(change.to_user, coef) if change else coef) if self.wants_user else []
         return Solution.of(coef, user, rss)
 
     def from_user(self, coef: list[Array], rss: Array | None = None) -> Solution:
         change = self.family.change
-        working = _convert(change.from_user, coef) if change else coef
+        working = convert(change.from_user, coef) if change else coef
         return Solution.of(working, coef if self.wants_user else [], rss)
 
     def _weigh(self, rows: Array) -> Array:
@@ -83,7 +83,8 @@ class Problem:
         return rows if weights is None else rows * np.sqrt(weights)[:, :, None]
 
 
-def _convert(matrix: Array, coef: list[Array]) -> list[Array]:
+def convert(matrix: Array, coef: list[Array]) -> list[Array]:
+    """Apply the leading block of an upper triangular matrix at each size."""
     return [matrix[: c.shape[1], : c.shape[1]] @ c for c in coef]
 
 

@@ -41,7 +41,7 @@ def refine(problem: Problem, triangle: Array, coef: Array) -> Refined | None:
             break
         last, step = float(np.linalg.norm(pull)), solve_triangular(factor, pull, check_finite=False)
         w = compensated.add(w, compensated.exact(to_user @ step))
-        small = (np.abs(to_user @ step) <= 1e-10 * np.abs(w[0])).all()
+        small = (np.abs(to_user @ step) <= 1e-13 * np.abs(w[0])).all()
         if small or last <= 1e-4 * EPS * np.linalg.norm(problem.labels):
             return Refined(w[0], residuals - problem.columns[0] @ step)
     return None

@@ -31,28 +31,52 @@ def admit(plan: Plan, folder: Folder, *, overwrite: bool) -> Manifest | None:
     try:
         stored = manifests.find(folder)
     except DamagedStoreError:
-        stored = _salvage(plan, folder)
+        stored = _salvage(plan, folder, overwrite=overwrite)
     if stored is None or overwrite:
         return stored
     checkpoints = Checkpoints(folder)
-    finished = max(stored.published_replicates, checkpoints.reach())
+    finished = max(stored.published_replicates, checkpoints.reach(stored.units))
     if not finished:
         return stored
     conflict = extension.conflict(stored.study, stored.table_digest, finished, plan)
+    if conflict and stored.files is None and (published := manifests.published_study(folder)):
+        # An extension that was begun and given up must not bar the way back. Its checkpoints stay.
+        finished = max(
+            stored.published_replicates, checkpoints.reach(unit.fingerprint for unit in plan.units)
+        )
+        if not extension.conflict(published, stored.table_digest, finished, plan):
+            stored, conflict = replace(stored, study=published), None
     if not conflict:
         spot_check.require_same_streams(folder, stored)
-        if plan.has_objects and not spot_check.objects_agree(plan, checkpoints, stored):
-            conflict = "Python objects that give other numbers than the ones in this study"
+        conflict = spot_check.object_conflict(plan, checkpoints, stored) if plan.has_objects else None
     if conflict:
         raise InputError(f"{folder} was computed with {conflict}. Choose another store, or pass --overwrite.")
     return stored
 
 
-def _salvage(plan: Plan, folder: Folder) -> Manifest:
+def resumes_overwrite(plan: Plan, stored: Manifest) -> bool:
+    """Whether the store holds just the start of this very run. A requeued job repeats its `--overwrite`."""
+    fresh = new_manifest(plan)
+    same = (stored.study, stored.table_digest, stored.streams) == (
+        fresh.study,
+        fresh.table_digest,
+        fresh.streams,
+    )
+    return same and not (stored.published_replicates or stored.arrays or plan.has_objects)
+
+
+def _salvage(plan: Plan, folder: Folder, *, overwrite: bool) -> Manifest:
     """A stand-in for a damaged manifest. Checkpoints name their own settings, and the Dataset its study."""
     attributes, salvaged = manifests.published_attributes(folder), new_manifest(plan)
     if "study" not in attributes:
-        return salvaged
+        if not Checkpoints(folder).others(salvaged.units):
+            return salvaged
+        if overwrite:
+            return replace(salvaged, study={})
+        raise InputError(
+            f"{folder} has a damaged manifest, and holds work on another study. Run that one, "
+            "or pass --overwrite."
+        )
     ds = xr.open_zarr(str(folder), chunks=None)
     table = rebuild.table_of(ds)
     return replace(
@@ -61,4 +85,5 @@ def _salvage(plan: Plan, folder: Folder) -> Manifest:
         table_digest=table.digest if table else None,
         environments=json.loads(attributes["provenance"])["computed_with"],
         arrays=sorted(map(str, ds.variables)),
+        published_replicates=int(ds["n_replicates"].max()),
     )

@@ -1,6 +1,9 @@
 """Run, resume or extend a study."""
 
+import tempfile
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +12,12 @@ import xarray as xr
 
 from biasvar.core import estimates
 from biasvar.errors import BiasvarWarning, DamagedStoreError, StoppedError
-from biasvar.jobs.admission import admit, new_manifest
+from biasvar.jobs.admission import admit, new_manifest, resumes_overwrite
 from biasvar.runtime.driver import Listener, Silent, missing
 from biasvar.runtime.placement import Drivers, Placement
 from biasvar.runtime.tasks import one_thread
-from biasvar.store import dataset, lock, provenance, publishing
+from biasvar.store import dataset, extension, lock, provenance, publishing
+from biasvar.store import manifest as manifests
 from biasvar.store.checkpoints import Checkpoints, key
 from biasvar.store.folder import Folder, Location, MemoryFolder, open_folder
 from biasvar.store.manifest import Manifest
@@ -50,7 +54,7 @@ def run_plan(
     with naming(plan.origin), Drivers(placement, plan, listener) as drivers:
         placement.check(plan)
         if store is None:
-            return _Run(plan, MemoryFolder(), new_manifest(plan)).compute(drivers)
+            return _Run(plan, drivers.enter_context(_scratch(plan)), new_manifest(plan)).compute(drivers)
         folder = open_folder(store)
         # Refusals come before the lock, which would leave a file behind, and again under it.
         stored = admit(plan, folder, overwrite=overwrite)
@@ -66,15 +70,29 @@ def run_plan(
                 ) from error
 
 
+@contextmanager
+def _scratch(plan: Plan) -> Iterator[Folder]:
+    """A place for the checkpoints of a run without a store: memory, unless they are large."""
+    if (
+        sum(unit.shape.summary_bytes for unit in plan.units) * plan.settings.grid.most_replicates.bit_length()
+        < 2**30
+    ):
+        yield MemoryFolder()
+    else:
+        with tempfile.TemporaryDirectory(prefix="biasvar-") as path:
+            yield open_folder(path)
+
+
 def _write(plan: Plan, folder: Folder, drivers: Drivers, *, overwrite: bool) -> xr.Dataset:
     stored, manifest = admit(plan, folder, overwrite=overwrite), new_manifest(plan)
-    if stored and overwrite:
+    if stored and overwrite and not resumes_overwrite(plan, stored):
         # Nothing is discarded for a cluster that turns out not to start.
         drivers.for_work(plan.seconds(manifest.replicates))
         # In this order a kill leaves the old study, unfinished, and never old work under the new one.
         replace(stored, files=None, published_replicates=0).write(folder)
         publishing.withdraw(folder, stored)
-        Checkpoints(folder).keep_only({}, 0)
+        discarded = Checkpoints(folder)
+        discarded.remove(discarded.others([]))
     elif stored:
         manifest = replace(
             manifest,
@@ -84,9 +102,11 @@ def _write(plan: Plan, folder: Folder, drivers: Drivers, *, overwrite: bool) -> 
         )
     job = _Run(plan, folder, manifest)
     ds = job.compute(drivers)
-    job.checkpoints.keep_only(
-        {unit.fingerprint: unit.shape.leaf for unit in plan.units}, job.manifest.replicates
-    )
+    for unit in plan.units:
+        job.checkpoints.trim(unit.fingerprint, unit.shape.leaf, job.manifest.replicates)
+    # A larger grid supersedes the old units. Otherwise they are an extension that may yet be resumed.
+    if not extension.same_cells(manifests.published_study(folder), plan.document):
+        job.checkpoints.remove(job.checkpoints.others(manifest.units))
     publishing.publish(folder, job.manifest, ds)
     return ds
 
@@ -98,12 +118,13 @@ def _finished(plan: Plan, folder: Folder, stored: Manifest | None) -> xr.Dataset
     if missing(plan, checkpoints, stored.replicates) or checkpoints.damaged():
         return None
     try:
-        return publishing.load(folder)
+        ds = publishing.load(folder)
     except DamagedStoreError:
         warnings.warn(
             f"The Dataset in {folder} is damaged. It is rebuilt from the checkpoints.", BiasvarWarning, 2
         )
-    return None
+        return None
+    return ds if plan.table is None or plan.table.names == tuple(ds["input"].values) else None
 
 
 class _Run:
@@ -113,7 +134,9 @@ class _Run:
 
     def compute(self, drivers: Drivers) -> xr.Dataset:
         plan, checkpoints = self.plan, self.checkpoints
-        stages = plan.stages(at_least=max(self.manifest.published_replicates, checkpoints.reach()))
+        stages = plan.stages(
+            at_least=max(self.manifest.published_replicates, checkpoints.reach(self.manifest.units))
+        )
         for unit, piece in (damaged := checkpoints.damaged()):
             warnings.warn(
                 f"{key(unit, piece)} in {self.folder} is damaged. It is computed again.", BiasvarWarning, 2

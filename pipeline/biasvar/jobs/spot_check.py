@@ -12,7 +12,7 @@ from biasvar.runtime.tasks import one_thread
 from biasvar.store import provenance
 from biasvar.store.checkpoints import Checkpoints
 from biasvar.store.folder import Folder
-from biasvar.store.manifest import Manifest
+from biasvar.store.manifest import Manifest, published_study
 from biasvar.store.rebuild import replan
 from biasvar.study.experiment import Experiment
 from biasvar.study.plan import Plan, Unit
@@ -39,7 +39,7 @@ def require_same_streams(folder: Folder, manifest: Manifest) -> None:
 
 
 def spots(plan: Plan, checkpoints: Checkpoints) -> Iterator[Spot]:
-    """The first and last kept batch of as many units, evenly spread, as fit the budget."""
+    """Two batches of kept replicates from the first checkpoint of as many unitsas fit the budget."""
     started = {
         u.fingerprint: p for u in plan.units for p in checkpoints.pieces[u.fingerprint] if p.start == 0
     }
@@ -72,8 +72,16 @@ def _spot(experiment: Experiment, unit: Unit, summary: Summary, replicates: rang
     return Spot(unit.sample_size, replicates[: stored.shape[-1]], stored[sound].size, gap)
 
 
-def objects_agree(plan: Plan, checkpoints: Checkpoints, stored: Manifest) -> bool:
+def object_conflict(plan: Plan, checkpoints: Checkpoints, stored: Manifest) -> str | None:
     """A name cannot tell two Python objects apart, but the numbers that they give can."""
     for unit, piece in checkpoints.damaged():
         checkpoints.pieces[unit].discard(piece)
-    return all(spot.gap <= TOLERANCE for spot in spots(replan(stored.study, plan), checkpoints))
+    studies = [stored.study, *filter(None, [published_study(checkpoints.folder)])]
+    for study in studies:
+        if gaps := [spot.gap for spot in spots(replan(study, plan), checkpoints)]:
+            return (
+                None
+                if max(gaps) <= TOLERANCE
+                else "Python objects that give other numbers than the ones in this study"
+            )
+    return "Python objects, and lacks the first replicates that would show whether these are the same"

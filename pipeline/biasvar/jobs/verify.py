@@ -90,9 +90,14 @@ def verify_store(
             problems=[f"The checkpoints in {folder} do not belong to the study and table that it holds."],
         )
     derived = assemble(plan, checkpoints, manifest.replicates, [])
-    found = _held_against(result, ds, derived, "its checkpoints")
+    # Inaccurate fits differ between machines, but not from their own checkpoints.
+    whole = [side.drop_vars(["theory_bias2", "theory_variance"], errors="ignore") for side in (ds, derived)]
+    found = _held_against(result, agreement.compare(*whole, skip_inaccurate=False), "its checkpoints")
+    found = _held_against(found, agreement.compare(*(_theory(side) for side in (ds, derived))), "theory")
     if full:
-        found = _held_against(found, ds, run_plan(plan, None, full, listener), "a fresh run")
+        found = _held_against(
+            found, agreement.compare(ds, run_plan(plan, None, full, listener)), "a fresh run"
+        )
         found = replace(found, fits_recomputed=plan.cells * manifest.replicates)
     else:
         found = _with_spots(found, list(spot_check.spots(plan, checkpoints)))
@@ -108,9 +113,11 @@ def verify_store(
     return replace(found, status=status, version_differences=sorted(versions))
 
 
-def _held_against(so_far: Verification, ds: xr.Dataset, other: xr.Dataset, source: str) -> Verification:
-    # A later release may add variables, which an earlier store cannot be faulted for lacking.
-    found = agreement.compare(ds, other.drop_vars(other.data_vars.keys() - ds.data_vars.keys()))
+def _theory(ds: xr.Dataset) -> xr.Dataset:
+    return ds[[name for name in ds if str(name).startswith("theory_")] + ["expected_error", "n_inaccurate"]]
+
+
+def _held_against(so_far: Verification, found: agreement.Agreement, source: str) -> Verification:
     return replace(
         so_far,
         problems=so_far.problems + [f"Against {source}: {difference}" for difference in found.differences],

@@ -39,20 +39,20 @@ class Checkpoints:
             if (match := re.fullmatch(r"([0-9a-f]+)-(\d+)-(\d+)", name)) and int(match[2]) < int(match[3]):
                 self.pieces[match[1]].add(range(int(match[2]), int(match[3])))
 
-    def reach(self) -> int:
-        """One past the highest replicate that is finished anywhere."""
-        return max((piece.stop for pieces in self.pieces.values() for piece in pieces), default=0)
+    def reach(self, units: Iterable[str]) -> int:
+        """One past the highest replicate that is finished in any of these units."""
+        return max((piece.stop for unit in units for piece in self.pieces[unit]), default=0)
 
     def finished(self, unit: str) -> int:
         return sum(map(len, _outermost(self.pieces[unit])))
 
     def usable(self, unit: str, leaf: int, total: int) -> list[range]:
         """A leaf that was cut short serves only the total at which it was cut."""
-        return _outermost(
-            piece
-            for piece in self.pieces[unit]
-            if piece.stop == total or (piece.stop < total and len(piece) >= leaf and tree.is_node(piece))
-        )
+        pieces = [p for p in self.pieces[unit] if p.stop == total or (p.stop < total and tree.is_node(p))]
+        # A finished unit is whole as it stands, even if it was written with shorter leaves than today's.
+        if sum(map(len, whole := _outermost(pieces))) == total:
+            return whole
+        return _outermost(p for p in pieces if p.start % leaf == 0 and (len(p) >= leaf or p.stop == total))
 
     def gaps(self, unit: str, leaf: int, total: int) -> list[range]:
         pieces = self.usable(unit, leaf, total)
@@ -105,9 +105,12 @@ class Checkpoints:
             self.folder.delete(key(unit, piece))
             self.pieces[unit].discard(piece)
 
-    def keep_only(self, leaves: dict[str, int], total: int) -> None:
-        wanted = {(unit, piece) for unit, leaf in leaves.items() for piece in self.usable(unit, leaf, total)}
-        self.remove({(unit, piece) for unit, pieces in self.pieces.items() for piece in pieces} - wanted)
+    def trim(self, unit: str, leaf: int, total: int) -> None:
+        self.remove((unit, piece) for piece in self.pieces[unit] - set(self.usable(unit, leaf, total)))
+
+    def others(self, units: Iterable[str]) -> list[tuple[str, range]]:
+        """The pieces of all units but these."""
+        return [(unit, piece) for unit in self.pieces.keys() - set(units) for piece in self.pieces[unit]]
 
     def _bytes(self, unit: str, piece: range) -> bytes | None:
         data = self.folder.read(key(unit, piece))

@@ -42,12 +42,27 @@ def conflict(stored: Document, table_digest: str | None, finished_replicates: in
     return None
 
 
+def same_cells(stored: Document | None, new: Document) -> bool:
+    """Whether each unit of one study holds what a unit of the other would."""
+    return (
+        stored is not None
+        and stored["keep"] == new["keep"]
+        and all(stored["grid"][axis] == new["grid"][axis] for axis in ("degree", "lam"))
+    )
+
+
 def _experiments(study: Document, table_digest: str | None) -> list[dict[str, Any]]:
     experiments = []
     for point in points(study["vary"]):
         for key, value in point.items():
             study = assign(study, key, value)
-        experiments.append(flatten(identity(study, table_digest)))
+        # Where the test inputs follow a varied law of the inputs, the study leaves them out.
+        test = (
+            study["test"]
+            if table_digest
+            else {"inputs": study["data"]["inputs"] | {"fixed": False}} | study["test"]
+        )
+        experiments.append(flatten(identity(study | {"test": test}, table_digest)))
     return experiments
 
 

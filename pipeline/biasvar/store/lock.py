@@ -13,6 +13,7 @@ from biasvar.errors import StoppedError
 from biasvar.store.folder import Folder, LocalFolder, RemoteFolder, reaching
 
 LOCK = "writer.lock"
+LEASES = "writer.leases"
 LEASE_SECONDS = 60.0
 
 
@@ -57,7 +58,10 @@ class _Lease:
 
     def __enter__(self) -> "_Lease":
         last = self._latest()
-        holder = json.loads(self.folder.read(f"{LOCK}/{last}") or "null")
+        holder = None
+        # A lease that cannot be read holds nothing; a live writer would have renewed it.
+        with suppress(ValueError):
+            holder = json.loads(self.folder.read(f"{LEASES}/{last}") or "null")
         if holder and _alive(holder):
             wait = holder["expires"] - time.time()
             raise _busy(
@@ -65,9 +69,12 @@ class _Lease:
                 f" (process {holder['pid']} on {holder['host']}; if it died, its lease ends in {wait:.0f} s)",
             )
         self._number, self._expires = last + 1, time.time() + LEASE_SECONDS
-        if not self.folder.create(f"{LOCK}/{self._number}", _record(self._expires)):
+        if (
+            not self.folder.create(f"{LEASES}/{self._number}", _record(self._expires))
+            or self._latest() != self._number
+        ):
             raise _busy(self.folder)
-        self.folder.delete(f"{LOCK}/{last}")
+        self.folder.delete(f"{LEASES}/{last}")
         self._renewer.start()
         return self
 
@@ -87,12 +94,12 @@ class _Lease:
         self.folder.delete(key)
 
     def _latest(self) -> int:
-        return max((int(name) for name in self.folder.names(LOCK) if name.isdigit()), default=0)
+        return max((int(name) for name in self.folder.names(LEASES) if name.isdigit()), default=0)
 
     def _renew(self, expires: float) -> None:
         if self._latest() != self._number:
             raise _busy(self.folder, ", which took over while this one was paused")
-        self.folder.write(f"{LOCK}/{self._number}", _record(expires))
+        self.folder.write(f"{LEASES}/{self._number}", _record(expires))
         self._expires = expires
 
     def _confirm(self) -> None:

@@ -8,8 +8,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from biasvar.errors import DamagedStoreError, InputError
+from biasvar.store.checkpoints import CHECKPOINTS
 from biasvar.store.folder import PARTIAL, Folder
-from biasvar.store.lock import LOCK
+from biasvar.store.lock import LEASES, LOCK
 
 FORMAT_VERSION = 1
 MANIFEST = "biasvar-manifest.json"
@@ -58,30 +59,38 @@ def published_attributes(folder: Folder) -> dict[str, Any]:
     return attributes if isinstance(attributes, dict) else {}
 
 
+def published_study(folder: Folder) -> dict[str, Any] | None:
+    return _json(str(published_attributes(folder).get("study")).encode()) or None
+
+
 def find(folder: Folder) -> Manifest | None:
     """The manifest, or None where a store may be started. Any other folder is refused."""
     data = folder.read(MANIFEST)
-    if data is None:
-        if any(name not in (LOCK, MANIFEST) and not name.startswith(PARTIAL) for name in folder.names()):
+    names = (
+        [n for n in folder.names() if n not in (LOCK, LEASES, MANIFEST) and not n.startswith(PARTIAL)]
+        if data is None
+        else []
+    )
+    if data is None and not (CHECKPOINTS in names and published_study(folder)):
+        if names:
             raise InputError(
                 f"{folder} is not a biasvar store (it has no {MANIFEST}), so it is left alone. "
                 "Give a store, or a new or empty folder."
             )
         return None
     content = _json(data)
-    for version in (content.get("format_version"), published_attributes(folder).get("format_version")):
-        if isinstance(version, int) and version > FORMAT_VERSION:
+    checksum, version = content.pop("sha256", None), content.pop("format_version", None)
+    # A manifest that is right but for its version has had a bit flipped there.
+    ours = checksum == _checksum({"format_version": FORMAT_VERSION, **content})
+    for claimed in (None if ours else version, published_attributes(folder).get("format_version")):
+        if isinstance(claimed, int) and claimed > FORMAT_VERSION:
             raise InputError(
-                f"{folder} has format {version}, "
-                f"newer than the format {FORMAT_VERSION} that this biasvar knows. Upgrade biasvar."
+                f"{folder} has format {claimed}, newer than the format {FORMAT_VERSION} that this "
+                "biasvar knows. Upgrade biasvar."
             )
-    if (
-        content.pop("sha256", None) != _checksum(content)
-        or content.pop("format_version", None) != FORMAT_VERSION
-    ):
-        raise DamagedStoreError(
-            f"{folder} is damaged: {MANIFEST} fails its checksum. Run the study again to repair it."
-        )
+    if not ours or version != FORMAT_VERSION:
+        fault = "is missing" if data is None else "fails its checksum"
+        raise DamagedStoreError(f"{folder} is damaged: {MANIFEST} {fault}. Run the study again to repair it.")
     return Manifest(**content)
 
 

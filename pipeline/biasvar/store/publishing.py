@@ -10,7 +10,7 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.core.buffer import Buffer, cpu
 from zarr.storage import MemoryStore
 
-from biasvar.errors import DamagedStoreError, UnfinishedStoreError
+from biasvar.errors import DamagedStoreError, StoppedError, UnfinishedStoreError
 from biasvar.store import manifest as manifests
 from biasvar.store.checkpoints import CHECKPOINTS
 from biasvar.store.dataset import digest
@@ -23,6 +23,10 @@ CHUNK_VALUES = 2**21
 def publish(folder: Folder, manifest: Manifest, ds: xr.Dataset) -> Manifest:
     """The root `zarr.json` goes first and comes back last; without it, nothing opens the arrays."""
     files, arrays = _encode(ds), sorted(map(str, ds.variables))
+    for name in set(folder.names()) & set(arrays) - set(manifest.arrays):
+        raise StoppedError(
+            f"{folder} holds {name}, which biasvar did not make, but needs that name. Move it away."
+        )
     manifest = replace(manifest, files=None, arrays=sorted({*manifest.arrays, *arrays}))
     manifest.write(folder)
     withdraw(folder, manifest)

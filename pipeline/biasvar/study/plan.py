@@ -91,7 +91,11 @@ class Plan:
     @cached_property
     def document(self) -> dict[str, Any]:
         """The complete study, as JSON values."""
-        return self.settings.model_dump(mode="json")
+        complete = self.settings.model_dump(mode="json")
+        # By default the test inputs follow those of the data. If these vary, no one value can be written.
+        if any(experiment.settings.test != self.settings.test for experiment in self.experiments):
+            del complete["test"]["inputs"]
+        return complete
 
     @property
     def json(self) -> str:

@@ -29,6 +29,9 @@ class Change(Protocol):
     def from_user(self) -> Array:
         """The inverse of C, computed on its own so that both are correctly rounded."""
 
+    def exactly_to_user(self, working: Array) -> Array:
+        """C @ working, for the leading terms, correctly rounded however much cancels."""
+
     @property
     def cancellation(self) -> Array:
         """By how much a round trip through C can magnify rounding errors, for each leading block."""

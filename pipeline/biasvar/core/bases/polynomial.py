@@ -8,11 +8,12 @@ import decimal
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from biasvar.core.arrays import Array
 from biasvar.core.bases.family import Family
@@ -20,6 +21,9 @@ from biasvar.core.sources import Interval
 
 Term = tuple[tuple[int, int], ...]
 """A product of (input, power) factors, in order of input. The constant is the empty product."""
+
+Exact = NDArray[np.object_]
+"""Decimals."""
 
 Recurrence = Callable[[int], tuple[float, float]]
 """j -> (a, b) in Q_j(t) = a t Q_{j-1}(t) - b Q_{j-2}(t)."""
@@ -78,7 +82,7 @@ def _products(first: Array, others: Array, terms: tuple[Term, ...]) -> Array:
     return np.moveaxis(columns, 0, -1)
 
 
-def _legendre_tables(low: float, high: float, degree: int) -> tuple[Array, Array]:
+def _legendre_tables(low: float, high: float, degree: int) -> tuple[Exact, Exact]:
     """Column j holds the powers of x in P_j, and the Legendre coefficients of x**j."""
     with decimal.localcontext(prec=60):
         centre, radius = decimal.Decimal((low + high) / 2), decimal.Decimal((high - low) / 2)
@@ -93,7 +97,7 @@ def _legendre_tables(low: float, high: float, degree: int) -> tuple[Array, Array
             forward[:, j] = ((2 * j - 1) * times_t - (j - 1) * forward[:, max(j - 2, 0)]) / j
             last = backward[:, j - 1]
             backward[:, j] = centre * last + np.roll(up * last, 1) + np.roll(down * last, -1)
-    return forward[:-1].astype(float), backward[:-1].astype(float)
+    return forward, backward
 
 
 @dataclass(frozen=True)
@@ -121,11 +125,20 @@ class Powers:
 
     @cached_property
     def to_user(self) -> Array:
-        return self._expand([forward for forward, _ in self._tables], 1 / self._reach)
+        return self._rounded(self._entries(to_user=True))
 
     @cached_property
     def from_user(self) -> Array:
-        return self._expand([backward for _, backward in self._tables], self._reach)
+        return self._rounded(self._entries(to_user=False))
+
+    def exactly_to_user(self, working: Array) -> Array:
+        decimals = np.vectorize(decimal.Decimal, otypes=[object])(working)
+        product = np.full(working.shape, decimal.Decimal(0))
+        with decimal.localcontext(prec=60):
+            for row, column, value in self._entries(to_user=True):
+                if column < len(working):
+                    product[row] += value * decimals[column]
+        return product.astype(float)
 
     @cached_property
     def cancellation(self) -> Array:
@@ -142,22 +155,29 @@ class Powers:
         return reach
 
     @cached_property
-    def _tables(self) -> list[tuple[Array, Array]]:
+    def _tables(self) -> list[tuple[Exact, Exact]]:
         ends = zip(self.interval.low, self.interval.high, strict=True)
         return [_legendre_tables(low, high, self.degree) for low, high in ends]
 
-    def _expand(self, tables: list[Array], first_scale: Array) -> Array:
-        """The matrix whose columns are the terms, multiplied out factor by factor."""
+    def _entries(self, *, to_user: bool) -> Iterator[tuple[int, int, decimal.Decimal]]:
+        """Of the matrix whose columns are the terms, multiplied out factor by factor."""
         rows = {term: row for row, term in enumerate(self.terms)}
-        matrix = np.zeros((len(rows), len(rows)))
+        tables = [forward if to_user else backward for forward, backward in self._tables]
         for column, term in enumerate(self.terms):
             sums = [[(i, k, tables[i][k, power]) for k in range(power + 1)] for i, power in term]
             if not self.constant:
                 i, power = term[0]
-                sums[0] = [(i, k + 1, tables[i][k, power - 1] * first_scale[i]) for k in range(power)]
+                scale = decimal.Decimal(self._reach[i]) ** (-1 if to_user else 1)
+                sums[0] = [(i, k + 1, tables[i][k, power - 1] * scale) for k in range(power)]
             for factors in itertools.product(*sums):
                 row = rows[tuple((i, k) for i, k, _ in factors if k)]
-                matrix[row, column] = math.prod(value for _, _, value in factors)
+                yield row, column, math.prod((value for _, _, value in factors), start=decimal.Decimal(1))
+
+    def _rounded(self, entries: Iterator[tuple[int, int, decimal.Decimal]]) -> Array:
+        matrix = np.zeros((len(self.terms), len(self.terms)))
+        with decimal.localcontext(prec=60):
+            for row, column, value in entries:
+                matrix[row, column] = value
         return matrix
 
 
