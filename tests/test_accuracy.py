@@ -1,4 +1,4 @@
-"""Digits of single replicates against 150-digit arithmetic."""
+"""Digits of single replicates against 400-digit arithmetic."""
 
 import mpmath
 import numpy as np
@@ -12,17 +12,17 @@ LAMS = [0, 1e-30, 1e-18, 1e-14, 1e-13, 1e-12, 1e-10, 1e-6, 1, 1e8]
 
 
 def exact_risks(x, y, test, degrees, lams):
-    """Normal equations in powers of x. λ = 1e-90 stands for the minimum norm."""
-    with mpmath.workdps(150):
+    """Normal equations in powers of x. λ = 1e-200 stands for the minimum norm."""
+    with mpmath.workdps(400):
         x, y, terms = [mpmath.mpf(v) for v in x], [mpmath.mpf(v) for v in y], degrees[-1] + 1
         moments = [mpmath.fsum(v**k for v in x) for k in range(2 * terms)]
         right = [mpmath.fdot([v**k for v in x], y) for k in range(terms)]
         risks = np.empty((len(degrees), len(lams)))
         for j, lam in enumerate(lams):
             gram = mpmath.matrix([moments[a : a + terms] for a in range(terms)]) + (
-                lam or 1e-90
+                lam or 1e-200
             ) * mpmath.eye(terms)
-            lower, z = mpmath.cholesky(gram, tol=mpmath.mpf(10) ** -140).tolist(), []
+            lower, z = mpmath.cholesky(gram, tol=mpmath.mpf(10) ** -390).tolist(), []
             for a in range(terms):
                 z.append((right[a] - mpmath.fdot(lower[a][:a], z)) / lower[a][a])
             for i, degree in enumerate(degrees):
@@ -82,6 +82,16 @@ def test_fits_with_fewer_than_six_digits_are_counted(size, degrees):
 def test_penalties_that_suit_neither_basis_keep_eleven_digits(lam):
     _, found = digits(study(sample_size=100, degree=[25, 30], lam=lam, replicates=4, test={"size": 130}))
     assert found.min() >= 11
+
+
+@pytest.mark.parametrize(("low", "high"), [(2000, 2020), (100, 110), (-50, 50), (0, 1e-3)])
+def test_ridge_on_any_interval_is_accurate_or_counted(low, high):
+    inputs, target = UNIFORM | {"low": low, "high": high}, f"sin(6 * (x - {low}) / ({high} - {low}))"
+    common = {"inputs": inputs, "target": target, "lam": [0, 1e-9, 1], "replicates": 2, "test": {"size": 24}}
+    ds, found = digits(study(sample_size=30, degree=[5, 9, 14], **common))
+    assert (found.min() >= 9, ds.n_inaccurate.any()) == (True, False)
+    ds, found = digits(study(sample_size=6, degree=[5, 7, 12], **common))
+    assert ((found < 6).sum("replicate") <= ds.n_inaccurate).all()
 
 
 def test_show_names_the_inaccurate_cells(cli):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import xarray as xr
 
 import biasvar
 from biasvar import analysis
@@ -106,6 +107,19 @@ def test_double_descent_is_found_by_medians_and_not_where_ridge_removes_it(cli):
     out = " ".join(cli("show", "s").out.split())
     assert "at degree 15, second minimum" in out
     assert "(mean risk): none" in out
+
+
+def test_lazy_reversed_and_reduced_datasets_work_or_say_why_not():
+    ds = biasvar.run(
+        linear_study(30, degree=list(range(0, 31, 3)), lam=[0, 30], sample_size=15), store="s.zarr"
+    )
+    backwards = xr.open_zarr("s.zarr").isel(degree=slice(None, None, -1), lam=[1, 0])
+    for function in (analysis.best, analysis.double_descent, analysis.running):
+        assert function(backwards).equals(function(ds))
+    assert not analysis.double_descent(analysis.at_optimal_lam(ds)).found.any()
+    for cut in (ds.isel(replicate=0), ds.sel(degree=slice(50, 60)), ds[["variance"]]):
+        with pytest.raises(biasvar.InputError):
+            analysis.double_descent(cut)
 
 
 def test_cells_are_named_in_runs(ds):

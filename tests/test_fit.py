@@ -1,6 +1,7 @@
 """`fit` against certified values and known traps."""
 
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -72,6 +73,19 @@ def test_the_minimum_norm_spares_a_free_intercept(intercept, expected):
         np.testing.assert_allclose(
             biasvar.fit(np.eye(2), [1, 3], intercept=intercept).coef[0], expected, rtol=1e-14
         )
+
+
+def test_a_model_matches_columns_by_name_and_can_be_pickled():
+    x = pd.DataFrame({"a": [1, 2, 3, 4], "b": [1, 0, 2, 7]})
+    model = pickle.loads(pickle.dumps(biasvar.fit(x, x.a + 10 * x.b)))
+    for row in (pd.DataFrame({"b": [1], "a": [0]}), pd.Series({"b": 1, "a": 0}), [0, 1]):
+        np.testing.assert_allclose(model.predict(row), [10])
+    with pytest.raises(biasvar.InputError, match="no column 'a'"):
+        model.predict(pd.DataFrame({"b": [1], "A": [0]}))
+
+
+def test_constant_labels_have_no_r_squared():
+    assert np.isnan(biasvar.fit([1, 2, 3], [0.1] * 3).r_squared)
 
 
 def test_any_shape_or_type_of_y_gives_the_same_fit():

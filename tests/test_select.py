@@ -61,6 +61,11 @@ def test_splits_equal_separate_fits_standardised_on_training_rows_only(method):
     np.testing.assert_allclose(found.criterion, 0.25 * np.mean(train) + 0.75 * np.mean(held_out))
 
 
+def test_a_row_of_weight_zero_is_absent():
+    weighted = biasvar.select([*X, 0.5], [*Y, 1000], weights=[1] * 40 + [0]).scores
+    np.testing.assert_allclose(weighted.criterion, biasvar.select(X, Y).scores.criterion)
+
+
 def test_rows_sorted_by_x_still_choose_sensibly():
     found = biasvar.select(X, Y, folds=4)
     assert 3 <= found.one_se["degree"] <= found.best["degree"] <= 7

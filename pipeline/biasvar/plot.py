@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from biasvar.analysis.cells import require_dim
+from biasvar.analysis.cells import prepared, require_dim
 from biasvar.analysis.findings import crossing
 from biasvar.errors import InputError
 from biasvar.report import charts, figures
@@ -39,6 +39,7 @@ _NEEDS = {
 
 
 def _draw(ds: xr.Dataset, chart: charts.Chart, ax: Axes | None, needs: str | None = None) -> Figure:
+    ds = prepared(ds)
     if needs and needs not in ds:
         raise InputError(f"This figure needs {_NEEDS[needs]}.")
     for dim in chart.dims:

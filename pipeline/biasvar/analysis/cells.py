@@ -13,6 +13,20 @@ from biasvar.store.rebuild import value_on_axis
 from biasvar.study.section import suggest
 
 
+def prepared(ds: xr.Dataset) -> xr.Dataset:
+    """A user's Dataset, which may be lazy or selected from, in memory and with ascending axes."""
+    for name in {"expected_error", "expected_error_sem", "variance", "heavy_tail", "n_failed"} - set(
+        ds.variables
+    ):
+        raise InputError(
+            f"This Dataset lacks {name}. Pass a result of biasvar.run or biasvar.load with all its variables."
+        )
+    if not ds["expected_error"].size:
+        raise InputError("This selection holds no cell. Select values that the grid has.")
+    unordered = [dim for dim in grid_dims(ds) if not ds.indexes[dim].is_monotonic_increasing]
+    return (ds.sortby(unordered) if unordered else ds).compute()
+
+
 def grid_dims(ds: xr.Dataset) -> list[str]:
     return [str(dim) for dim in ds["expected_error"].dims]
 
@@ -34,12 +48,16 @@ def kept(ds: xr.Dataset, variable: str | None = None) -> xr.DataArray:
         raise InputError(
             f"This result keeps no single replicates of {variable}. {suggest(variable, present)}"
         )
+    if "replicate" not in ds.dims:
+        raise InputError("This needs the replicate dimension. Select cells, and leave the replicates in.")
     return ds[name]
 
 
 def require_dim(ds: xr.Dataset, dim: str) -> None:
     if dim not in grid_dims(ds):
-        raise InputError(f"{dim} is not a dimension of this result. {suggest(dim, grid_dims(ds))}")
+        raise InputError(
+            f"This needs the dimension {dim}, but the result has {', '.join(grid_dims(ds)) or 'none'}."
+        )
 
 
 def select(ds: xr.Dataset, wanted: Mapping[str, Sequence[float]]) -> xr.Dataset:

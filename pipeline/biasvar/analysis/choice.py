@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import grid_dims, require_dim
+from biasvar.analysis.cells import grid_dims, prepared, require_dim
 
 
 def choose(
@@ -22,15 +22,22 @@ def choose(
 def best(ds: xr.Dataset, *, over: str | Sequence[str] | None = None) -> xr.Dataset:
     """The cell of lowest expected error over degree and λ, or over one of them.
 
-    Gives that cell's `degree`, `lam` and per-cell variables. `degree_1se` and `lam_1se` are the simplest
+    Gives that cell's `degree`, `lam` and variables. `degree_1se` and `lam_1se` are the simplest
     cell (lowest degree, then largest λ) within one standard error of it. Cells with failures never win,
     unless all have failed.
     """
+    ds = prepared(ds)
     asked = [over] if isinstance(over, str) else over or [dim for dim in ("degree", "lam") if dim in ds.dims]
     for dim in asked:
         require_dim(ds, dim)
     dims = [dim for dim in grid_dims(ds) if dim in asked]
-    per_cell = ds[[name for name, values in ds.items() if set(values.dims) == set(grid_dims(ds))]]
+    per_cell = ds[
+        [
+            name
+            for name, values in ds.items()
+            if set(values.dims) >= set(grid_dims(ds)) or name == "curve_truth"
+        ]
+    ]
     if not dims:
         return per_cell
     error, sem = (ds[name].transpose(..., *dims) for name in ("expected_error", "expected_error_sem"))
@@ -52,5 +59,5 @@ def best(ds: xr.Dataset, *, over: str | Sequence[str] | None = None) -> xr.Datas
 
 
 def at_optimal_lam(ds: xr.Dataset) -> xr.Dataset:
-    """Every per-cell variable at the λ that is best for its degree and sample size, and that `lam`."""
+    """Every variable at the λ that is best for its degree and sample size, and that `lam`."""
     return best(ds, over="lam")

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis.agreement import FLOOR
-from biasvar.analysis.cells import kept, loss_name, require_dim
+from biasvar.analysis.cells import kept, loss_name, prepared, require_dim
 
 SIGNIFICANCE = 3.0
 """The peak must stand this many standard errors above both minima."""
@@ -21,6 +21,7 @@ def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
     table, the test error). All are NaN where `found` is false. A curve with a heavy-tailed cell is taken
     by its medians throughout, since a mix of means and medians has steps of its own; `used_median` says so.
     """
+    ds = prepared(ds)
     require_dim(ds, along)
     name, used_median = loss_name(ds), ds["heavy_tail"].any(along)
     # The median's standard error, from the order statistics one binomial sd to each side.

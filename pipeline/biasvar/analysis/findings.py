@@ -148,7 +148,7 @@ def headline(ds: xr.Dataset) -> list[str]:
 
 def crossing(ds: xr.Dataset) -> str | None:
     """The dimension along which the grid passes through p = m, if it does."""
-    if "n_params" not in ds.coords:
+    if not {"n_params", "sample_size"} <= set(ds.coords):
         return None
     excess = ds["n_params"] - ds["sample_size"]
     candidates = [

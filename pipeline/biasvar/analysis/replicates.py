@@ -5,14 +5,23 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import kept, select
+from biasvar.analysis.cells import kept, prepared, select
 from biasvar.errors import InputError
 
 
-def quantiles(ds: xr.Dataset, *, q: Sequence[float] = (0.05, 0.25, 0.5, 0.75, 0.95)) -> xr.Dataset:
+def _require_share(name: str, values: float | Sequence[float]) -> None:
+    if not np.all((np.asarray(values) >= 0) & (np.asarray(values) <= 1)):
+        raise InputError(f"{name} must lie between 0 and 1, not at {values}.")
+
+
+def quantiles(ds: xr.Dataset, *, q: float | Sequence[float] = (0.05, 0.25, 0.5, 0.75, 0.95)) -> xr.Dataset:
     """Quantiles of each error over the kept replicates, along `quantile`."""
+    ds = prepared(ds)
+    _require_share("q", q)
     names = [name for name in ("risk", "train_error", "test_error") if f"replicate_{name}" in ds]
-    return xr.Dataset({name: kept(ds, name).quantile(list(q), "replicate", skipna=False) for name in names})
+    return xr.Dataset(
+        {name: kept(ds, name).quantile(np.asarray(q), "replicate", skipna=False) for name in names}
+    )
 
 
 def difference(
@@ -22,12 +31,15 @@ def difference(
 
     Cells of one sample size see the same data, so `difference_sem` is usually far below `unpaired_sem`.
     """
+    ds = prepared(ds)
     first, second = (
         select(ds, {dim: [value] for dim, value in cell.items()}).squeeze(list(cell), drop=True)
         for cell in (a, b)
     )
     ours, theirs = kept(first, variable), kept(second, variable)
     gaps, count = ours - theirs, ds.sizes["replicate"]
+    if count < 2:
+        raise InputError("A standard error needs 2 or more kept replicates. Raise keep.replicates.")
     variances = sum(side.var("replicate", ddof=1, skipna=False) for side in (ours, theirs))
     return xr.Dataset(
         {
@@ -42,8 +54,8 @@ def difference(
 
 def half_mse(ds: xr.Dataset, *, h: float | Sequence[float] = 0.5) -> xr.Dataset:
     """`e_train` and `e_test`, half the mean squared errors, and `e_total` = h·e_train + (1 − h)·e_test."""
-    if not np.all((np.asarray(h) >= 0) & (np.asarray(h) <= 1)):
-        raise InputError(f"h weighs training against test error, so it lies between 0 and 1, not at {h}.")
+    ds = prepared(ds)
+    _require_share("h", h)
     weight = xr.DataArray(h, {"h": h}, ("h",) if np.ndim(h) else ())
     train, test = ds["train_error"] / 2, ds["test_error"] / 2
     train_sem, test_sem = ds["train_error_sem"] / 2, ds["test_error_sem"] / 2
@@ -63,9 +75,9 @@ def running(ds: xr.Dataset, *, variable: str | None = None) -> xr.Dataset:
 
     The exponent is −½ unless tails are heavy. `variable` is risk, train_error, test_error or coef.
     """
-    values, total = kept(ds, variable), ds.sizes["replicate"]
+    values, total = kept(prepared(ds), variable), ds.sizes["replicate"]
     if total < 8:
-        raise InputError(f"An exponent needs 8 or more kept replicates, not {total}. Raise keep.replicates.")
+        raise InputError(f"An exponent needs 8 or more kept replicates, not {total}. Run and keep more.")
     counts = np.unique(np.geomspace(2, total, 60).round().astype(int))
     first = values.isel(replicate=0, drop=True)
     # Centred on one replicate, so that the squares do not cancel.

@@ -100,9 +100,10 @@ def _winners(ds: xr.Dataset, winners: xr.Dataset, groups: list[dict[str, Any]]) 
     choices, names = [dim for dim in ("degree", "lam") if ds.sizes[dim] > 1], _columns(ds)
     places = [*groups[0], *choices]
     rows = [
-        [number(cell[dim]) for dim in places]
+        ["none" if cell["n_failed"] and dim in choices else number(cell[dim]) for dim in places]
         + _values(cell, names)
-        + [describe(ds, {dim: cell[f"{dim}_1se"] for dim in choices})] * bool(choices)
+        + ["" if cell["n_failed"] else describe(ds, {dim: cell[f"{dim}_1se"] for dim in choices})]
+        * bool(choices)
         + ["heavy tail" * cell["heavy_tail"]]
         for cell in _rows(winners)
     ]

@@ -57,6 +57,8 @@ def fit(arguments: Namespace) -> int:
 
 def select(arguments: Namespace) -> int:
     sets = dict(map(_input_set, arguments.inputs or []))
+    if len(sets) < len(arguments.inputs or []):
+        raise InputError("Two sets of --inputs have the same name. Rename one.")
     if sets and arguments.x:
         raise InputError("--inputs names the columns already. Leave out --x.")
     named = {folded(column): column for columns in sets.values() for column in columns}

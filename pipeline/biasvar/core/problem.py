@@ -99,11 +99,12 @@ class Solution:
     failed: Mask
     deficient: Mask
     suspect: Mask
+    swamped: Mask
 
     @classmethod
     def of(cls, working: list[Array], user: list[Array], rss: Array | None) -> Solution:
         shape = (len(working), len(working[0]), working[0].shape[2])
-        return cls(working, user, rss, *np.zeros((3, *shape), bool))
+        return cls(working, user, rss, *np.zeros((4, *shape), bool))
 
     @classmethod
     def along_sizes(cls, parts: Sequence[Solution]) -> Solution:
@@ -130,6 +131,7 @@ class Solution:
             np.concatenate([p.failed for p in parts], axis),
             np.concatenate([p.deficient for p in parts], axis),
             np.concatenate([p.suspect for p in parts], axis),
+            np.concatenate([p.swamped for p in parts], axis),
         )
 
 

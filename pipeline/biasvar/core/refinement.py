@@ -28,8 +28,6 @@ def refine(problem: Problem, triangle: Array, coef: Array) -> Refined | None:
     """Improve a fit, given the R of its design. None where the steps do not converge."""
     change, terms = problem.family.change, len(coef)
     to_user = change.to_user if change else np.eye(terms)
-    if change and not change.cancellation[-1] * EPS < 1e-2:
-        return None
     strength = problem.lams[0] * (np.arange(terms) >= problem.free_constant)
     factor = triangular_factor(np.vstack([triangle, np.sqrt(strength)[:, None] * to_user]))
     w, last = compensated.exact(coef), np.inf

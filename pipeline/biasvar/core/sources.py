@@ -67,6 +67,10 @@ class Interval:
         return (self.low + self.high) / 2
 
     @property
+    def reach(self) -> Array:
+        return np.maximum(np.abs(self.low), np.abs(self.high))
+
+    @property
     def radius(self) -> Array:
         return (self.high - self.low) / 2
 

@@ -106,7 +106,7 @@ class Sweep:
             # A risk of zero has no digits to keep, so errors are measured against the labels at least.
             scale = risk[:, :lams, which] + 1e-8 * (sample.y[which] ** 2).mean(axis=1)
             inaccurate[:, :lams, which] = ~(4 * drift <= DRIFT_LIMIT**2 * scale)
-        return inaccurate & fits.suspect
+        return inaccurate & fits.suspect | fits.swamped
 
     def _extras(self, sample: Sample, fits: Fits, failed: Mask) -> Measurements:
         extras: Measurements = {}

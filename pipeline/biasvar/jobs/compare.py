@@ -7,6 +7,7 @@ from typing import Any
 import xarray as xr
 
 from biasvar.analysis import agreement
+from biasvar.analysis.cells import prepared
 from biasvar.jobs.run import load
 from biasvar.store import provenance
 from biasvar.store.folder import Location
@@ -41,7 +42,7 @@ class Comparison:
 
 def compare(a: Location | xr.Dataset, b: Location | xr.Dataset) -> Comparison:
     """Compare two stores or Datasets."""
-    first, second = (side if isinstance(side, xr.Dataset) else load(side) for side in (a, b))
+    first, second = (prepared(side) if isinstance(side, xr.Dataset) else load(side) for side in (a, b))
     ours, theirs = flatten(study_of(first)), flatten(study_of(second))
     found = agreement.compare(first, second)
     status = (

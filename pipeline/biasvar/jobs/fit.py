@@ -1,6 +1,7 @@
 """Fit one model to a user's data."""
 
 import math
+import pickle
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ from biasvar.core.ridge.spectral import numerical_rank
 from biasvar.core.smoother import Smoother, root_weights
 from biasvar.core.sweep import DRIFT_LIMIT
 from biasvar.errors import BiasvarWarning, InputError
-from biasvar.study.observations import Observations, as_matrix
+from biasvar.study.observations import Observations, as_matrix, input_names
 from biasvar.study.recipe import Recipe, Training
 from biasvar.study.section import SettingError
 
@@ -47,9 +48,14 @@ class FittedModel:
     _predict: Callable[[Array], Array] = field(repr=False)
 
     def predict(self, x: Any) -> Array:
-        """One prediction per row. A data frame's columns are matched by name."""
-        if set(self.inputs) <= set(getattr(x, "columns", ())):
-            x = x[self.inputs]
+        """One prediction per row. If the inputs had names, a data frame's columns are matched by them."""
+        if getattr(x, "ndim", 0) == 1 and hasattr(x, "to_frame") and len(self.inputs) > 1:
+            x = x.to_frame().T
+        if hasattr(x, "columns") and self.inputs != input_names(len(self.inputs)):
+            columns = {str(name): name for name in x.columns}
+            for name in set(self.inputs) - columns.keys():
+                raise InputError(f"x has no column {name!r}. The model takes {', '.join(self.inputs)}.")
+            x = x[[columns[name] for name in self.inputs]]
         rows = as_matrix(x, "x")
         rows = rows.T if np.ndim(x) == 1 and len(self.inputs) > 1 else rows
         if rows.shape[1] != len(self.inputs):
@@ -57,13 +63,24 @@ class FittedModel:
                 f"x has {rows.shape[1]} columns, but the model takes {len(self.inputs)}: "
                 f"{', '.join(self.inputs)}."
             )
-        return self._predict(rows)
+        with np.errstate(all="ignore"):
+            return self._predict(rows)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Its features are closures, which plain pickle cannot take."""
+        import cloudpickle
+
+        return _restore, (cloudpickle.dumps(vars(self)),)
 
     def to_dict(self) -> dict[str, Any]:
         values = {f.name: getattr(self, f.name) for f in fields(self) if f.repr}
         return {
             name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()
         }
+
+
+def _restore(state: bytes) -> FittedModel:
+    return FittedModel(**pickle.loads(state))
 
 
 def fit(
@@ -110,9 +127,7 @@ def as_arguments() -> Iterator[None]:
 
 
 def fit_recipe(recipe: Recipe, data: Observations) -> FittedModel:
-    # A row of weight zero is no observation, and must not count as a degree of freedom.
-    used = np.arange(len(data.y)) if data.weights is None else np.flatnonzero(data.weights)
-    training = recipe.training(data, used[None], wants_coef=True)
+    training = recipe.training(data, np.arange(len(data.y))[None], wants_coef=True)
     fits, sample = training.learner.fit(training.sample), training.sample
     if fits.failed.any() or not np.isfinite(fits.coef[0]).all():
         raise InputError(
@@ -129,7 +144,7 @@ def fit_recipe(recipe: Recipe, data: Observations) -> FittedModel:
         found.coef,
         residual_sd * found.coef_spread,
         residual_sd,
-        1 - rss / total if total else np.nan,
+        1 - rss / total if np.ptp(y) or (total and not recipe.model.constant) else np.nan,
         float(np.mean(found.residuals**2)),
         found.rank,
         found.condition,
@@ -202,13 +217,11 @@ def _condition(problem: Problem, triangle: Array) -> float:
 
 
 def _warn_if_inaccurate(training: Training, fits: Fits) -> None:
+    inaccurate, interval = fits.swamped.any(), training.domain.interval
     if fits.shaken and fits.suspect.any():
-        interval = training.domain.interval
         between = np.random.default_rng(0).uniform(interval.low, interval.high, (1, 256, len(interval.low)))
         own, twin = (f.predict(between)[0] for f in (fits, fits.shaken(np.arange(1), 1)))
-        if not np.linalg.norm(own - twin) <= DRIFT_LIMIT * np.linalg.norm(own):
-            text = (
-                "This fit is so ill conditioned that it keeps fewer than 6 digits. Lower the degree, "
-                "or raise lam."
-            )
-            warnings.warn(text, BiasvarWarning, 4)
+        inaccurate |= not np.linalg.norm(own - twin) <= DRIFT_LIMIT * np.linalg.norm(own)
+    if inaccurate:
+        text = "This fit keeps fewer than 6 digits. Lower the degree, standardize the inputs, or raise lam."
+        warnings.warn(text, BiasvarWarning, 4)

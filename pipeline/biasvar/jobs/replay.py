@@ -4,6 +4,7 @@ from typing import Any
 
 import xarray as xr
 
+from biasvar.analysis.cells import prepared
 from biasvar.errors import InputError
 from biasvar.runtime.tasks import one_thread
 from biasvar.store import dataset, rebuild
@@ -26,7 +27,7 @@ def replay(
 
     Results made with a Python target need the `study` that contains it.
     """
-    document = rebuild.study_of(ds)
+    ds, document = prepared(ds), rebuild.study_of(ds)
     axes = {"sample_size": document["grid"]["sample_size"]} | {
         dimension_name(k): v for k, v in document["vary"].items()
     }

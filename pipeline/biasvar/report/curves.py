@@ -8,6 +8,7 @@ import xarray as xr
 from biasvar.analysis.cells import bias_name
 from biasvar.core.arrays import Array
 from biasvar.core.sources import Sample
+from biasvar.errors import InputError
 from biasvar.report.panel import Panel
 from biasvar.report.style import LOOKS, literal
 from biasvar.store import rebuild
@@ -17,12 +18,16 @@ REPLICATES = 20
 
 
 def _refit(ds: xr.Dataset, count: int) -> tuple[Sample, Array]:
-    """The first replicates of the one cell that is selected, and their fits as (x, replicate)."""
+    """The first selected replicates of the one selected cell, and their fits as (x, replicate)."""
     study = rebuild.study_of(ds)
     dims = ["degree", "lam", "sample_size", *map(dimension_name, study["vary"])]
+    for dim in set(dims) - set(ds.variables):
+        raise InputError(f"Fits are computed again from the cell's {dim}. Select it without drop=True.")
     experiment = rebuild.experiment_at(study, rebuild.table_of(ds), {dim: ds[dim].item() for dim in dims})
     size = int(ds["sample_size"])
-    sample = experiment.source.sample(size, range(min(count, int(ds["n_replicates"]))))
+    sample = experiment.source.sample(
+        size, range(int(ds["replicate"].min()), int(ds["n_replicates"]))[:count]
+    )
     with np.errstate(all="ignore"):
         fits = experiment.learner(size).fit(sample)
         curves = fits.predict(ds["x"].values[None, :, None])[0][0]

@@ -114,7 +114,7 @@ def double_descent(panel: Panel) -> None:
         theory = (ds["theory_bias2"] + ds["theory_variance"]).values
         panel.line(theory, Look("theory (mean)", "black"), marker="", linewidth=0.9)
     panel.mark_doubts(ds[name])
-    if "n_params" in ds.coords:
+    if {"n_params", "sample_size"} <= set(ds.coords):
         excess = (ds["n_params"] - ds["sample_size"]).broadcast_like(ds[panel.along]).values
         if excess.min() <= 0 <= excess.max():
             order = np.argsort(excess)

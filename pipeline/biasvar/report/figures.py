@@ -47,7 +47,7 @@ def draw(ds: xr.Dataset, chart: Chart, new_figure: Callable[..., Figure] = Figur
         shown = {
             dim: ds[dim].item()
             for dim in ("degree", "lam", "sample_size")
-            if ds[dim].size == 1 and _matters(ds, dim)
+            if dim in ds.variables and ds[dim].size == 1 and _matters(ds, dim)
         }
         heading = f"{textwrap.shorten(study_of(ds)['name'], 60)}: {chart.title[0].lower()}{chart.title[1:]}"
         figure.suptitle(

@@ -58,8 +58,11 @@ class Basis(Kind):
         """Refuse inputs or degrees that do not suit."""
 
     def term_names(self, domain: Domain, inputs: list[str]) -> list[str]:
-        """Of the parameters beside the constant, at the largest degree."""
-        return [f"{self.kind} {j + 1}" for j in range(self.count(domain.degrees[-1], domain))]
+        """Of the parameters beside the constant, of the largest model."""
+        return [
+            f"{self.kind} {j + 1}"
+            for j in range(max(self.count(degree, domain) for degree in domain.degrees))
+        ]
 
     @abstractmethod
     def families(self, domain: Domain) -> tuple[Family, ...]: ...
@@ -102,8 +105,7 @@ class Polynomial(_Polynomials):
 
     def check(self, domain: Domain) -> None:
         super().check(domain)
-        reach = np.maximum(np.abs(domain.interval.low), np.abs(domain.interval.high))
-        if domain.degrees[-1] * np.abs(np.log10(reach)).max() > 140:
+        if domain.degrees[-1] * np.abs(np.log10(domain.interval.reach)).max() > 140:
             raise _refuse_degree(
                 domain, 'such powers of the inputs leave the range of floats. Use basis = "legendre".'
             )

@@ -40,7 +40,8 @@ class PythonObject(Kind):
         """Call with one row per point: shape (point,) for a single input, else (point, input)."""
         function, points = self.get(key), x.reshape(-1, x.shape[-1]).copy()
         try:
-            values = np.asarray(function(points[:, 0] if x.shape[-1] == 1 else points, *arguments), float)
+            returned = np.asarray(function(points[:, 0] if x.shape[-1] == 1 else points, *arguments))
+            values = returned.astype(float, casting="same_kind")
             if values.shape[:1] != (len(points),) or (not columns and values.size != len(points)):
                 raise ValueError(f"it returned shape {values.shape} for {len(points)} points")
         except Exception as error:

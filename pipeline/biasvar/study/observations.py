@@ -31,9 +31,11 @@ class Observations:
             given = [x.name]
         names = input_names(inputs.shape[1]) if given is None else [str(name) for name in given]
         labels = _as_column(y, "y", len(inputs))
-        return cls(
-            names, inputs, labels, None if weights is None else _as_column(weights, "weights", len(inputs))
-        )
+        if weights is None:
+            return cls(names, inputs, labels, None)
+        given_rows = cls(names, inputs, labels, theta := _as_column(weights, "weights", len(inputs)))
+        # A row of weight zero is no observation: it must neither be scored nor count as a degree of freedom.
+        return given_rows.rows(np.flatnonzero(theta))
 
     def __post_init__(self) -> None:
         if self.weights is not None and (self.weights.min() < 0 or not self.weights.any()):

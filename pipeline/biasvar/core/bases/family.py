@@ -9,6 +9,9 @@ import numpy as np
 from biasvar.core.arrays import Array
 from biasvar.core.sources import Sample
 
+BALANCED_TERMS = 64
+"""`Change.balanced` works in decimals, which is too slow beyond this size."""
+
 Columns = Callable[[Array, Sample], Array]
 """Features at some points, for the replicates of a sample.
 
@@ -29,12 +32,16 @@ class Change(Protocol):
     def from_user(self) -> Array:
         """The inverse of C, computed on its own so that both are correctly rounded."""
 
-    def exactly_to_user(self, working: Array) -> Array:
-        """C @ working, for the leading terms, correctly rounded however much cancels."""
+    def balanced(self, terms: int, points: int, lam: float, free_constant: bool) -> tuple[Array, Array]:
+        """A nested basis, near orthonormal for data and ridge penalty together, in working and user terms."""
 
     @property
     def cancellation(self) -> Array:
         """By how much a round trip through C can magnify rounding errors, for each leading block."""
+
+    @property
+    def stretch(self) -> Array:
+        """The same for errors of the size of a whole column of C, as a fit past p = m makes them."""
 
     @property
     def magnitudes(self) -> Array:

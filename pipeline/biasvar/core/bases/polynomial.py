@@ -4,26 +4,19 @@ Powers of x lose every digit by degree 20, so fits work in products of Legendre 
 input interval, which span the same functions. Penalties still mean the coefficients of the powers.
 """
 
-import decimal
 import itertools
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from biasvar.core.arrays import Array
+from biasvar.core.bases.conversion import Conversion, Term
 from biasvar.core.bases.family import Family
 from biasvar.core.sources import Interval
-
-Term = tuple[tuple[int, int], ...]
-"""A product of (input, power) factors, in order of input. The constant is the empty product."""
-
-Exact = NDArray[np.object_]
-"""Decimals."""
 
 Recurrence = Callable[[int], tuple[float, float]]
 """j -> (a, b) in Q_j(t) = a t Q_{j-1}(t) - b Q_{j-2}(t)."""
@@ -82,24 +75,6 @@ def _products(first: Array, others: Array, terms: tuple[Term, ...]) -> Array:
     return np.moveaxis(columns, 0, -1)
 
 
-def _legendre_tables(low: float, high: float, degree: int) -> tuple[Exact, Exact]:
-    """Column j holds the powers of x in P_j, and the Legendre coefficients of x**j."""
-    with decimal.localcontext(prec=60):
-        centre, radius = decimal.Decimal((low + high) / 2), decimal.Decimal((high - low) / 2)
-        forward = np.full((degree + 2, degree + 1), decimal.Decimal(0))
-        backward = forward.copy()
-        forward[0, 0] = backward[0, 0] = decimal.Decimal(1)
-        k = np.array([decimal.Decimal(j) for j in range(degree + 2)])
-        up, down = radius * (k + 1) / (2 * k + 1), radius * k / (2 * k + 1)
-        for j in range(1, degree + 1):
-            last = forward[:, j - 1]
-            times_t = (np.roll(last, 1) - centre * last) / radius
-            forward[:, j] = ((2 * j - 1) * times_t - (j - 1) * forward[:, max(j - 2, 0)]) / j
-            last = backward[:, j - 1]
-            backward[:, j] = centre * last + np.roll(up * last, 1) + np.roll(down * last, -1)
-    return forward, backward
-
-
 @dataclass(frozen=True)
 class Powers:
     """The change between powers and the working basis.
@@ -117,7 +92,9 @@ class Powers:
         values = _values((x - self.interval.centre) / self.interval.radius, self.degree, legendre)
         if self.constant:
             return _products(values, values, self.terms)
-        return _products(np.roll(values, 1, axis=0) * np.moveaxis(x / self._reach, -1, 0), values, self.terms)
+        return _products(
+            np.roll(values, 1, axis=0) * np.moveaxis(x / self.interval.reach, -1, 0), values, self.terms
+        )
 
     def user_columns(self, x: Array) -> Array:
         values = _values(x, self.degree, lambda _: (1, 0))
@@ -125,60 +102,41 @@ class Powers:
 
     @cached_property
     def to_user(self) -> Array:
-        return self._rounded(self._entries(to_user=True))
+        return self._conversion.matrix(to_user=True)
 
     @cached_property
     def from_user(self) -> Array:
-        return self._rounded(self._entries(to_user=False))
+        return self._conversion.matrix(to_user=False)
 
-    def exactly_to_user(self, working: Array) -> Array:
-        decimals = np.vectorize(decimal.Decimal, otypes=[object])(working)
-        product = np.full(working.shape, decimal.Decimal(0))
-        with decimal.localcontext(prec=60):
-            for row, column, value in self._entries(to_user=True):
-                if column < len(working):
-                    product[row] += value * decimals[column]
-        return product.astype(float)
+    def balanced(self, terms: int, points: int, lam: float, free_constant: bool) -> tuple[Array, Array]:
+        return self._balanced(terms, points, lam, free_constant)
 
     @cached_property
     def cancellation(self) -> Array:
-        scaled = np.abs(self.to_user) @ np.abs(self.from_user) * self.magnitudes[:, None] / self.magnitudes
-        return np.maximum.accumulate(np.nan_to_num(scaled.max(axis=0, initial=1), nan=np.inf))
+        # Errors count both as the penalty sees them and as the data do.
+        both = np.maximum(1, self.magnitudes[:, None] / self.magnitudes)
+        return _worst(np.abs(self.to_user) @ np.abs(self.from_user) * both)
+
+    @cached_property
+    def stretch(self) -> Array:
+        return _worst(np.linalg.norm(self.to_user, axis=0)[:, None] * np.abs(self.from_user))
 
     @cached_property
     def magnitudes(self) -> Array:
-        return self.user_columns(self._reach[None]).ravel()
+        return self.user_columns(self.interval.reach[None]).ravel()
 
     @cached_property
-    def _reach(self) -> Array:
-        reach: Array = np.maximum(np.abs(self.interval.low), np.abs(self.interval.high))
-        return reach
+    def _conversion(self) -> Conversion:
+        return Conversion(self.terms, self.interval, self.degree, self.constant)
 
     @cached_property
-    def _tables(self) -> list[tuple[Exact, Exact]]:
-        ends = zip(self.interval.low, self.interval.high, strict=True)
-        return [_legendre_tables(low, high, self.degree) for low, high in ends]
+    def _balanced(self) -> Callable[[int, int, float, bool], tuple[Array, Array]]:
+        return lru_cache(1024)(self._conversion.balanced)
 
-    def _entries(self, *, to_user: bool) -> Iterator[tuple[int, int, decimal.Decimal]]:
-        """Of the matrix whose columns are the terms, multiplied out factor by factor."""
-        rows = {term: row for row, term in enumerate(self.terms)}
-        tables = [forward if to_user else backward for forward, backward in self._tables]
-        for column, term in enumerate(self.terms):
-            sums = [[(i, k, tables[i][k, power]) for k in range(power + 1)] for i, power in term]
-            if not self.constant:
-                i, power = term[0]
-                scale = decimal.Decimal(self._reach[i]) ** (-1 if to_user else 1)
-                sums[0] = [(i, k + 1, tables[i][k, power - 1] * scale) for k in range(power)]
-            for factors in itertools.product(*sums):
-                row = rows[tuple((i, k) for i, k, _ in factors if k)]
-                yield row, column, math.prod((value for _, _, value in factors), start=decimal.Decimal(1))
 
-    def _rounded(self, entries: Iterator[tuple[int, int, decimal.Decimal]]) -> Array:
-        matrix = np.zeros((len(self.terms), len(self.terms)))
-        with decimal.localcontext(prec=60):
-            for row, column, value in entries:
-                matrix[row, column] = value
-        return matrix
+def _worst(matrix: Array) -> Array:
+    """The largest entry of each leading block of an upper triangular matrix."""
+    return np.maximum.accumulate(np.nan_to_num(np.triu(matrix).max(axis=0, initial=1), nan=np.inf))
 
 
 def powers(

@@ -42,6 +42,7 @@ class Linear:
             whole.failed,
             whole.deficient,
             whole.suspect,
+            whole.swamped,
             partial(self._shaken, sample),
         )
 

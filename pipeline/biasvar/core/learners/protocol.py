@@ -27,6 +27,8 @@ class Fits:
     deficient: Mask = field(default_factory=_nowhere)
     suspect: Mask = field(default_factory=_nowhere)
     """Fits that may have lost digits."""
+    swamped: Mask = field(default_factory=_nowhere)
+    """Fits that have lost them for certain."""
     shaken: Callable[[Index, int], "Fits"] | None = None
     """Fits some replicates again, at the first few λ, with rounding errors added. """
 

@@ -31,7 +31,12 @@ def solve(design: Array, labels: Array, lams: Array, rank: Index | None) -> Spec
 
     (design, point, term), (design, point, column). Without a rank, the design's numerical rank.
     """
-    right, values, left = np.linalg.svd(_finite(design).mT, full_matrices=False)
+    # With the longest columns first, short ones keep their digits beside them.
+    finite = _finite(design)
+    order = np.argsort(-squared_norms(finite), axis=1)[:, :, None]
+    ordered, values, left = np.linalg.svd(np.take_along_axis(finite.mT, order, axis=1), full_matrices=False)
+    right = np.empty_like(ordered)
+    np.put_along_axis(right, order, ordered, axis=1)
     rank = _count(values, design.shape) if rank is None else rank
     kept = (np.arange(values.shape[1]) < rank[:, None]) & (values > 0)
     values, shifts = np.where(kept, values, 1), lams[:, None, None]

@@ -41,7 +41,9 @@ def _read(path: Path, first: list[str], inputs: list[str] | None, options: Optio
     if not head:
         raise layout.TableError("there are no rows below the header. Check the file.")
     chosen = [_position(name, sheet.header) for name in named]
-    if len(set(chosen)) < len(chosen):
+    # The weights may be an input as well; the labels may not.
+    labels, others = chosen[: min(1, len(first))], chosen[len(first) :]
+    if len({*labels, *others}) < len(labels) + len(others):
         raise layout.TableError(f"a column is named twice among {', '.join(named)}. Use each once.")
     if inputs is None:
         chosen += _other_numeric_columns(path, sheet.header, chosen, [cells for _, cells in head])

@@ -142,6 +142,9 @@ def _sheets(path: Path, options: Options) -> dict[str, Callable[[], Rows]]:
         raise TableError(f"there is no sheet {options.sheet!r}. {suggest(options.sheet, book.sheet_names)}")
 
     def reader(name: str) -> Rows:
-        return _filled((line, [str(cell) for cell in row]) for line, row in enumerate(grids[name], 1))
+        return _filled(
+            (line, [str(cell).removesuffix(".0" if isinstance(cell, float) else "") for cell in row])
+            for line, row in enumerate(grids[name], 1)
+        )
 
     return {name: partial(reader, name) for name in grids}
