@@ -104,6 +104,13 @@ def test_ill_conditioned_paths_are_solved_and_ordered(penalty, inputs):
     assert (ds.replicate_train_error.diff("lam") >= -1e-9).all()
 
 
+def test_a_lasso_on_powers_of_years_is_counted_as_inaccurate():
+    ds = biasvar.run(
+        study(penalty="lasso", inputs=UNIFORM | {"low": 2000, "high": 2020}, degree=[1, 9], lam=0.1)
+    )
+    assert ds.n_inaccurate.squeeze().values.tolist() == [0, 40]
+
+
 def test_a_missed_optimality_condition_is_a_failure(monkeypatch, cli):
     monkeypatch.setattr(newton, "MAX_STEPS", 1)
     result = cli("run", write(study(penalty="quartic", degree=3)), "-o", "s.zarr", "--workers", 0)

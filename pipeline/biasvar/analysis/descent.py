@@ -25,7 +25,7 @@ def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
     require_dim(ds, along)
     name, used_median = loss_name(ds), ds["heavy_tail"].any(along)
     # The median's standard error, from the order statistics one binomial sd to each side.
-    half = 0.5 / ds.sizes["replicate"] ** 0.5
+    half = 0.5 / kept(ds).sizes["replicate"] ** 0.5
     low, median, high = (
         kept(ds).quantile([0.5 - half, 0.5, 0.5 + half], "replicate", skipna=False).drop_vars("quantile")
     )

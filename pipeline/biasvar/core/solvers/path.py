@@ -54,9 +54,31 @@ def solve(problem: Problem, minimise: Minimiser) -> Solution:
             w, optimal = minimise(reduced, lams[j], w)
             coef[i][j], failed[i, j] = w.T, ~optimal
     path = replace(
-        problem.from_user(coef), failed=failed, deficient=plain.deficient.repeat(len(lams), axis=1)
+        problem.from_user(coef),
+        failed=failed,
+        swamped=_swamped(problem, lams),
+        deficient=plain.deficient.repeat(len(lams), axis=1),
     )
     return Solution.along_lams([plain, path]) if problem.lams[0] == 0 else path
+
+
+def _swamped(problem: Problem, lams: Array) -> Mask:
+    """Where powers cancel ten digits and λ is too weak to rule that out, rounding decides the fit.
+
+    The optimality condition still holds there, but only to a rounding error that dwarfs λ.
+    """
+    swamped, change = (
+        np.zeros((len(problem.sizes), len(lams), len(problem.sample.y)), bool),
+        problem.family.change,
+    )
+    for i, size in enumerate(problem.sizes):
+        if (
+            change
+            and (np.abs(change.to_user[:size, :size]).T * change.magnitudes[:size]).max(initial=0) > 1e10
+        ):
+            rounding = EPS * change.magnitudes[:size].max() * np.linalg.norm(problem.labels, axis=1).ravel()
+            swamped[i] = lams[:, None] < 1e7 * rounding
+    return swamped
 
 
 def newton_step(matrix: Array, residual: Array, rows: Array, slope: Array) -> Array:
