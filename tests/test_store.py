@@ -261,6 +261,21 @@ def test_the_quick_check_really_recomputes(monkeypatch, cli):
     assert (result.status, "computed again" in result.out, contents("s.zarr")) == (1, True, before)
 
 
+def test_the_quick_check_reaches_kept_replicates_in_a_later_checkpoint(monkeypatch, cli):
+    long, normal = study(replicates=4096 + 300) | {"keep": {"replicates": 4096 + 200}}, streams.generator
+    biasvar.run(long, store="sound.zarr")
+    assert cli("verify", "sound.zarr").status == 0
+
+    def otherwise_from_4096(seed, stream, sample_size=0, block=0):
+        return normal(seed + (block >= 4096 // 256), stream, sample_size, block)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(streams, "generator", otherwise_from_4096)
+        biasvar.run(long, store="s.zarr")
+    result = cli("verify", "s.zarr")
+    assert (result.status, "Replicates 4096–4295" in result.out) == (1, True)
+
+
 def test_an_unfinished_store_shows_progress_and_is_not_loaded(cli, monkeypatch):
     interrupted(monkeypatch, write(study(sample_size=[5, 12])))
     assert "240 of 480 fits (50%)" in cli("show", "s.zarr").out

@@ -50,7 +50,7 @@ def estimate(summary: Summary, holdout: Holdout, kept: int) -> Estimates:
     # Fourth powers overflow long before the values do; such an error bar is infinite, not unknown.
     found |= {name: np.where(np.isnan(v), np.inf, v) for name, v in found.items() if name.endswith("_sem")}
     risks = summary["replicate_risk"].value[..., :kept]
-    found["risk_median"] = np.median(risks, axis=-1) if kept else np.full(risk.mean.shape, np.nan)
+    found["risk_median"] = np.median(risks, axis=-1)
     found |= _optional(summary, found["variance"])
     found = without_failed(found, summary)
     found |= {name: s.value[..., :kept] for name, s in summary.items() if name.startswith("replicate_")}

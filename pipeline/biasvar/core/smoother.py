@@ -50,7 +50,7 @@ class Smoother:
 
 
 def root_weights(sample: Sample) -> Array:
-    return np.ones(sample.size) if sample.weights is None else np.sqrt(sample.weights[0])
+    return np.sqrt(sample.weights_or_ones[:1]).ravel()
 
 
 def weighted_span(learner: Linear, sample: Sample) -> tuple[Array, Array]:

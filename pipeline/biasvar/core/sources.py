@@ -30,6 +30,10 @@ class Sample:
     def size(self) -> int:
         return int(self.y.shape[1])
 
+    @property
+    def weights_or_ones(self) -> Array:
+        return np.ones((1, self.size)) if self.weights is None else self.weights
+
     def take(self, which: slice | Index) -> Sample:
         picked = replace(self, replicates=self.replicates[which], y=self.y[which])
         if len(self.x) == 1:

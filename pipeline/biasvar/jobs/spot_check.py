@@ -7,6 +7,7 @@ import numpy as np
 
 from biasvar.analysis.agreement import FLOOR, TOLERANCE, relative_gaps
 from biasvar.core.moments import Summary
+from biasvar.core.sweep import WITNESSES
 from biasvar.errors import StoppedError
 from biasvar.runtime.tasks import one_thread
 from biasvar.store import provenance
@@ -39,24 +40,22 @@ def require_same_streams(folder: Folder, manifest: Manifest) -> None:
 
 
 def spots(plan: Plan, checkpoints: Checkpoints) -> Iterator[Spot]:
-    """Two batches of kept replicates from the first checkpoint of as many unitsas fit the budget."""
-    started = {
-        u.fingerprint: p for u in plan.units for p in checkpoints.pieces[u.fingerprint] if p.start == 0
-    }
-    cost = sum(
-        2 * unit.shape.seconds * unit.shape.batch for unit in plan.units if unit.fingerprint in started
-    )
+    """The first and the last batch of kept replicates, in as many units as fit the budget."""
+    kept = max(plan.settings.keep.replicates, WITNESSES)
+    started = {unit.fingerprint: unit for unit in plan.units if checkpoints.holding(unit.fingerprint, kept)}
+    cost = sum(2 * unit.shape.seconds * unit.shape.batch for unit in started.values())
     chosen = list(started)[:: max(1, round(cost / BUDGET_SECONDS))]
     for experiment, unit in plan.walk():
         if unit.fingerprint in chosen:
-            summary = checkpoints.read(unit.fingerprint, started[unit.fingerprint])
-            kept, batch = summary["replicate_risk"].value.shape[-1], unit.shape.batch
-            for start in sorted({0, (kept - 1) // batch * batch}):
+            pieces, batch = checkpoints.holding(unit.fingerprint, kept), unit.shape.batch
+            last = (min(kept, pieces[-1].stop) - 1 - pieces[-1].start) // batch * batch
+            for piece, start in dict.fromkeys([(pieces[0], 0), (pieces[-1], last)]):
                 # Whole batches, as in the run, since the shape of a matrix product changes its last bits.
-                yield _spot(experiment, unit, summary, started[unit.fingerprint][start : start + batch])
+                summary = checkpoints.read(unit.fingerprint, piece)
+                yield _spot(experiment, unit, summary, piece[start : start + batch], start)
 
 
-def _spot(experiment: Experiment, unit: Unit, summary: Summary, replicates: range) -> Spot:
+def _spot(experiment: Experiment, unit: Unit, summary: Summary, replicates: range, offset: int) -> Spot:
     with one_thread():
         found = experiment.sweep(unit.sample_size).measure(replicates)
     holdout = experiment.source.holdout
@@ -66,7 +65,7 @@ def _spot(experiment: Experiment, unit: Unit, summary: Summary, replicates: rang
     sound = (summary["n_inaccurate"].value == 0) & ~found["n_inaccurate"].any(axis=-1)
     gap = 0.0
     for name in ("risk", "train_error", "test_error"):
-        stored = summary[f"replicate_{name}"].value[..., replicates.start : replicates.stop]
+        stored = summary[f"replicate_{name}"].value[..., offset : offset + len(replicates)]
         gaps = relative_gaps(stored, found[name][..., : stored.shape[-1]], np.fmax(scale, stored))
         gap = max(gap, float(gaps[sound].max(initial=0)))
     return Spot(unit.sample_size, replicates[: stored.shape[-1]], stored[sound].size, gap)
@@ -84,4 +83,4 @@ def object_conflict(plan: Plan, checkpoints: Checkpoints, stored: Manifest) -> s
                 if max(gaps) <= TOLERANCE
                 else "Python objects that give other numbers than the ones in this study"
             )
-    return "Python objects, and lacks the first replicates that would show whether these are the same"
+    return "Python objects, and lacks the kept replicates that would show whether these are the same"

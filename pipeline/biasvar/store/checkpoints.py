@@ -46,6 +46,10 @@ class Checkpoints:
     def finished(self, unit: str) -> int:
         return sum(map(len, _outermost(self.pieces[unit])))
 
+    def holding(self, unit: str, first: int) -> list[range]:
+        """The pieces, in order, that hold any of the first so many replicates."""
+        return [piece for piece in _outermost(self.pieces[unit]) if piece.start < first]
+
     def usable(self, unit: str, leaf: int, total: int) -> list[range]:
         """A leaf that was cut short serves only the total at which it was cut."""
         pieces = [p for p in self.pieces[unit] if p.stop == total or (p.stop < total and tree.is_node(p))]

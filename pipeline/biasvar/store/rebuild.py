@@ -27,10 +27,6 @@ def table_of(ds: xr.Dataset) -> Table | None:
     return Table(tuple(map(str, ds["input"].values)), ds["table_x"].values, ds["table_y"].values)
 
 
-def stored_plan(ds: xr.Dataset, origin: str) -> Plan:
-    return Plan.of(study_of(ds), origin, Path(), table_of(ds))
-
-
 def with_objects(stored: Document, plan: Plan) -> Document:
     """The stored study, with the Python objects that it names taken from a study that has them."""
     own = flatten(plan.settings.model_dump())

@@ -86,14 +86,16 @@ class Tikhonov(Penalty):
             raise SettingError("model.penalty", f"{reason}. Enlarge it, or lower the degree.")
 
 
-class Direct(Kind):
+class Method(Kind):
+    """A solver. One without a schedule is direct."""
+
     noun = "solver"
 
     def schedule(self, seed: int) -> Schedule | None:
         return None
 
 
-class Descent(Direct):
+class Descent(Method):
     step: Positive
     epochs: Annotated[Whole, Field(ge=0, le=10**9)]
 
@@ -115,7 +117,7 @@ PENALTIES: dict[str, type[Penalty]] = {
     "squared_ridge": Curved,
     "tikhonov": Tikhonov,
 }
-SOLVERS: dict[str, type[Direct]] = {"direct": Direct, "gd": Descent, "sgd": Stochastic}
+SOLVERS: dict[str, type[Method]] = {"direct": Method, "gd": Descent, "sgd": Stochastic}
 
 
 class Model(Section):
@@ -126,7 +128,7 @@ class Model(Section):
     lam_scale: Literal["sum", "mean"] = "sum"
     weights: formula.Weights = None
     distance: Literal["vertical", "perpendicular", "horizontal"] = "vertical"
-    solver: SerializeAsAny[Annotated[Direct, BeforeValidator(one_of(SOLVERS))]]
+    solver: SerializeAsAny[Annotated[Method, BeforeValidator(one_of(SOLVERS))]]
 
     @staticmethod
     def defaults(*, table: bool) -> dict[str, str]:

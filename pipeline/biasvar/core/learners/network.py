@@ -105,5 +105,4 @@ class Network:
             slope[..., 0] *= self.constant
             return slope
 
-        weights = np.ones((1, sample.size)) if sample.weights is None else sample.weights
-        return descend(start, gradient, [sample.x, sample.y, weights], sample, self.schedule)
+        return descend(start, gradient, [sample.x, sample.y, sample.weights_or_ones], sample, self.schedule)

@@ -30,7 +30,7 @@ class Fits:
     swamped: Mask = field(default_factory=_nowhere)
     """Fits that have lost them for certain."""
     shaken: Callable[[Index, int], "Fits"] | None = None
-    """Fits some replicates again, at the first few λ, with rounding errors added. """
+    """Fits some replicates again, at the first few λ, with rounding errors added."""
 
 
 class Learner(Protocol):

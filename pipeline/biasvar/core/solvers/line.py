@@ -62,11 +62,7 @@ DISTANCES = {
 
 def _data(problem: Problem) -> list[Array]:
     sample = problem.sample
-    return [
-        sample.x[:, :, 0],
-        sample.y,
-        np.ones((1, sample.size)) if sample.weights is None else sample.weights,
-    ]
+    return [sample.x[:, :, 0], sample.y, sample.weights_or_ones]
 
 
 def _solution(problem: Problem, line: Array) -> Solution:
