@@ -24,6 +24,14 @@ biasvar:
 
 # Everything else is Dask's own configuration, for a cluster that biasvar starts or joins.
 distributed:
+  # Dask's monitors wake often, and take about 5% of the cores from the fits.
+  admin:
+    tick:
+      interval: 500ms
+    system-monitor:
+      interval: 2s
+      gil:
+        enabled: false
   worker:
     profile:
       enabled: false

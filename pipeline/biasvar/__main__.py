@@ -1,8 +1,18 @@
-"""`python -m biasvar`"""
+"""The `biasvar` command, and `python -m biasvar`."""
 
+import atexit
+import gc
 import sys
 
 from biasvar.cli import main
 
+
+def _command() -> int:
+    # Searching the imported libraries for garbage costs a second, during the imports and again at exit.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+    return main()
+
+
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(_command())

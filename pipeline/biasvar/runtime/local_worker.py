@@ -1,5 +1,7 @@
 """Preloaded by the workers of a local cluster; see dask_config.yaml."""
 
+import atexit
+import gc
 import signal
 import threading
 
@@ -8,3 +10,4 @@ def dask_setup(worker: object) -> None:
     """Ctrl-C reaches every process of the terminal, but it is for the driver to shut the cluster down."""
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        atexit.register(gc.freeze)  # Spares the driver a wait for the last garbage collection.
