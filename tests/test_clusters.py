@@ -78,6 +78,15 @@ def test_every_learner_gives_the_same_digest_on_two_workers():
             )
 
 
+def test_a_fresh_workers_threads_can_all_look_up_a_regressor_at_once():
+    script = (
+        "import sys; from concurrent.futures import ThreadPoolExecutor; "
+        "from biasvar.study.estimator import Estimator; sys.setswitchinterval(1e-5); "
+        "print(*ThreadPoolExecutor(8).map(Estimator.template, [Estimator(name='Ridge')] * 8))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["Ridge()"] * 8
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_the_command_gives_the_same_digest_on_any_number_of_workers(workers):
     status, out, err = command("run", write(LEARNERS["ridge"]), "--workers", workers)

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import threading
 from functools import cache
 from typing import Annotated, Any
 
@@ -13,14 +14,18 @@ from biasvar.study.section import Section, SettingError, suggest
 
 KEY = "model.estimator"
 
+_DISCOVERY = threading.Lock()
+"""`all_estimators` imports every subpackage, and fails when a worker's threads do so at once."""
+
 
 @cache
 def _regressors() -> dict[str, type]:
-    try:
-        from sklearn.utils import all_estimators
-    except ImportError as error:
-        raise SettingError(KEY, "needs scikit-learn. Install it, or biasvar's sklearn extra.") from error
-    return dict(all_estimators(type_filter="regressor"))
+    with _DISCOVERY:
+        try:
+            from sklearn.utils import all_estimators
+        except ImportError as error:
+            raise SettingError(KEY, "needs scikit-learn. Install it, or biasvar's sklearn extra.") from error
+        return dict(all_estimators(type_filter="regressor"))
 
 
 def _name(given: Any) -> str | PythonObject:
