@@ -1,15 +1,17 @@
 """What a run would take, and how far a stopped one got."""
 
 import time
+import timeit
 import tracemalloc
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import psutil
 
 from biasvar.jobs.admission import admit
 from biasvar.runtime.driver import missing
 from biasvar.runtime.placement import CLUSTER_START_SECONDS, PROCESS_BYTES, Placement
-from biasvar.runtime.tasks import Task, compute
+from biasvar.runtime.tasks import Task, compute, one_thread
 from biasvar.store import manifest as manifests
 from biasvar.store.checkpoints import Checkpoints
 from biasvar.store.folder import Location, MemoryFolder, open_folder
@@ -81,7 +83,8 @@ class _Probe:
 def _probe(unit: Unit, total: int) -> _Probe:
     task = Task(unit, range(min(unit.shape.leaf, total)))
     if task.seconds > PROBE_SECONDS * 4:
-        return _Probe(task.seconds, task.seconds, 0, 0, unit.shape.task_bytes)
+        here = replace(unit.shape, flop=_flop_seconds()).seconds * len(task.replicates)
+        return _Probe(task.seconds, here, 0, 0, unit.shape.task_bytes)
     arguments, start = (
         (unit.experiment.fresh(), unit.sample_size, task.replicates, task.label),
         time.perf_counter(),
@@ -97,6 +100,13 @@ def _probe(unit: Unit, total: int) -> _Probe:
         memory = tracemalloc.get_traced_memory()[1] + 3 * unit.shape.summary_bytes
         tracemalloc.stop()
     return _Probe(task.seconds, measured, setup, time.perf_counter() - start, memory)
+
+
+def _flop_seconds() -> float:
+    """Work too long to try is mostly matrix products, whose rate differs severalfold between machines."""
+    matrix = np.ones((600, 600))
+    with one_thread():
+        return min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=3)) / (2 * len(matrix) ** 3)
 
 
 def progress_of(store: Location) -> tuple[str, int, int]:

@@ -15,8 +15,8 @@ from biasvar.study.schema import Settings
 
 CURVE_POINTS = 201
 
-_FLOP, _PASS, _CALL = 5e-11, 1e-9, 2e-6
-"""Seconds for an operation in a matrix product, for an element of an array operation, and for a call."""
+_PASS, _CALL = 1e-9, 2e-6
+"""Seconds for an element of an array operation, and for a call."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Shape:
     domain: Domain
     test_size: int
     fixed_inputs: bool
+    flop: float = 5e-11
+    """Seconds for an operation in a matrix product. Only a forecast puts in the machine's own."""
 
     @cached_property
     def _model(self) -> Model | None:
@@ -167,14 +169,14 @@ class Shape:
         if self._model is None:
             return self.cells * (1e-3 + (20 * m * self.domain.dimension + self.test_size) * 2e-8)
         if self.projected:
-            scoring = 2 * lams * sum(p * p for p in self.sizes) * _FLOP
+            scoring = 2 * lams * sum(p * p for p in self.sizes) * self.flop
         else:
             own = (
                 0
                 if self._model.basis.shared
                 else (terms if self._model.basis.nests else lams * sum(self.sizes))
             )
-            scoring = self.test_size * (2 * lams * sum(self.sizes) * _FLOP + 3 * own * _PASS)
+            scoring = self.test_size * (2 * lams * sum(self.sizes) * self.flop + 3 * own * _PASS)
         scoring += (
             4 * self._held + 10 * self.cells * self.test_size * len(self.settings.keep.integration_orders)
         ) * _PASS
@@ -188,13 +190,13 @@ class Shape:
             per_epoch = lams * sum(self.sizes) * (m + steps) * _PASS + len(self.sizes) * steps * _CALL / 20
             return model.solver.epochs * per_epoch * (3 if isinstance(model.basis, Network) else 1)
         if not model.linear_in_labels:
-            return lams * sum(5 * (4 * _CALL + 20 * p * min(m, p) ** 2 * _FLOP) for p in self.sizes)
+            return lams * sum(5 * (4 * _CALL + 20 * p * min(m, p) ** 2 * self.flop) for p in self.sizes)
         if self.fixed_inputs and model.basis.shared:
-            return (4 * m * max(self.sizes) + 6 * lams * sum(p * min(m, p) for p in self.sizes)) * _FLOP
+            return (4 * m * max(self.sizes) + 6 * lams * sum(p * min(m, p) for p in self.sizes)) * self.flop
         total = 0.0
         for sizes in [self.sizes] if model.basis.nests else [[p] for p in self.sizes]:
             narrow = max([p for p in sizes if p <= max(m, 28)], default=0)
-            total += m * sizes[-1] * (3 * _PASS + 2 * min(m, sizes[-1]) * _FLOP) + _CALL
-            total += lams * narrow**2 * (min(narrow, 40) * _PASS / 2 + narrow * _FLOP)
-            total += sum(p > narrow for p in sizes) * (lams + 1) * (4 * _CALL + m**3 * _FLOP / 2)
+            total += m * sizes[-1] * (3 * _PASS + 2 * min(m, sizes[-1]) * self.flop) + _CALL
+            total += lams * narrow**2 * (min(narrow, 40) * _PASS / 2 + narrow * self.flop)
+            total += sum(p > narrow for p in sizes) * (lams + 1) * (4 * _CALL + m**3 * self.flop / 2)
         return total
