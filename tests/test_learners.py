@@ -312,6 +312,12 @@ def test_an_estimator_that_raises_stops_the_run_and_keeps_finished_work(monkeypa
     assert biasvar.run(document, store="s.zarr").digest == whole.digest
 
 
+def test_every_cells_parameters_are_validated_by_scikit_learn():
+    estimator = {"name": "SGDRegressor", "lam": "l1_ratio", "params": {"tol": None, "max_iter": 5}}
+    with pytest.raises(biasvar.StoppedError, match=r"InvalidParameterError at degree 0, lam 2,.*'l1_ratio'"):
+        biasvar.run(study(estimator=estimator, degree=0, lam=[0.5, 2]))
+
+
 def test_a_store_made_with_an_object_opens_anywhere_and_says_what_it_needs(cli, monkeypatch):
     document = study(estimator=Mean(), degree=0, lam=0)
     biasvar.run(document, store="s.zarr")

@@ -45,10 +45,11 @@ def _batches(data: list[Array], sample: Sample, schedule: Schedule) -> Iterator[
         yield from (data for _ in range(schedule.epochs))
         return
     rows = [np.ascontiguousarray(array).reshape(-1, *array.shape[2:]) for array in data]
-    offsets = [sample.size * np.arange(len(array))[:, None] for array in data]
+    offsets = [sample.size * np.arange(len(array)) for array in data]
     for order in _orders(sample, schedule):
+        places = [np.add(order.T, offset, order="C") for offset in offsets]
         for batch in chunks(sample.size, schedule.batch_size):
-            yield [r.take(order[:, batch] + offset, axis=0) for r, offset in zip(rows, offsets, strict=True)]
+            yield [r.take(own[batch].T, axis=0) for r, own in zip(rows, places, strict=True)]
 
 
 def _orders(sample: Sample, schedule: Schedule) -> Iterator[Index]:

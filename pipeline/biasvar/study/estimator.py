@@ -2,7 +2,9 @@
 
 import copy
 import inspect
+import sys
 import threading
+from contextlib import nullcontext
 from functools import cache
 from typing import Annotated, Any
 
@@ -101,15 +103,25 @@ def _configured(estimator: Any, values: dict[str, Any]) -> Any:
     return estimator
 
 
-class Maker:
-    """Unfitted estimators. Each cell's is configured once, for `set_params` costs as much as a small fit."""
+class Trainer:
+    """Fitted estimators.
+
+    Each cell's parameters are set and validated once, for each of those costs as much as a small fit.
+    """
 
     def __init__(self, spec: Estimator) -> None:
         self._spec, self._template = spec, _configured(spec.template(), spec.params)
         self._seeded = [name for name in _parameters(self._template) if name.endswith("random_state")]
         self._cells: dict[tuple[int, float], Any] = {}
 
-    def __call__(self, degree: int, lam: float, random_state: int) -> Any:
+    def __call__(self, degree: int, lam: float, random_state: int, *data: Any, **weights: Any) -> Any:
+        sklearn = sys.modules.get("sklearn") if (degree, lam) in self._cells else None
+        estimator = self._unfitted(degree, lam, random_state)
+        with sklearn.config_context(skip_parameter_validation=True) if sklearn else nullcontext():
+            estimator.fit(*data, **weights)
+        return estimator
+
+    def _unfitted(self, degree: int, lam: float, random_state: int) -> Any:
         if (degree, lam) not in self._cells:
             mapped = ((self._spec.degree, degree), (self._spec.lam, lam))
             self._cells[degree, lam] = _configured(

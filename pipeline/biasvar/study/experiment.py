@@ -21,7 +21,7 @@ from biasvar.core.sweep import Recording, Sweep
 from biasvar.study import formula, sizing
 from biasvar.study.bases import Domain
 from biasvar.study.data import GridInputs, SimulatedData, SimulatedTest, TableData, TableTest
-from biasvar.study.estimator import EstimatorModel, Maker
+from biasvar.study.estimator import EstimatorModel, Trainer
 from biasvar.study.model import Model
 from biasvar.study.schema import Settings
 from biasvar.study.section import SettingError
@@ -161,7 +161,7 @@ class Experiment:
         if isinstance(model, EstimatorModel):
             ahead = tuple(x for x in (self.source.holdout.x, self.curve) if x is not None)
             return Estimators(
-                Maker(model.estimator), tuple(grid.degree), np.array(grid.lam), self.settings.seed, ahead
+                Trainer(model.estimator), tuple(grid.degree), np.array(grid.lam), self.settings.seed, ahead
             )
         families, wanted = self.families(sample_size), self.settings.keep.coefficients
         return model.learner(self.domain(sample_size), families, np.array(grid.lam), wants_coef=wanted)

@@ -16,8 +16,8 @@ from biasvar.errors import StoppedError
 
 @dataclass(frozen=True)
 class Estimators:
-    make: Callable[[int, float, int], Any]
-    """(degree, λ, random state) -> an unfitted estimator"""
+    train: Callable[..., Any]
+    """(degree, λ, random state, *the arguments of `fit`) -> a fitted estimator"""
     degrees: tuple[int, ...]
     lams: Array
     seed: int
@@ -36,8 +36,7 @@ class Estimators:
                 {} if sample.weights is None else {"sample_weight": sample.weights[k % len(sample.x)].copy()}
             )
             with self._naming(sample, i, j, k):
-                models[i, j, k] = self.make(self.degrees[i], float(self.lams[j]), states[k])
-                models[i, j, k].fit(x, y, **weights)
+                models[i, j, k] = self.train(self.degrees[i], float(self.lams[j]), states[k], x, y, **weights)
 
         def evaluate(x: Array) -> Array:
             out = np.empty((*shape, x.shape[1]))

@@ -33,10 +33,10 @@ def solve(design: Array, labels: Array, lams: Array, rank: Index | None) -> Spec
     """
     # With the longest columns first, short ones keep their digits beside them.
     finite = _finite(design)
-    order = np.argsort(-squared_norms(finite), axis=1)[:, :, None]
-    ordered, values, left = np.linalg.svd(np.take_along_axis(finite.mT, order, axis=1), full_matrices=False)
+    order = np.arange(len(design))[:, None], np.argsort(-squared_norms(finite), axis=1)
+    ordered, values, left = np.linalg.svd(finite.mT[order], full_matrices=False)
     right = np.empty_like(ordered)
-    np.put_along_axis(right, order, ordered, axis=1)
+    right[order] = ordered
     rank = _count(values, design.shape) if rank is None else rank
     kept = (np.arange(values.shape[1]) < rank[:, None]) & (values > 0)
     values, shifts = np.where(kept, values, 1), lams[:, None, None]

@@ -16,11 +16,12 @@ def solve(problem: Problem, *, penalty: Differentiable, schedule: Schedule) -> S
     share = problem.lams[:, None] / points
 
     def gradient(w: Array, design: Array, y: Array) -> Array:
-        residual = w @ design.mT
-        residual -= y[:, None]
-        residual /= y.shape[1]
-        slope = residual @ design if y.shape[1] > 1 else residual * design
-        if share.any():
+        if y.shape[1] == 1:
+            # For one point, matmul and broadcasting both spend more on their loops than on arithmetic.
+            slope: Array = np.einsum("rl,rt->rlt", np.einsum("rlt,rt->rl", w, design[:, 0]) - y, design[:, 0])
+        else:
+            slope = (w @ design.mT - y[:, None]) / y.shape[1] @ design
+        if problem.lams[-1]:
             penalised = np.arange(w.shape[2]) >= problem.free_constant
             slope += (share * penalised) * penalty.gradient(w * penalised if problem.free_constant else w)
         return slope
