@@ -75,6 +75,11 @@ def run(study: Path, *settings: str, workers: int = 0) -> Measured:
     return Measured(seconds, peak, size / 2**20, int(biasvar.load("bench.zarr").n_replicates.sum()))
 
 
+def best(study: Path, *settings: str, workers: int = 0) -> Measured:
+    """The faster of two runs."""
+    return min((run(study, *settings, workers=workers) for _ in range(2)), key=lambda one: one.seconds)
+
+
 def changed(study: Path, settings: tuple[str, ...]) -> biasvar.Study:
     return biasvar.Study(study, overrides=dict(map(parse_assignment, settings)))
 
@@ -110,7 +115,7 @@ def sweeps() -> None:
     rate = 2 * 1500**3 / timed(lambda: matrix @ matrix)[0]
     print(f"Matrix multiplication: {rate / 1e9:.0f} GFLOP/s on one core")
     for study, counts in ((NARROW, (128, 32, 16)), (WIDE, (4, 2, 2))):
-        ours = min((run(study) for _ in range(2)), key=lambda measured: measured.seconds)
+        ours = best(study)
         print(
             f"{study.stem}: {ours.per_fit * 1e6:.3g} µs per fit ({ours.seconds:.1f} s, "
             f"{ours.mebibytes:.0f} MiB)"
@@ -127,7 +132,7 @@ def sweeps() -> None:
             f"biasvar takes {ours.per_fit * rate / operations:.1f} × that"
         )
         if study is NARROW:
-            large = min(run(study, "test.size=100000").seconds for _ in range(2))
+            large = best(study, "test.size=100000").seconds
             print(f"  100 times the test points: {large / ours.seconds:.2f} × the time")
 
 
@@ -142,7 +147,7 @@ SHAPES = {
         128,
         "grid.sample_size=10",
         "grid.degree={from=0,to=40}",
-        "grid.replicates=4096",
+        "grid.replicates=16384",
     ),
     "m = 10,000": (8, "grid.sample_size=10000", "grid.replicates=4096"),
     "one λ": (128, "grid.lam=0.001", "grid.replicates=262144"),
@@ -153,7 +158,7 @@ SHAPES = {
 
 def shapes() -> None:
     for name, (count, *settings) in SHAPES.items():
-        ours, (seconds, _) = run(NARROW, *settings), rival(baselines.batched, NARROW, tuple(settings), count)
+        ours, (seconds, _) = best(NARROW, *settings), rival(baselines.batched, NARROW, tuple(settings), count)
         print(
             f"{name:22} {ours.per_fit * 1e6:6.2f} µs per fit; batched {seconds * 1e6:7.2f} µs, "
             f"{seconds / ours.per_fit:5.1f} × biasvar"
@@ -170,9 +175,9 @@ def learners() -> None:
         'model.solver={kind="sgd",step=0.1,epochs=3000}',
         "grid.replicates=1000",
     )
-    ours, risk = run(NARROW, *sgd), biasvar.load("bench.zarr").replicate_risk[..., :25].mean().item()
+    ours, risk = best(NARROW, *sgd), biasvar.load("bench.zarr").replicate_risk[..., :25].mean().item()
     work = Work.of(changed(NARROW, sgd), 25)
-    seconds, theirs = timed(lambda: baselines.sgd_loop(work, 0.1, 3000), 1)
+    seconds, theirs = timed(lambda: baselines.sgd_loop(work, 0.1, 3000), 2)
     print(
         f"SGD, 1,000 replicates: {ours.seconds:.1f} s; "
         f"a Python loop takes {seconds / 25 / ours.per_fit:.0f} × that (risks {risk:.4f}, {theirs:.4f})"
@@ -180,14 +185,14 @@ def learners() -> None:
 
     study = HERE.parent / "decision_tree.toml"
     ours, data = (
-        run(study, "grid.replicates=4000", workers=2),
+        best(study, "grid.replicates=4000", workers=2),
         biasvar.replay(biasvar.load("bench.zarr"), replicate=0),
     )
     test_x = np.random.default_rng(0).random((2000, 1))
     arguments = (data.x.values[:, None], data.y.values, test_x, np.sin(2 * np.pi * test_x[:, 0]))
     trees = [DecisionTreeRegressor(max_depth=depth) for depth in range(1, 13)]
     seconds, _ = timed(
-        lambda: [bias_variance_decomp(tree, *arguments, loss="mse", num_rounds=4000) for tree in trees], 1
+        lambda: [bias_variance_decomp(tree, *arguments, loss="mse", num_rounds=4000) for tree in trees], 2
     )
     print(
         f"{ours.fits:,} trees on two workers: {ours.seconds:.1f} s; "
@@ -196,14 +201,14 @@ def learners() -> None:
 
 
 def scale() -> None:
-    small, large = run(NARROW), run(NARROW, "grid.replicates=1000000")
+    small, large = best(NARROW), best(NARROW, "grid.replicates=1000000")
     ratios = [
         getattr(large, name) / getattr(small, name) for name in ("seconds", "mebibytes", "store_mebibytes")
     ]
     print(
         "Ten times the replicates: {:.1f} × the time, {:.2f} × the memory, {:.2f} × the store".format(*ratios)
     )
-    two = run(NARROW, "grid.replicates=1000000", workers=2)
+    two = best(NARROW, "grid.replicates=1000000", workers=2)
     print(
         f"Two workers: {two.seconds:.0f} s against {large.seconds:.0f} s in one process, "
         f"{large.seconds / two.seconds:.2f} × as fast"
