@@ -200,14 +200,23 @@ def learners() -> None:
     )
 
 
-def scale() -> None:
-    small, large = best(NARROW), best(NARROW, "grid.replicates=1000000")
-    ratios = [
-        getattr(large, name) / getattr(small, name) for name in ("seconds", "mebibytes", "store_mebibytes")
-    ]
+def tenfold(study: Path) -> Measured:
+    """Reports how a sweep grows with ten times its replicates, and returns the longer run."""
+    small = best(study)
+    replicates = biasvar.load("bench.zarr").n_replicates.max().item()
+    large = best(study, f"grid.replicates={10 * replicates}")
     print(
-        "Ten times the replicates: {:.1f} × the time, {:.2f} × the memory, {:.2f} × the store".format(*ratios)
+        f"{study.stem}, ten times the replicates: {large.seconds / small.seconds:.1f} × the time, "
+        f"{large.mebibytes / small.mebibytes:.2f} × the memory, "
+        f"{large.store_mebibytes / small.store_mebibytes:.2f} × the store "
+        f"({small.store_mebibytes:.0f} to {large.store_mebibytes:.0f} MiB)"
     )
+    return large
+
+
+def scale() -> None:
+    tenfold(WIDE)
+    large = tenfold(NARROW)
     two = best(NARROW, "grid.replicates=1000000", workers=2)
     print(
         f"Two workers: {two.seconds:.0f} s against {large.seconds:.0f} s in one process, "
