@@ -35,7 +35,7 @@ def test_the_store_opens_with_xarray_alone_and_without_warnings():
     assert set(ds) == {*errors, *(f"{name}_sem" for name in errors), *others.split()}
     assert all(variable.attrs["long_name"] for variable in ds.variables.values())
     assert (ds.format_version, ds.sizes["replicate"], ds.heavy_tail.dtype, ds.degree.dtype) == (
-        1,
+        2,
         10,
         bool,
         np.int64,

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import biasvar
 import oracle
-from biasvar.core import estimates, tree
+from biasvar.core import estimates
 from biasvar.core.clouds import Cloud, GroupedCloud
 from biasvar.core.moments import Peak, Spread
 from biasvar.core.sources import Holdout
@@ -47,20 +47,6 @@ def test_merging_parts_gives_the_whole(kind, seed, count, cut, offset):
     )
     spread = Spread.of(errors[..., :split]).merge(Spread.of(errors[..., split:]))
     np.testing.assert_allclose(spread.variance, errors.var(axis=-1, ddof=1), rtol=1e-8)
-
-
-@given(
-    total=st.integers(1, 3000),
-    leaf=st.sampled_from([1, 4, 64]),
-    lengths=st.lists(st.integers(0, 4000), min_size=1),
-)
-def test_tasks_of_any_length_are_subtrees_that_tile_the_replicates(total, leaf, lengths):
-    gap, pieces = range(total), []
-    while gap:
-        pieces.append(tree.first_node(gap, leaf, lengths[len(pieces) % len(lengths)]))
-        gap = gap[len(pieces[-1]) :]
-    assert [k for piece in pieces for k in piece] == list(range(total))
-    assert all(tree.is_node(piece) and len(piece) >= leaf for piece in pieces[:-1])
 
 
 @pytest.fixture(scope="module")

@@ -151,9 +151,11 @@ def test_damage_to_any_chunk_or_checkpoint_is_found_and_repaired(cli, damage):
     assert cli("verify", "s.zarr").status == 0
 
 
-@pytest.mark.parametrize(
-    "damage", [*DAMAGE.values(), lambda path: path.write_text(path.read_text().replace('n": 1', 'n": 3', 1))]
-)
+def with_version(number):
+    return lambda path: path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": number}))
+
+
+@pytest.mark.parametrize("damage", [*DAMAGE.values(), *map(with_version, (1, manifest.FORMAT_VERSION + 1))])
 def test_a_damaged_manifest_is_repaired_only_by_the_same_study(cli, damage):
     whole = biasvar.run(study(), store="s.zarr")
     damage(Path("s.zarr", manifest.MANIFEST))
@@ -288,7 +290,7 @@ def test_an_unfinished_store_shows_progress_and_is_not_loaded(cli, monkeypatch):
 @pytest.mark.parametrize("published", [True, False])
 def test_a_newer_format_is_refused(cli, monkeypatch, published):
     with monkeypatch.context() as patch:
-        patch.setattr(dataset if published else manifest, "FORMAT_VERSION", 2)
+        patch.setattr(dataset if published else manifest, "FORMAT_VERSION", manifest.FORMAT_VERSION + 1)
         biasvar.run(study(), store="s.zarr")
     for arguments in (["show"], ["verify"], ["run", write(study()), "--overwrite", "-o"]):
         result = cli(*arguments, "s.zarr")
@@ -356,11 +358,14 @@ def test_another_blas_kernel_verifies_to_rounding_and_says_so(document):
 
 
 @pytest.mark.filterwarnings("ignore::biasvar.BiasvarWarning")
-@pytest.mark.parametrize("name", ["narrow", "wide", "table"])
-def test_format_1_opens_verifies_and_extends(name):
-    shutil.unpack_archive(ROOT / "tests" / "stores" / "format-1.zip")
+@pytest.mark.parametrize(
+    ("version", "name"), [(1, "narrow"), (1, "wide"), (1, "table"), (2, "narrow"), (2, "blocks")]
+)
+def test_every_format_opens_verifies_and_extends(version, name):
+    """So that it is small, "blocks" is a narrow study that was written along `Tree(4, 16)`."""
+    shutil.unpack_archive(ROOT / "tests" / "stores" / f"format-{version}.zip")
     old = biasvar.load(f"{name}.zarr")
-    assert old.format_version == 1
+    assert old.format_version == version
     assert biasvar.verify(f"{name}.zarr").ok
     assert biasvar.verify(f"{name}.zarr", full=True).ok
     longer = biasvar.Study(

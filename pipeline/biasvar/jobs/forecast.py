@@ -53,7 +53,7 @@ def forecast(plan: Plan, store: Location, placement: Placement, *, overwrite: bo
     fixed = 0.7 + time.time() - process.create_time() - sum(probe.spent for probe in probes) + results / 1e8
     fixed += 2 * len(plan.experiments) * probes[-1].setup + (CLUSTER_START_SECONDS if workers else 0)
     leaves = sum(-(-len(gap.replicates) // gap.unit.shape.leaf) for gap in gaps)
-    pieces = [(total // u.shape.leaf).bit_count() + (total % u.shape.leaf > 0) for u in plan.units]
+    pieces = [unit.shape.tree.resting(total) for unit in plan.units]
     checkpoints = sum(
         n * u.shape.summary_bytes + u.shape.kept_bytes(total) for n, u in zip(pieces, plan.units, strict=True)
     )

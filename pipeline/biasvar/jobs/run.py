@@ -73,10 +73,8 @@ def run_plan(
 @contextmanager
 def _scratch(plan: Plan) -> Iterator[Folder]:
     """A place for the checkpoints of a run without a store: memory, unless they are large."""
-    if (
-        sum(unit.shape.summary_bytes for unit in plan.units) * plan.settings.grid.most_replicates.bit_length()
-        < 2**30
-    ):
+    total = plan.settings.grid.most_replicates
+    if sum(unit.shape.summary_bytes * unit.shape.tree.most_waiting(total) for unit in plan.units) < 2**30:
         yield MemoryFolder()
     else:
         with tempfile.TemporaryDirectory(prefix="biasvar-") as path:
@@ -103,7 +101,7 @@ def _write(plan: Plan, folder: Folder, drivers: Drivers, *, overwrite: bool) -> 
     job = _Run(plan, folder, manifest)
     ds = job.compute(drivers)
     for unit in plan.units:
-        job.checkpoints.trim(unit.fingerprint, unit.shape.leaf, job.manifest.replicates)
+        job.checkpoints.trim(unit.fingerprint, unit.shape.tree, job.manifest.replicates)
     # A larger grid supersedes the old units. Otherwise they are an extension that may yet be resumed.
     if not extension.same_cells(manifests.published_study(folder), plan.document):
         job.checkpoints.remove(job.checkpoints.others(manifest.units))
@@ -156,7 +154,7 @@ class _Run:
         rule = self.plan.settings.grid.replicates
         assert isinstance(rule, Precision)
         for experiment, unit in self.plan.walk():
-            summary = self.checkpoints.total(unit.fingerprint, unit.shape.leaf, total)
+            summary = self.checkpoints.total(unit.fingerprint, unit.shape.tree, total)
             with np.errstate(all="ignore"):
                 if estimates.imprecise(summary, experiment.source.holdout, rule.rel_sem).any():
                     return False
@@ -186,5 +184,5 @@ def assemble(
 ) -> xr.Dataset:
     with one_thread():
         return dataset.assemble(
-            plan, lambda unit: checkpoints.total(unit.fingerprint, unit.shape.leaf, total), environments
+            plan, lambda unit: checkpoints.total(unit.fingerprint, unit.shape.tree, total), environments
         )

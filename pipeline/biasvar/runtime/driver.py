@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from biasvar.core import tree
 from biasvar.runtime.executors import Executor
 from biasvar.runtime.tasks import Task
 from biasvar.store.checkpoints import Checkpoints
@@ -40,7 +39,7 @@ class Silent:
 
 def missing(plan: Plan, checkpoints: Checkpoints, total: int) -> list[Task]:
     """Runs of replicates that are still to do, each of any length."""
-    return [Task(u, gap) for u in plan.units for gap in checkpoints.gaps(u.fingerprint, u.shape.leaf, total)]
+    return [Task(u, gap) for u in plan.units for gap in checkpoints.gaps(u.fingerprint, u.shape.tree, total)]
 
 
 class Cutter:
@@ -68,7 +67,7 @@ class Cutter:
             # Short towards the end, so that the workers finish together.
             share = self._left / (2 * threads) if threads > 1 else self._left
             longest = min(2**0.5 * wanted / self._slowness, share) / gap.unit.shape.seconds
-        task = Task(gap.unit, tree.first_node(gap.replicates, gap.unit.shape.leaf, longest))
+        task = Task(gap.unit, gap.unit.shape.tree.first_node(gap.replicates, longest))
         if rest := gap.replicates[len(task.replicates) :]:
             self._gaps.appendleft(Task(gap.unit, rest))
         self._left -= task.seconds
@@ -85,6 +84,8 @@ class Driver:
         self, plan: Plan, checkpoints: Checkpoints, total: int, saw: Callable[[dict[str, str]], None]
     ) -> None:
         """Bring every unit to `total` replicates. `saw` hears of the environment of each task."""
+        for unit in plan.units:
+            checkpoints.settle(unit.fingerprint, unit.shape.tree)
         gaps = missing(plan, checkpoints, total)
         cutter, start, in_flight = Cutter(gaps, self.task_seconds), time.monotonic(), 0
         all_fits, cost = plan.cells * total, sum(gap.seconds for gap in gaps)
@@ -100,7 +101,7 @@ class Driver:
             task, outcome, idle = self.executor.collect()
             in_flight -= 1
             saw(outcome.environment)
-            checkpoints.add(task.unit.fingerprint, task.unit.shape.leaf, task.replicates, outcome.summary)
+            checkpoints.add(task.unit.fingerprint, task.unit.shape.tree, task.replicates, outcome.summary)
             cutter.learn(task, outcome.seconds, time.perf_counter() - began - idle)
             fits, spent = fits + task.unit.shape.cells * len(task.replicates), spent + task.seconds
             elapsed = time.monotonic() - start

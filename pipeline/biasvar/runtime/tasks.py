@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from biasvar.core import tree
 from biasvar.errors import StoppedError
 from biasvar.store import checkpoints, encoding, provenance
 from biasvar.study.experiment import Experiment
@@ -72,9 +71,9 @@ def _keep_freed_memory() -> None:
 def compute(experiment: Experiment, sample_size: int, replicates: range, label: str) -> Outcome:
     _keep_freed_memory()
     with one_thread():
-        sweep, leaf = experiment.sweep(sample_size), experiment.shape(sample_size).leaf
+        sweep, tree = experiment.sweep(sample_size), experiment.shape(sample_size).tree
         start = time.perf_counter()
-        summary = tree.reduce(replicates, lambda part: sweep.summarise(part) if len(part) <= leaf else None)
+        summary = tree.reduce(tree.leaves(replicates), sweep.summarise)
     environment = provenance.environment() | experiment.libraries()
     return Outcome(encoding.encode(summary, label), time.perf_counter() - start, environment)
 

@@ -1,14 +1,15 @@
 """Finished work: one write-once file for each finished subtree of replicates.
 
-Finished siblings collapse into their parent, so a unit with K replicates has about log K files.
+Finished siblings collapse into their parent, so a unit keeps few files.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 
-from biasvar.core import tree
 from biasvar.core.moments import Summary, merge
+from biasvar.core.tree import Tree
 from biasvar.errors import DamagedStoreError
 from biasvar.store import encoding
 from biasvar.store.folder import Folder
@@ -50,16 +51,19 @@ class Checkpoints:
         """The pieces, in order, that hold any of the first so many replicates."""
         return [piece for piece in _outermost(self.pieces[unit]) if piece.start < first]
 
-    def usable(self, unit: str, leaf: int, total: int) -> list[range]:
-        """A leaf that was cut short serves only the total at which it was cut."""
-        pieces = [p for p in self.pieces[unit] if p.stop == total or (p.stop < total and tree.is_node(p))]
-        # A finished unit is whole as it stands, even if it was written with shorter leaves than today's.
-        if sum(map(len, whole := _outermost(pieces))) == total:
+    def usable(self, unit: str, tree: Tree, total: int) -> list[range]:
+        """A subtree that was cut short serves only the total at which it was cut."""
+        pieces = [p for p in self.pieces[unit] if p.stop <= total]
+        # A finished unit is whole as it stands, even if it was written along another tree than today's.
+        whole = _outermost(pieces)
+        if sum(map(len, whole)) == total and all(map(Tree(1).is_node, whole[:-1])):
             return whole
-        return _outermost(p for p in pieces if p.start % leaf == 0 and (len(p) >= leaf or p.stop == total))
+        return _outermost(
+            p for p in pieces if tree.is_node(p) or (p.stop == total and p.start % tree.leaf == 0)
+        )
 
-    def gaps(self, unit: str, leaf: int, total: int) -> list[range]:
-        pieces = self.usable(unit, leaf, total)
+    def gaps(self, unit: str, tree: Tree, total: int) -> list[range]:
+        pieces = self.usable(unit, tree, total)
         edges = zip(
             [0, *(piece.stop for piece in pieces)], [*(piece.start for piece in pieces), total], strict=True
         )
@@ -82,21 +86,32 @@ class Checkpoints:
             )
         return encoding.decode(data)
 
-    def total(self, unit: str, leaf: int, total: int) -> Summary:
-        assert not self.gaps(unit, leaf, total)
-        pieces = set(self.usable(unit, leaf, total))
-        return tree.reduce(range(total), lambda piece: self.read(unit, piece) if piece in pieces else None)
+    def total(self, unit: str, tree: Tree, total: int) -> Summary:
+        assert not self.gaps(unit, tree, total)
+        return tree.reduce(self.usable(unit, tree, total), partial(self.read, unit))
 
-    def add(self, unit: str, leaf: int, piece: range, data: bytes) -> None:
+    def add(self, unit: str, tree: Tree, piece: range, data: bytes) -> None:
         """Store an encoded summary, merged with as many finished siblings as there are."""
         summary = None
-        while (
-            len(piece) >= leaf and tree.is_node(piece) and (other := tree.sibling(piece)) in self.pieces[unit]
-        ):
+        while other := self._sibling(unit, tree, piece):
             own, theirs = summary or encoding.decode(data), self.read(unit, other)
             summary = merge(own, theirs) if piece.start < other.start else merge(theirs, own)
             piece = range(min(piece.start, other.start), max(piece.stop, other.stop))
-        self.folder.write(key(unit, piece), encoding.encode(summary, key(unit, piece)) if summary else data)
+        self._replace(unit, piece, encoding.encode(summary, key(unit, piece)) if summary else data)
+
+    def settle(self, unit: str, tree: Tree) -> None:
+        """Merge stored siblings, which a store that grew along another tree can hold."""
+        for piece in _outermost(self.pieces[unit]):
+            if piece in self.pieces[unit] and self._sibling(unit, tree, piece):
+                self.add(unit, tree, piece, encoding.encode(self.read(unit, piece), key(unit, piece)))
+
+    def _sibling(self, unit: str, tree: Tree, piece: range) -> range | None:
+        found = (p for p in self.pieces[unit] if tree.are_siblings(p, piece) or tree.are_siblings(piece, p))
+        return max(found, key=len, default=None)
+
+    def _replace(self, unit: str, piece: range, data: bytes) -> None:
+        """Write a piece, and then remove those that lie inside it."""
+        self.folder.write(key(unit, piece), data)
         self.remove(
             (unit, p)
             for p in self.pieces[unit]
@@ -109,8 +124,13 @@ class Checkpoints:
             self.folder.delete(key(unit, piece))
             self.pieces[unit].discard(piece)
 
-    def trim(self, unit: str, leaf: int, total: int) -> None:
-        self.remove((unit, piece) for piece in self.pieces[unit] - set(self.usable(unit, leaf, total)))
+    def trim(self, unit: str, tree: Tree, total: int) -> None:
+        """Leave a finished unit with what it needs. The pieces of an unfinished block become one."""
+        pieces = self.usable(unit, tree, total)
+        self.remove((unit, piece) for piece in self.pieces[unit] - set(pieces))
+        if tree.block and len(pieces) > 2 and len(tail := pieces[tree.split(pieces) :]) > 1:
+            piece, summary = range(tail[0].start, total), tree.reduce(tail, partial(self.read, unit))
+            self._replace(unit, piece, encoding.encode(summary, key(unit, piece)))
 
     def others(self, units: Iterable[str]) -> list[tuple[str, range]]:
         """The pieces of all units but these."""

@@ -12,7 +12,7 @@ from biasvar.store.checkpoints import CHECKPOINTS
 from biasvar.store.folder import PARTIAL, Folder
 from biasvar.store.lock import LEASES, LOCK
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "biasvar-manifest.json"
 ROOT = "zarr.json"
 
@@ -81,14 +81,16 @@ def find(folder: Folder) -> Manifest | None:
     content = _json(data)
     checksum, version = content.pop("sha256", None), content.pop("format_version", None)
     # A manifest that is right but for its version has had a bit flipped there.
-    ours = checksum == _checksum({"format_version": FORMAT_VERSION, **content})
-    for claimed in (None if ours else version, published_attributes(folder).get("format_version")):
+    signed = [
+        v for v in range(1, FORMAT_VERSION + 1) if checksum == _checksum({"format_version": v, **content})
+    ]
+    for claimed in (None if signed else version, published_attributes(folder).get("format_version")):
         if isinstance(claimed, int) and claimed > FORMAT_VERSION:
             raise InputError(
                 f"{folder} has format {claimed}, newer than the format {FORMAT_VERSION} that this "
                 "biasvar knows. Upgrade biasvar."
             )
-    if not ours or version != FORMAT_VERSION:
+    if version not in signed:
         fault = "is missing" if data is None else "fails its checksum"
         raise DamagedStoreError(f"{folder} is damaged: {MANIFEST} {fault}. Run the study again to repair it.")
     return Manifest(**content)

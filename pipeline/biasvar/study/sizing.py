@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from biasvar.core.sweep import WITNESSES
-from biasvar.core.tree import power_of_two
+from biasvar.core.tree import Tree, power_of_two
 from biasvar.study.bases import Domain, Network
 from biasvar.study.model import Descent, Model, Stochastic
 from biasvar.study.schema import Settings
@@ -67,6 +67,15 @@ class Shape:
         time = min(max(0.5, 1000 * self._summary * _PASS), 2) / self.seconds
         vectorised = 1024 if isinstance(self._model and self._model.solver, Descent) else 1
         return power_of_two(min(4096, room, max(time, min(vectorised, 5 / self.seconds))))
+
+    @cached_property
+    def tree(self) -> Tree:
+        """Blocks are for summaries that weigh on the store. Each costs a rewrite of the kept replicates."""
+        kept = self.kept_bytes(self.settings.keep.replicates + WITNESSES)
+        if self.summary_bytes <= max(2**20, kept / 4):
+            return Tree(self.leaf)
+        seconds = max(1, 100 * (self.summary_bytes + kept) * _PASS)
+        return Tree(self.leaf, max(self.leaf, power_of_two(seconds / self.seconds)))
 
     @cached_property
     def batch(self) -> int:
