@@ -112,3 +112,10 @@ def test_inputs_far_from_zero_lose_nothing():
         )
     )
     np.testing.assert_allclose(far.replicate_risk, near.replicate_risk, rtol=1e-8)
+
+
+@pytest.mark.parametrize("low", [0, -1])
+def test_degrees_far_past_the_points_keep_their_digits(low):
+    common = {"sample_size": 8, "lam": [0, 1e-6, 1], "replicates": 3, "test": {"size": 60}}
+    _, found = digits(study(inputs=UNIFORM | {"low": low}, degree=[29, 40, 50], **common))
+    assert found.min() >= 9
