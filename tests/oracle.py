@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
 import biasvar
-from biasvar.core.streams import Stream, generator
+from biasvar.data.streams import Stream, generator
 from biasvar.study.study import plan_of
 
 CUSTOM = {"x": lambda x: x, "cos(5*x)": lambda x: np.cos(5 * x), "abs(x - 0.4)": lambda x: abs(x - 0.4)}

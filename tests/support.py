@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from biasvar.study.document import assign, to_toml
+from biasvar.settings.document import assign, to_toml
 
 ROOT = Path(__file__).parents[1]
 WORKFLOWS = ROOT / "workflows"

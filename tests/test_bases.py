@@ -5,7 +5,7 @@ import pytest
 
 import biasvar
 import oracle
-from biasvar.study.bases import BASES
+from biasvar.models.bases.kinds import BASES
 from support import GRID, UNIFORM, linear_study, study
 
 

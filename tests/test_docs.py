@@ -7,9 +7,13 @@ from pathlib import Path
 import pytest
 
 import biasvar
+from biasvar.data import laws as data
+from biasvar.models import model
+from biasvar.models.bases import kinds as bases
+from biasvar.models.estimator import EstimatorModel
+from biasvar.settings import formula
 from biasvar.store.variables import VARIABLES
-from biasvar.study import bases, data, formula, model, schema
-from biasvar.study.estimator import EstimatorModel
+from biasvar.study import schema
 from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import biasvar
 import oracle
-from biasvar.study.bases import BASES
-from biasvar.study.model import PENALTIES
+from biasvar.models.bases.kinds import BASES
+from biasvar.models.model import PENALTIES
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{i}" for i in range(1, 6))]
 

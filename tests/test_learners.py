@@ -10,10 +10,10 @@ from sklearn.tree import DecisionTreeRegressor
 
 import biasvar
 import oracle
-from biasvar.core.learners import network
-from biasvar.core.solvers import newton
-from biasvar.core.streams import Stream, block_length, generator
-from biasvar.study.model import PENALTIES
+from biasvar.data.streams import Stream, block_length, generator
+from biasvar.linalg.solvers import newton
+from biasvar.models import network
+from biasvar.models.model import PENALTIES
 from support import GRID, UNIFORM, linear_study, study, write
 
 KEEP = {"coefficients": True}

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 import biasvar
 import oracle
-from biasvar.core import estimates
-from biasvar.core.clouds import Cloud, GroupedCloud
-from biasvar.core.moments import Peak, Spread
-from biasvar.core.sources import Holdout
+from biasvar.data.samples import Holdout
+from biasvar.recorders import estimates
+from biasvar.recorders.clouds import Cloud, GroupedCloud
+from biasvar.recorders.moments import Peak, Spread
 from biasvar.study.study import plan_of
 from support import GRID, study, write
 

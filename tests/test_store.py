@@ -10,9 +10,10 @@ import pytest
 import xarray as xr
 
 import biasvar
-from biasvar.core import streams
-from biasvar.core.sweep import Sweep
-from biasvar.store import dataset, manifest, provenance, publishing
+from biasvar.data import streams
+from biasvar.recorders.sweep import Sweep
+from biasvar.runtime import provenance
+from biasvar.store import dataset, manifest, publishing
 from biasvar.store.checkpoints import Checkpoints
 from biasvar.store.folder import open_folder
 from biasvar.study.sizing import Shape

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import biasvar
-from biasvar.study import axes, formula
-from biasvar.study.document import to_toml
+from biasvar.settings import axes, formula
+from biasvar.settings.document import to_toml
 from support import GRID, UNIFORM, linear_study, study, write
 
 SGD = {"kind": "sgd", "step": 0.1, "epochs": 1}

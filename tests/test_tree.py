@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import biasvar
-from biasvar.core.moments import Kept, Spread, merge
-from biasvar.core.tree import Tree
+from biasvar.recorders.moments import Kept, Spread, merge
 from biasvar.store import encoding
 from biasvar.store.checkpoints import Checkpoints, key
 from biasvar.store.folder import MemoryFolder, open_folder
 from biasvar.study.sizing import Shape
 from biasvar.study.study import plan_of
+from biasvar.study.tree import Tree
 from support import linear_study, study
 
 VALUES = np.random.default_rng(0).lognormal(0, 3, (16, 600))

@@ -1,4 +1,4 @@
-"""Writes the stores of `released.zip` to the current folder. Run it with the release that is to be recorded."""
+"""Writes `released.zip` to the current folder. Run it with the release that is to be recorded."""
 
 import shutil
 from pathlib import Path

@@ -25,7 +25,7 @@ import numpy as np
 import baselines
 import biasvar
 from baselines import Work, timed
-from biasvar.study.document import parse_assignment
+from biasvar.settings.document import parse_assignment
 
 HERE = Path(__file__).parent
 NARROW, WIDE = HERE / "narrow.toml", HERE / "wide.toml"

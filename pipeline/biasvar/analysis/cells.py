@@ -9,8 +9,8 @@ import numpy as np
 import xarray as xr
 
 from biasvar.errors import InputError
+from biasvar.settings.section import suggest
 from biasvar.store.rebuild import value_on_axis
-from biasvar.study.section import suggest
 
 
 def prepared(ds: xr.Dataset) -> xr.Dataset:

@@ -19,7 +19,7 @@ from biasvar.analysis.cells import (
 )
 from biasvar.analysis.choice import best
 from biasvar.analysis.descent import double_descent
-from biasvar.core.estimates import ROUNDING
+from biasvar.recorders.estimates import ROUNDING
 from biasvar.store.rebuild import study_of
 
 MOST_LINES = 10

@@ -7,7 +7,7 @@ from biasvar.cli import terminal
 from biasvar.errors import InputError
 from biasvar.jobs.run import load
 from biasvar.report import charts, figures, page
-from biasvar.study.section import suggest
+from biasvar.settings.section import suggest
 
 
 def plot(arguments: Namespace) -> int:

@@ -10,7 +10,7 @@ from biasvar.jobs.run import load, run_plan
 from biasvar.runtime import config
 from biasvar.runtime.driver import Listener, Silent
 from biasvar.runtime.placement import Placement
-from biasvar.study.document import file_stem, parse_assignment
+from biasvar.settings.document import file_stem, parse_assignment
 from biasvar.study.plan import Plan
 from biasvar.study.study import Study, plan_of
 

@@ -12,14 +12,14 @@ import pandas as pd
 from biasvar.analysis.cells import with_error
 from biasvar.analysis.findings import conventions
 from biasvar.cli import terminal
+from biasvar.data.tables import Options, read_table
+from biasvar.data.tables.layout import folded
 from biasvar.errors import InputError
 from biasvar.jobs.fit import FittedModel
 from biasvar.jobs.fit import fit as fit_model
 from biasvar.jobs.select import Selection
 from biasvar.jobs.select import select as select_model
-from biasvar.study.document import parse_value
-from biasvar.study.tables import Options, read_table
-from biasvar.study.tables.layout import folded
+from biasvar.settings.document import parse_value
 
 MOST_ROWS = 40
 

@@ -7,7 +7,8 @@ import xarray as xr
 
 from biasvar.errors import DamagedStoreError, InputError
 from biasvar.jobs import spot_check
-from biasvar.store import extension, provenance, rebuild
+from biasvar.runtime import provenance
+from biasvar.store import extension, rebuild
 from biasvar.store import manifest as manifests
 from biasvar.store.checkpoints import Checkpoints
 from biasvar.store.folder import Folder

@@ -9,10 +9,10 @@ import xarray as xr
 from biasvar.analysis import agreement
 from biasvar.analysis.cells import prepared
 from biasvar.jobs.run import load
-from biasvar.store import provenance
+from biasvar.runtime import provenance
+from biasvar.settings.document import flatten
 from biasvar.store.folder import Location
 from biasvar.store.rebuild import study_of
-from biasvar.study.document import flatten
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from biasvar.core import refinement
-from biasvar.core.arrays import Array, triangular_factor
-from biasvar.core.learners.linear import Linear
-from biasvar.core.learners.protocol import Fits
-from biasvar.core.problem import Problem
-from biasvar.core.ridge.spectral import numerical_rank
-from biasvar.core.smoother import Smoother, root_weights
-from biasvar.core.sweep import DRIFT_LIMIT
+from biasvar.arrays import Array, triangular_factor
+from biasvar.data.observations import Observations, as_matrix, input_names
 from biasvar.errors import BiasvarWarning, InputError
-from biasvar.study.observations import Observations, as_matrix, input_names
-from biasvar.study.recipe import Recipe, Training
-from biasvar.study.section import SettingError
+from biasvar.jobs.recipe import Recipe, Training
+from biasvar.linalg import refinement
+from biasvar.linalg.problem import Problem
+from biasvar.linalg.ridge.spectral import numerical_rank
+from biasvar.models.fits import Fits
+from biasvar.models.linear import Linear
+from biasvar.models.smoother import Smoother, root_weights
+from biasvar.recorders.sweep import DRIFT_LIMIT
+from biasvar.settings.section import SettingError
 
 
 @dataclass(frozen=True, eq=False)

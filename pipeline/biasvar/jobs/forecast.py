@@ -12,11 +12,11 @@ from biasvar.jobs.admission import admit
 from biasvar.runtime.driver import missing
 from biasvar.runtime.placement import CLUSTER_START_SECONDS, PROCESS_BYTES, Placement
 from biasvar.runtime.tasks import Task, compute, one_thread
+from biasvar.settings.section import naming
 from biasvar.store import manifest as manifests
 from biasvar.store.checkpoints import Checkpoints
 from biasvar.store.folder import Location, MemoryFolder, open_folder
 from biasvar.study.plan import Plan, Unit
-from biasvar.study.section import naming
 
 PROBE_SECONDS = 2.0
 """Work that the plan puts above this is estimated, not tried."""

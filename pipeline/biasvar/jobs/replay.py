@@ -5,12 +5,12 @@ from typing import Any
 import xarray as xr
 
 from biasvar.analysis.cells import prepared
+from biasvar.data.observations import input_names
 from biasvar.errors import InputError
 from biasvar.runtime.tasks import one_thread
+from biasvar.settings.section import naming, suggest
 from biasvar.store import dataset, rebuild
 from biasvar.study.closed_forms import CONDITIONS
-from biasvar.study.observations import input_names
-from biasvar.study.section import naming, suggest
 from biasvar.study.study import StudyLike, plan_of
 from biasvar.study.vary import dimension_name
 

@@ -10,20 +10,21 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.core import estimates
 from biasvar.errors import BiasvarWarning, DamagedStoreError, StoppedError
 from biasvar.jobs.admission import admit, new_manifest, resumes_overwrite
+from biasvar.recorders import estimates
+from biasvar.runtime import provenance
 from biasvar.runtime.driver import Listener, Silent, missing
 from biasvar.runtime.placement import Drivers, Placement
 from biasvar.runtime.tasks import one_thread
-from biasvar.store import dataset, extension, lock, provenance, publishing
+from biasvar.settings.section import naming
+from biasvar.store import dataset, extension, lock, publishing
 from biasvar.store import manifest as manifests
 from biasvar.store.checkpoints import Checkpoints, key
 from biasvar.store.folder import Folder, Location, MemoryFolder, open_folder
 from biasvar.store.manifest import Manifest
 from biasvar.study.plan import Plan
 from biasvar.study.schema import Precision
-from biasvar.study.section import naming
 from biasvar.study.study import StudyLike, plan_of
 
 

@@ -8,17 +8,17 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis.choice import choose
-from biasvar.core.arrays import Array
-from biasvar.core.streams import Stream, generator
+from biasvar.arrays import Array
+from biasvar.data.observations import Observations
+from biasvar.data.streams import Stream, generator
 from biasvar.errors import InputError
 from biasvar.jobs import validation
 from biasvar.jobs.fit import FittedModel, as_arguments, fit_recipe
+from biasvar.jobs.recipe import Recipe
 from biasvar.jobs.validation import Method
-from biasvar.study.bases import Polynomial
-from biasvar.study.document import plain
-from biasvar.study.observations import Observations
-from biasvar.study.recipe import Recipe
-from biasvar.study.section import validate
+from biasvar.models.bases.kinds import Polynomial
+from biasvar.settings.document import plain
+from biasvar.settings.section import validate
 
 MAX_ERRORS = 2**29
 """Degrees times values of λ times rows."""

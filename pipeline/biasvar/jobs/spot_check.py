@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from biasvar.analysis.agreement import FLOOR, TOLERANCE, relative_gaps
-from biasvar.core.moments import Summary
-from biasvar.core.sweep import WITNESSES
 from biasvar.errors import StoppedError
+from biasvar.recorders.moments import Summary
+from biasvar.recorders.sweep import WITNESSES
+from biasvar.runtime import provenance
 from biasvar.runtime.tasks import one_thread
-from biasvar.store import provenance
 from biasvar.store.checkpoints import Checkpoints
 from biasvar.store.folder import Folder
 from biasvar.store.manifest import Manifest, published_study

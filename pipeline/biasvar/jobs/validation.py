@@ -9,15 +9,15 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from biasvar.core.arrays import Array, Index
-from biasvar.core.learners.linear import Linear
-from biasvar.core.learners.protocol import Fits
-from biasvar.core.moments import Spread
-from biasvar.core.smoother import Smoother
-from biasvar.core.streams import Stream, generator
-from biasvar.study.observations import Observations
-from biasvar.study.recipe import Recipe
-from biasvar.study.section import Section, SettingError, Whole
+from biasvar.arrays import Array, Index
+from biasvar.data.observations import Observations
+from biasvar.data.streams import Stream, generator
+from biasvar.jobs.recipe import Recipe
+from biasvar.models.fits import Fits
+from biasvar.models.linear import Linear
+from biasvar.models.smoother import Smoother
+from biasvar.recorders.moments import Spread
+from biasvar.settings.section import Section, SettingError, Whole
 
 MAX_REFITS = 5000
 """Leave-one-out without a closed form fits once per row, up to this many."""

@@ -11,13 +11,14 @@ from biasvar.analysis import agreement
 from biasvar.errors import DamagedStoreError
 from biasvar.jobs import spot_check
 from biasvar.jobs.run import assemble, run_plan
+from biasvar.runtime import provenance
 from biasvar.runtime.driver import Listener, Silent, missing
 from biasvar.runtime.placement import Placement
+from biasvar.settings.document import assign
 from biasvar.store import manifest as manifests
-from biasvar.store import provenance, publishing, rebuild
+from biasvar.store import publishing, rebuild
 from biasvar.store.checkpoints import Checkpoints, key
 from biasvar.store.folder import Location, open_folder
-from biasvar.study.document import assign
 from biasvar.study.plan import Plan, has_objects
 from biasvar.study.study import StudyLike, plan_of
 

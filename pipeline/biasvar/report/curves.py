@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis.cells import bias_name
-from biasvar.core.arrays import Array
-from biasvar.core.sources import Sample
+from biasvar.arrays import Array
+from biasvar.data.samples import Sample
 from biasvar.errors import InputError
 from biasvar.report.panel import Panel
 from biasvar.report.style import LOOKS, literal

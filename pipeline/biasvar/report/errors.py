@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from biasvar.analysis.cells import bias_name, kept, loss_name
-from biasvar.core.arrays import Array
+from biasvar.arrays import Array
 from biasvar.report.panel import Panel, Z, grid_axis, shades
 from biasvar.report.style import GREY, LOOKS, Look
 

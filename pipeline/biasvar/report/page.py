@@ -13,8 +13,8 @@ from biasvar.analysis.cells import bias_name, grid_dims, kept, loss_name, number
 from biasvar.report import charts, figures
 from biasvar.report.panel import axis_label
 from biasvar.report.style import LOOKS
+from biasvar.settings.document import Document, file_stem, to_toml
 from biasvar.store.rebuild import study_of
-from biasvar.study.document import Document, file_stem, to_toml
 from biasvar.study.plan import has_objects
 
 MOST_CELLS = 100_000

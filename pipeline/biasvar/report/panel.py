@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 
 from biasvar.analysis.cells import label
-from biasvar.core.arrays import Array
+from biasvar.arrays import Array
 from biasvar.report.style import GREY, LOOKS, SEQUENTIAL, Look, literal
 from biasvar.store.rebuild import study_of
 

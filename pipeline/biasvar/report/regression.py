@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from biasvar.core.arrays import Array
+from biasvar.arrays import Array
 from biasvar.report.style import GREY, LOOKS, RC, literal
 
 MOST_POINTS = 5000

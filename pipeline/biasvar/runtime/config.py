@@ -10,9 +10,9 @@ from pydantic import Field
 
 from biasvar import shipped_files
 from biasvar.errors import InputError
-from biasvar.study.document import flatten
-from biasvar.study.section import NotNegative, Positive, Section, SettingError, naming, validate
-from biasvar.study.text import read_text
+from biasvar.settings.document import flatten
+from biasvar.settings.section import NotNegative, Positive, Section, SettingError, naming, validate
+from biasvar.settings.text import read_text
 
 
 class Cluster(Section):

@@ -13,8 +13,8 @@ from distributed import Client, Future, KilledWorker
 from distributed.client import FutureCancelledError
 
 from biasvar.errors import BiasvarError, StoppedError
+from biasvar.runtime import provenance
 from biasvar.runtime.tasks import Outcome, Task
-from biasvar.store import provenance
 from biasvar.study.experiment import Experiment
 
 SCHEDULER_PATIENCE = 30.0

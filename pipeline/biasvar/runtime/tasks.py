@@ -12,7 +12,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from biasvar.errors import StoppedError
-from biasvar.store import checkpoints, encoding, provenance
+from biasvar.runtime import provenance
+from biasvar.store import checkpoints, encoding
 from biasvar.study.experiment import Experiment
 from biasvar.study.plan import Unit
 

@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 
-from biasvar.core.moments import Summary, merge
-from biasvar.core.tree import Tree
 from biasvar.errors import DamagedStoreError
+from biasvar.recorders.moments import Summary, merge
 from biasvar.store import encoding
 from biasvar.store.folder import Folder
+from biasvar.study.tree import Tree
 
 CHECKPOINTS = "checkpoints"
 

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.core import estimates
-from biasvar.core.moments import Summary
-from biasvar.store import provenance
+from biasvar.data.laws import SimulatedData
+from biasvar.data.observations import input_names
+from biasvar.models.model import Model
+from biasvar.recorders import estimates
+from biasvar.recorders.moments import Summary
+from biasvar.runtime import provenance
 from biasvar.store.manifest import FORMAT_VERSION
 from biasvar.store.variables import COORDINATES, FOR_TABLES, NOT_FOR_TABLES, VARIABLES
 from biasvar.study.closed_forms import ClosedForm, closed_form
-from biasvar.study.data import SimulatedData
 from biasvar.study.experiment import Experiment
-from biasvar.study.model import Model
-from biasvar.study.observations import input_names
 from biasvar.study.plan import Plan, Unit
 from biasvar.study.vary import dimension_name
 

@@ -7,8 +7,8 @@ from dataclasses import fields
 
 import numpy as np
 
-from biasvar.core.clouds import Cloud, GroupedCloud
-from biasvar.core.moments import Kept, Peak, Spread, Summary, Tally
+from biasvar.recorders.clouds import Cloud, GroupedCloud
+from biasvar.recorders.moments import Kept, Peak, Spread, Summary, Tally
 
 _STATISTICS = {
     "spread": Spread,

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from biasvar.study.document import Document, assign, flatten
+from biasvar.settings.document import Document, assign, flatten
 from biasvar.study.experiment import identity
 from biasvar.study.plan import Plan
 from biasvar.study.vary import points

@@ -8,10 +8,10 @@ import numpy as np
 import xarray as xr
 
 from biasvar.errors import InputError
-from biasvar.study.document import Document, assign, flatten
+from biasvar.settings.document import Document, assign, flatten
+from biasvar.settings.section import suggest
 from biasvar.study.experiment import Experiment, Table
 from biasvar.study.plan import Plan
-from biasvar.study.section import suggest
 from biasvar.study.vary import dimension_name
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from biasvar.core.sources import Resampling, Sample, Simulation
-from biasvar.study.bases import Custom, PythonBasis
-from biasvar.study.estimator import EstimatorModel
+from biasvar.data.samples import Resampling, Sample, Simulation
+from biasvar.models.bases.kinds import Custom, PythonBasis
+from biasvar.models.estimator import EstimatorModel
+from biasvar.settings.section import SettingError
 from biasvar.study.experiment import Experiment
-from biasvar.study.section import SettingError
 
 
 def check_settings(experiment: Experiment) -> None:

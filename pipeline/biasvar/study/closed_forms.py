@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from biasvar.core import theory
-from biasvar.core.arrays import Array
-from biasvar.core.learners.linear import Linear
-from biasvar.core.sources import Simulation
-from biasvar.study.bases import Random
-from biasvar.study.data import GaussianInputs, LinearTarget, SimulatedData, SimulatedTest
+from biasvar.arrays import Array
+from biasvar.data.laws import GaussianInputs, LinearTarget, SimulatedData, SimulatedTest
+from biasvar.data.samples import Simulation
+from biasvar.models.bases.kinds import Random
+from biasvar.models.linear import Linear
+from biasvar.models.model import Model
+from biasvar.recorders import closed_forms as theory
 from biasvar.study.experiment import Experiment
-from biasvar.study.model import Model
 
 CONDITIONS = (
     "There are closed forms for ridge or tikhonov with the direct solver on fixed inputs, and for ridge on "

@@ -11,20 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from biasvar.core.arrays import Array, Function
-from biasvar.core.bases.family import Family
-from biasvar.core.learners.estimator import Estimators
-from biasvar.core.learners.protocol import Learner
-from biasvar.core.scoring import Scoring
-from biasvar.core.sources import Noise, Resampling, Simulation
-from biasvar.core.sweep import Recording, Sweep
-from biasvar.study import formula, sizing
-from biasvar.study.bases import Domain
-from biasvar.study.data import GridInputs, SimulatedData, SimulatedTest, TableData, TableTest
-from biasvar.study.estimator import EstimatorModel, Trainer
-from biasvar.study.model import Model
+from biasvar.arrays import Array, Function
+from biasvar.data.laws import GridInputs, SimulatedData, SimulatedTest, TableData, TableTest
+from biasvar.data.samples import Noise, Resampling, Simulation
+from biasvar.linalg.family import Family
+from biasvar.models.bases.kinds import Domain
+from biasvar.models.estimator import EstimatorModel, Trainer
+from biasvar.models.estimator_fits import Estimators
+from biasvar.models.fits import Learner
+from biasvar.models.model import Model
+from biasvar.recorders.scoring import Scoring
+from biasvar.recorders.sweep import Recording, Sweep
+from biasvar.settings import formula
+from biasvar.settings.section import SettingError
+from biasvar.study import sizing
 from biasvar.study.schema import Settings
-from biasvar.study.section import SettingError
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
+from biasvar.data.laws import TableData
+from biasvar.settings.document import Document, flatten
+from biasvar.settings.section import SettingError, naming
 from biasvar.study import checks, vary
-from biasvar.study.data import TableData
-from biasvar.study.document import Document, flatten
 from biasvar.study.experiment import Experiment, Table
 from biasvar.study.schema import Precision, Settings
-from biasvar.study.section import SettingError, naming
 from biasvar.study.sizing import Shape
 
 GIB = 2**30
@@ -175,7 +175,7 @@ def _check_counts(settings: Settings, points: int) -> None:
 
 
 def _read(data: TableData, folder: Path) -> Table:
-    from biasvar.study.tables import Options, read_table
+    from biasvar.data.tables import Options, read_table
 
     options = Options(data.sheet, data.decimal, data.missing, spelling='data.{} = "{}"')
     columns = read_table(folder / data.file, [data.y], data.x, options)

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, TypeAdapter, model_validator
 
-from biasvar.study import axes
-from biasvar.study.data import SimulatedData, SimulatedTest, TableData, TableTest
-from biasvar.study.estimator import EstimatorModel
-from biasvar.study.model import Model
-from biasvar.study.section import NotNegative, Positive, Section, SettingError, Whole
+from biasvar.data.laws import SimulatedData, SimulatedTest, TableData, TableTest
+from biasvar.models.estimator import EstimatorModel
+from biasvar.models.model import Model
+from biasvar.settings import axes
+from biasvar.settings.section import NotNegative, Positive, Section, SettingError, Whole
 
 _WHOLE_AXIS = BeforeValidator(partial(axes.expand, whole=True))
 _REAL_AXIS = BeforeValidator(partial(axes.expand, whole=False))

@@ -7,11 +7,11 @@ Costs are for one core of a laptop, and good to a small factor.
 from dataclasses import dataclass
 from functools import cached_property
 
-from biasvar.core.sweep import WITNESSES
-from biasvar.core.tree import Tree, power_of_two
-from biasvar.study.bases import Domain, Network
-from biasvar.study.model import Descent, Model, Stochastic
+from biasvar.models.bases.kinds import Domain, Network
+from biasvar.models.model import Descent, Model, Stochastic
+from biasvar.recorders.sweep import WITNESSES
 from biasvar.study.schema import Settings
+from biasvar.study.tree import Tree, power_of_two
 
 CURVE_POINTS = 201
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from biasvar.errors import InputError
-from biasvar.study import document
+from biasvar.settings import document
+from biasvar.settings.section import naming
 from biasvar.study.plan import Plan
-from biasvar.study.section import naming
 
 
 class Study:

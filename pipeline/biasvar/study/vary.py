@@ -4,10 +4,10 @@ import itertools
 import math
 from typing import Any
 
-from biasvar.study import axes
-from biasvar.study.document import Document, assign, flatten, varied
+from biasvar.settings import axes
+from biasvar.settings.document import Document, assign, flatten, varied
+from biasvar.settings.section import SettingError, validate
 from biasvar.study.schema import Settings
-from biasvar.study.section import SettingError, validate
 
 MAX_COMBINATIONS = 10_000
 

@@ -1,1 +1,0 @@
-"""The numerical core: arrays in, arrays out. It knows nothing of labels, files or Dask."""

@@ -1,1 +1,0 @@
-"""Feature maps. Each module builds `Family` values for one kind of basis."""

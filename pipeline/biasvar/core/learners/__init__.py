@@ -1,1 +1,0 @@
-"""Ways to turn samples into fitted functions. Each is a `Learner`."""

@@ -1,0 +1,1 @@
+"""Where training and test data come from: random streams, simulated laws, and tables."""

@@ -1,0 +1,196 @@
+"""The [data] and [test] tables."""
+
+from abc import abstractmethod
+from functools import partial
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, model_validator
+
+from biasvar.arrays import Array, Function
+from biasvar.data import samples as sources
+from biasvar.settings import formula
+from biasvar.settings.objects import PythonObject
+from biasvar.settings.section import Kind, NotNegative, Positive, Section, SettingError, Whole, one_of
+
+Dimension = Annotated[Whole, Field(ge=1, le=100_000)]
+Bounded = Annotated[float, Field(ge=-1e70, le=1e70)]
+
+
+class Inputs(Kind):
+    noun = "inputs"
+
+    @abstractmethod
+    def build(self) -> sources.Inputs: ...
+
+
+class _Bounded(Inputs):
+    low: Bounded
+    high: Bounded
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low >= self.high:
+            raise SettingError(
+                "low", f"= {self.low:g} must be below high = {self.high:g}. Swap or widen them."
+            )
+        return self
+
+    def interval(self, dimension: int) -> sources.Interval:
+        return sources.Interval(np.full(dimension, self.low), np.full(dimension, self.high))
+
+
+class GridInputs(_Bounded):
+    fixed: Literal[True] = True
+
+    def build(self) -> sources.Inputs:
+        return sources.Inputs(
+            lambda _, shape: np.linspace(self.low, self.high, shape[0])[:, None], self.interval(1), True
+        )
+
+
+class UniformInputs(_Bounded):
+    dimension: Dimension = 1
+    fixed: bool = False
+
+    def build(self) -> sources.Inputs:
+        def law(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+            return self.low + (self.high - self.low) * rng.random(shape)
+
+        return sources.Inputs(law, self.interval(self.dimension), self.fixed)
+
+
+class GaussianInputs(Inputs):
+    sd: Annotated[Positive, Field(le=1e70)] = 1.0
+    dimension: Dimension = 1
+    decay: Annotated[NotNegative, Field(le=50)] = 0.0
+    fixed: bool = False
+
+    @property
+    def scales(self) -> Array:
+        return self.sd * np.arange(1.0, self.dimension + 1) ** (-self.decay / 2)
+
+    def build(self) -> sources.Inputs:
+        scales = self.scales
+        interval = sources.Interval(-3 * scales, 3 * scales)
+        return sources.Inputs(lambda rng, shape: scales * rng.standard_normal(shape), interval, self.fixed)
+
+
+class Noise(Kind):
+    noun = "noise"
+
+    @abstractmethod
+    def standard(self) -> tuple[sources.Law, float, str]:
+        """The law at size one, its variance, and the name of the setting that gives the size."""
+
+    @property
+    def size(self) -> float | str:
+        size: float | str = getattr(self, self.standard()[2])
+        return size
+
+    def build(self, dimension: int) -> sources.Noise:
+        law, variance, name = self.standard()
+        key = f"data.noise.{name}"
+        return sources.Noise(
+            law, variance, formula.guarded(formula.parse(str(self.size), dimension, key), key, signed=False)
+        )
+
+
+class GaussianNoise(Noise):
+    sd: formula.Size
+
+    def standard(self) -> tuple[sources.Law, float, str]:
+        return lambda rng, shape: rng.standard_normal(shape), 1.0, "sd"
+
+
+class UniformNoise(Noise):
+    half_width: formula.Size
+
+    def standard(self) -> tuple[sources.Law, float, str]:
+        return lambda rng, shape: 2 * rng.random(shape) - 1, 1 / 3, "half_width"
+
+
+class StudentNoise(Noise):
+    scale: formula.Size
+    df: Annotated[float, Field(gt=2)]
+
+    def standard(self) -> tuple[sources.Law, float, str]:
+        return lambda rng, shape: rng.standard_t(self.df, shape), self.df / (self.df - 2), "scale"
+
+
+class LinearTarget(Kind):
+    noun = "target"
+    coefficients: list[float] | None = None
+    norm: NotNegative = 1.0
+    decay: Annotated[NotNegative, Field(le=50)] = 0.0
+
+    def beta(self, dimension: int) -> Array:
+        if self.coefficients is None:
+            direction = np.arange(1.0, dimension + 1) ** -self.decay
+            return self.norm * direction / np.linalg.norm(direction)
+        if (self.norm, self.decay) != (1, 0):
+            raise SettingError(
+                "data.target", "has coefficients and also norm or decay. Keep one or the other."
+            )
+        if len(self.coefficients) != dimension:
+            count = f"has {len(self.coefficients)} values, but data.inputs.dimension is {dimension}"
+            raise SettingError("data.target.coefficients", f"{count}. Give one for each input.")
+        return np.array(self.coefficients)
+
+
+INPUTS: dict[str, type[Inputs]] = {"uniform": UniformInputs, "grid": GridInputs, "gaussian": GaussianInputs}
+NOISES: dict[str, type[Noise]] = {"gaussian": GaussianNoise, "uniform": UniformNoise, "student": StudentNoise}
+TARGETS: dict[str, type[Kind]] = {"linear": LinearTarget, "python": PythonObject}
+
+AnyInputs = SerializeAsAny[Annotated[Inputs, BeforeValidator(one_of(INPUTS))]]
+
+
+def _target(given: Any) -> str | Kind:
+    if callable(given):
+        given = PythonObject.table(given)
+    return (
+        one_of(TARGETS)(given)
+        if isinstance(given, dict) or given == "linear"
+        else formula.check_formula(given)
+    )
+
+
+class SimulatedData(Section):
+    noun = "simulated data"
+    target: SerializeAsAny[Annotated[str | LinearTarget | PythonObject, PlainValidator(_target)]]
+    inputs: AnyInputs
+    noise: SerializeAsAny[Annotated[Noise, BeforeValidator(one_of(NOISES))]]
+
+    def truth(self, dimension: int) -> Function:
+        if isinstance(self.target, LinearTarget):
+            beta = self.target.beta(dimension)
+            return lambda x: x @ beta
+        if isinstance(self.target, PythonObject):
+            return partial(self.target.call, "data.target")
+        return formula.parse(self.target, dimension, "data.target")
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str) else given
+
+
+class TableData(Section):
+    noun = "data from a file"
+    file: str
+    y: str
+    x: Annotated[list[str] | None, BeforeValidator(_listed)] = None
+    resample: Literal["subsample", "bootstrap"] = "subsample"
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    missing: Literal["refuse", "drop"] = "refuse"
+
+
+class SimulatedTest(Section):
+    noun = "a simulated test set"
+    size: Annotated[Whole, Field(ge=1, le=10**7)] = 10_000
+    inputs: AnyInputs
+
+
+class TableTest(Section):
+    noun = "a test set held out from a file"
+    fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2

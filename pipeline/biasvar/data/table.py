@@ -1,0 +1,80 @@
+"""A user's table, held as numbers beside what those numbers stand for."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from biasvar.arrays import Array, Index, Mask
+
+
+def input_names(dimension: int) -> list[str]:
+    return ["x"] if dimension == 1 else [f"x{i + 1}" for i in range(dimension)]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A number is held as itself, a category as its position in `levels`, and a date as days since 1970.
+
+    A missing value is NaN. Every field is plain JSON, so that a store can hold it.
+    """
+
+    name: str
+    kind: Literal["number", "category", "date"] = "number"
+    levels: tuple[str | float | bool, ...] = ()
+    """A category's values, sorted."""
+    dtype: str | None = None
+    """The pandas type in which an estimator gets the column back, where that is not the kind's usual one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    columns: tuple[Column, ...]
+    x: Array  # (row, column)
+    response: Column
+    y: Array
+    weights: Array | None = None
+    groups: Index | None = None
+    """Each row's group, numbered from 0 in order of first appearance."""
+    order: Array | None = None
+    """Each row's place in time. Rows may share one."""
+    is_test: Mask | None = None
+    """The user's own test rows."""
+    named: bool = True
+    """Whether the columns' names are the user's own, and not x1, x2 and so on."""
+    from_frame: bool = False
+    dropped: int = 0
+    """How many rows were left out for their missing values."""
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def per_row(self) -> dict[str, Any]:
+        """The optional arrays that this table has."""
+        given = {name: getattr(self, name) for name in ("weights", "groups", "order", "is_test")}
+        return {name: values for name, values in given.items() if values is not None}
+
+    def rows(self, which: Index) -> Table:
+        optional = {name: values[which] for name, values in self.per_row.items()}
+        return replace(self, x=self.x[which], y=self.y[which], **optional)
+
+    def inputs(self, positions: list[int]) -> Table:
+        return replace(self, columns=tuple(self.columns[i] for i in positions), x=self.x[:, positions])
+
+    @cached_property
+    def digest(self) -> str:
+        """Of all that can change a result. A file of plain numbers counts by its numbers alone."""
+        numbers = np.column_stack([self.x, self.y, *self.per_row.values()]).astype("<f8")
+        numbers[np.isnan(numbers)] = np.nan
+        checksum = hashlib.sha256(repr(numbers.shape).encode() + numbers.tobytes())
+        columns = (*self.columns, self.response)
+        if self.from_frame or self.per_row or any(column.kind != "number" for column in columns):
+            checksum.update(json.dumps([*map(asdict, columns), *self.per_row, self.from_frame]).encode())
+        return checksum.hexdigest()

@@ -1,0 +1,138 @@
+"""What a solver is given and what it returns, for models that are linear in their coefficients."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from biasvar.arrays import EPS, Array, Mask
+from biasvar.data.samples import Sample
+from biasvar.linalg.family import Family
+
+SUSPECT_CONDITION = 1e-9 / EPS
+"""A fit whose condition number is above this is solved a second time, to count its digits."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise ½ Σ θ r² + λ g(w) for every size of a family, every λ and every replicate of a sample.
+
+    Matrices have the weights multiplied into their rows. Replicates that share one design are the
+    columns of one right-hand side, so a single factorisation serves them all.
+    """
+
+    family: Family
+    sample: Sample
+    lams: Array
+    free_constant: bool
+    wants_user: bool
+    """Whether coefficients in the user's basis are needed beside the working ones."""
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return self.family.sizes
+
+    @cached_property
+    def columns(self) -> Array:
+        """The working features, unweighted. (design, point, term)"""
+        return self.shake(self.family.columns(self.sample.x, self.sample))
+
+    @cached_property
+    def design(self) -> Array:
+        """(design, point, term)"""
+        return self._weigh(self.columns)
+
+    @cached_property
+    def user_design(self) -> Array:
+        """(design, point, term)"""
+        change = self.family.change
+        return self._weigh(self.shake(change.user_columns(self.sample.x))) if change else self.design
+
+    @cached_property
+    def labels(self) -> Array:
+        """(design, point, column), where design × column runs over the replicates."""
+        y = self.sample.y
+        return self._weigh(y.T[None] if len(self.columns) == 1 else y[:, :, None])
+
+    @property
+    def full_rank(self) -> bool:
+        weights = self.sample.weights
+        return self.family.full_rank and (weights is None or bool((weights > 0).all()))
+
+    def shake(self, matrix: Array) -> Array:
+        """Disturb each entry by a few rounding errors, if the sample asks for it."""
+        if not self.sample.shaken:
+            return matrix
+        return matrix * (1 + 4 * EPS * np.random.default_rng(0).uniform(-1, 1, matrix.shape[-2:]))
+
+    def from_working(self, coef: list[Array], rss: Array | None = None) -> Solution:
+        change = self.family.change
+        user = (convert(change.to_user, coef) if change else coef) if self.wants_user else []
+        return Solution.of(coef, user, rss)
+
+    def from_user(self, coef: list[Array], rss: Array | None = None) -> Solution:
+        change = self.family.change
+        working = convert(change.from_user, coef) if change else coef
+        return Solution.of(working, coef if self.wants_user else [], rss)
+
+    def _weigh(self, rows: Array) -> Array:
+        weights = self.sample.weights
+        return rows if weights is None else rows * np.sqrt(weights)[:, :, None]
+
+
+def convert(matrix: Array, coef: list[Array]) -> list[Array]:
+    """Apply the leading block of an upper triangular matrix at each size."""
+    return [matrix[: c.shape[1], : c.shape[1]] @ c for c in coef]
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Coefficients are lists over sizes of (lam, term, replicate); the rest is (size, lam, replicate)."""
+
+    working: list[Array]
+    user: list[Array]
+    rss: Array | None
+    """The weighted residual sum of squares, where the solver gets it for free."""
+    failed: Mask
+    deficient: Mask
+    suspect: Mask
+    swamped: Mask
+
+    @classmethod
+    def of(cls, working: list[Array], user: list[Array], rss: Array | None) -> Solution:
+        shape = (len(working), len(working[0]), working[0].shape[2])
+        return cls(working, user, rss, *np.zeros((4, *shape), bool))
+
+    @classmethod
+    def along_sizes(cls, parts: Sequence[Solution]) -> Solution:
+        if len(parts) == 1:
+            return parts[0]
+        working, user = [c for p in parts for c in p.working], [c for p in parts for c in p.user]
+        return cls._join(parts, working, user, axis=0)
+
+    @classmethod
+    def along_lams(cls, parts: Sequence[Solution]) -> Solution:
+        if len(parts) == 1:
+            return parts[0]
+        working = [np.concatenate(c) for c in zip(*(p.working for p in parts), strict=True)]
+        user = [np.concatenate(c) for c in zip(*(p.user for p in parts), strict=True)]
+        return cls._join(parts, working, user, axis=1)
+
+    @classmethod
+    def _join(cls, parts: Sequence[Solution], working: list[Array], user: list[Array], axis: int) -> Solution:
+        known = [p.rss for p in parts if p.rss is not None]
+        return cls(
+            working,
+            user,
+            np.concatenate(known, axis) if len(known) == len(parts) else None,
+            np.concatenate([p.failed for p in parts], axis),
+            np.concatenate([p.deficient for p in parts], axis),
+            np.concatenate([p.suspect for p in parts], axis),
+            np.concatenate([p.swamped for p in parts], axis),
+        )
+
+
+Solver = Callable[[Problem], Solution]

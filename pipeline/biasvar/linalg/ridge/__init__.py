@@ -1,0 +1,104 @@
+"""Exact ridge and minimum-norm fits: picks a route for each size and λ, and repairs what it cannot do."""
+
+import numpy as np
+
+from biasvar.arrays import EPS, Array, Index, squared_norms
+from biasvar.linalg.problem import SUSPECT_CONDITION, Problem, Solution
+from biasvar.linalg.ridge import dual, narrow, spectral
+
+STIFF_TERMS = 28
+"""Up to this many powers of x stay on the fast primal route past the number of points. More lose digits."""
+
+STIFF_TERMS_SHARED = 18
+"""The same for a shared design, where the SVD costs nothing and is taken as soon as it is more accurate."""
+
+STIFF_STRETCH = 1e11
+"""Fewer do where the inputs lie far from [0, 1]."""
+
+
+def solve(problem: Problem) -> Solution:
+    """The `Solver` for g(w) = ½ wᵀw."""
+    designs, points, _ = problem.labels.shape
+    change, limit = problem.family.change, points
+    if change and problem.full_rank and problem.sizes[-1] > points:
+        usable = int(np.count_nonzero(change.stretch < STIFF_STRETCH))
+        limit = max(points, min(usable, STIFF_TERMS if designs > 1 else STIFF_TERMS_SHARED))
+    routes = [
+        (_empty, tuple(size for size in problem.sizes if size == 0)),
+        (_narrow, tuple(size for size in problem.sizes if 0 < size <= limit)),
+        (_wide, tuple(size for size in problem.sizes if size > limit)),
+    ]
+    return Solution.along_sizes([route(problem, sizes) for route, sizes in routes if sizes])
+
+
+def _empty(problem: Problem, sizes: tuple[int, ...]) -> Solution:
+    rss = np.tile(squared_norms(problem.labels).ravel(), (len(sizes), len(problem.lams), 1))
+    return problem.from_working([np.empty((rss.shape[1], 0, rss.shape[2])) for _ in sizes], rss)
+
+
+def _narrow(problem: Problem, sizes: tuple[int, ...]) -> Solution:
+    solution, condition = narrow.solve(problem, sizes)
+    for i, size in enumerate(() if problem.full_rank else sizes):
+        # The estimate may fall short of the true condition number, hence the margin.
+        doubtful = np.flatnonzero(condition[i] * problem.design.shape[1] * EPS > 1e-3)
+        rank = spectral.numerical_rank(problem.design[doubtful, :, :size])
+        _repair(problem, solution, i, doubtful[rank < size], rank[rank < size])
+    return solution
+
+
+def _wide(problem: Problem, sizes: tuple[int, ...]) -> Solution:
+    design, labels, means = _centre(problem, problem.user_design, problem.labels)
+    # The Gram matrix of the powers of one input is singular to working precision, so it is not tried.
+    hopeless = problem.family.change is not None and problem.sample.x.shape[2] == 1
+    fit = (dual.untried if hopeless else dual.solve)(design, labels, sizes, problem.lams)
+    solution = problem.from_user([_restore_constant(coef, means) for coef in fit.coef], fit.rss)
+    for i, size in enumerate(sizes):
+        doubtful = np.flatnonzero(~fit.trusted[i])
+        rank: Index | None = None
+        if problem.full_rank:
+            rank = np.full(len(doubtful), design.shape[1])
+        elif problem.family.change or problem.free_constant:
+            rank = spectral.numerical_rank(problem.design[doubtful, :, :size])
+        _repair(problem, solution, i, doubtful, rank)
+    return solution
+
+
+def _repair(problem: Problem, solution: Solution, i: int, designs: Index, rank: Index | None) -> None:
+    """Overwrite the fits of some designs at the i-th size of a solution with those of the SVD."""
+    if not len(designs):
+        return
+    size, (_, points, width) = solution.working[i].shape[1], problem.labels.shape
+    design, labels, means = _centre(problem, problem.user_design[designs, :, :size], problem.labels[designs])
+    fit = spectral.solve(design, labels, problem.lams, rank)
+    repaired = problem.from_user([_restore_constant(fit.coef, means)])
+    replicates: slice | Index = slice(None)
+    if len(designs) < len(problem.labels):
+        replicates = designs
+    solution.working[i][..., replicates] = repaired.working[0]
+    if solution.user:
+        solution.user[i][..., replicates] = repaired.user[0]
+    if solution.rss is not None:
+        solution.rss[i][:, replicates] = fit.rss
+    solution.deficient[i][:, replicates] = np.repeat(fit.rank < min(points, size), width)
+    solution.suspect[i][:, replicates] = np.repeat(fit.condition > SUSPECT_CONDITION, width, axis=1)
+
+
+Means = tuple[Array, Array] | None
+
+
+def _centre(problem: Problem, design: Array, labels: Array) -> tuple[Array, Array, Means]:
+    """Take a free constant out of the other columns and the labels, so that no penalty can reach it."""
+    if not problem.free_constant:
+        return design, labels, None
+    constant = design[:, :, :1]
+    average = constant.mT / squared_norms(constant)[:, None]
+    column_means, label_means = average @ design, average @ labels
+    column_means[:, :, 0] = 0
+    return design - constant * column_means, labels - constant * label_means, (column_means, label_means)
+
+
+def _restore_constant(coef: Array, means: Means) -> Array:
+    if means is not None:
+        column_means, label_means = means
+        coef[:, 0] = label_means.ravel() - (column_means[:, 0, : coef.shape[1]].T * coef).sum(axis=1)
+    return coef

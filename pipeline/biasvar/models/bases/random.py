@@ -1,0 +1,46 @@
+"""Random features. The first n of them do not depend on how many are drawn."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from biasvar.arrays import Array
+from biasvar.data.samples import Sample
+from biasvar.data.streams import Stream, generator
+
+
+@dataclass(frozen=True)
+class RandomFeatures:
+    seed: int
+    count: int
+    dimension: int
+    scale: float
+    redraw: bool
+
+    def relu(self, x: Array, sample: Sample) -> Array:
+        z = x @ self._directions(sample)
+        return np.maximum(z, 0, out=z)
+
+    def cosine(self, x: Array, sample: Sample) -> Array:
+        z = x @ self._directions(sample)
+        z += [[rng.uniform(0, 2 * np.pi, self.count)] for rng in self._generators(Stream.PHASES, sample)]
+        return np.cos(z, out=z)
+
+    def _generators(self, stream: Stream, sample: Sample) -> list[np.random.Generator]:
+        if self.redraw:
+            return [generator(self.seed, stream, sample.size, int(k)) for k in sample.replicates]
+        return [generator(self.seed, stream)]
+
+    def _directions(self, sample: Sample) -> Array:
+        """(replicate | 1, input, feature)"""
+        return self._draw(self._generators(Stream.DIRECTIONS, sample)) if self.redraw else self._shared
+
+    @cached_property
+    def _shared(self) -> Array:
+        return self._draw([generator(self.seed, Stream.DIRECTIONS)])
+
+    def _draw(self, generators: list[np.random.Generator]) -> Array:
+        normal = np.stack([rng.standard_normal((self.count, self.dimension)) for rng in generators])
+        directions: Array = normal.mT * (self.scale / np.sqrt(self.dimension))
+        return directions

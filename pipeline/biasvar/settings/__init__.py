@@ -1,0 +1,1 @@
+"""What every table of settings is made of: validation, axes, formulas, and Python objects."""
