@@ -139,7 +139,12 @@ def _compare(own: argparse.ArgumentParser) -> None:
 
 
 def _table(own: argparse.ArgumentParser) -> None:
-    own.add_argument("file", type=Path, metavar="FILE", help="CSV, TSV, whitespace-separated text or xlsx")
+    own.add_argument(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="CSV or other text, xlsx, ARFF or Parquet; also in gzip or zip",
+    )
     own.add_argument("--y", required=True, metavar="COL", help="the column to predict")
     own.add_argument(
         "--x", action="append", metavar="COL", help="an input; repeats (default: all other numeric columns)"
@@ -166,9 +171,22 @@ def _table(own: argparse.ArgumentParser) -> None:
     )
     own.add_argument(
         "--missing",
-        choices=["refuse", "drop"],
+        choices=["refuse", "drop", "keep"],
         default="refuse",
-        help="what to do with rows that lack a value",
+        help="what to do with rows that lack a value; keep is for estimators that take NaN",
+    )
+    own.add_argument(
+        "--na",
+        action="append",
+        default=[],
+        metavar="VALUE",
+        help="marks a missing value, as in --na=-99; repeats",
+    )
+    own.add_argument(
+        "--no-header", dest="header", action="store_false", help="every row is data; columns are 1, 2, …"
+    )
+    own.add_argument(
+        "--categorical", action="append", default=[], metavar="COL", help="its numbers are codes; repeats"
     )
     own.add_argument(
         "--predict", type=Path, metavar="FILE", help="print predictions for the rows of this table, as CSV"

@@ -12,8 +12,9 @@ import pandas as pd
 from biasvar.analysis.cells import with_error
 from biasvar.analysis.findings import conventions
 from biasvar.cli import terminal
-from biasvar.data.tables import Options, read_table
-from biasvar.data.tables.layout import folded
+from biasvar.data.encoding import indicators
+from biasvar.data.table import Table
+from biasvar.data.tables import Reading, folded, read_inputs, read_table
 from biasvar.errors import InputError
 from biasvar.jobs.fit import FittedModel
 from biasvar.jobs.fit import fit as fit_model
@@ -24,33 +25,37 @@ from biasvar.settings.document import parse_value
 MOST_ROWS = 40
 
 
-def _options(arguments: Namespace) -> Options:
-    return Options(arguments.sheet, arguments.decimal, arguments.missing, spelling="--{} '{}'")
+def _reading(arguments: Namespace, inputs: list[str] | None) -> Reading:
+    given = ("weights", "header", "na", "missing", "categorical", "sheet", "decimal")
+    return Reading(
+        arguments.y, inputs, spelling="option", **{name: getattr(arguments, name) for name in given}
+    )
 
 
 def _read(
     arguments: Namespace, inputs: list[str] | None
-) -> tuple[pd.DataFrame, pd.Series, dict[str, Any], int]:
-    """Inputs, labels, the keyword arguments that `fit` and `select` share, and the number of rows dropped."""
-    first = [arguments.y, *([arguments.weights] if arguments.weights else [])]
-    columns = read_table(arguments.file, first, inputs, _options(arguments))
+) -> tuple[pd.DataFrame, pd.Series, dict[str, Any], Table]:
+    """Inputs, labels, the keyword arguments that `fit` and `select` share, and the table of them all."""
+    table = read_table(arguments.file, _reading(arguments, inputs))
     shared = {name: parse_value(getattr(arguments, name)) for name in ("basis", "penalty", "solver")}
     shared |= {name: getattr(arguments, name) for name in ("intercept", "lam_scale", "standardize", "seed")}
-    shared["weights"] = columns.values[:, 1] if arguments.weights else None
-    x = pd.DataFrame(columns.values[:, len(first) :], columns=columns.names[len(first) :], copy=False)
-    return x, pd.Series(columns.values[:, 0], name=columns.names[0]), shared, columns.dropped
+    shared["weights"] = table.weights
+    encoding = indicators(table.columns)
+    x = pd.DataFrame(encoding.apply(table.x), columns=encoding.names, copy=False)
+    return x, pd.Series(table.y, name=table.response.name), shared, table
 
 
 def fit(arguments: Namespace) -> int:
-    x, y, shared, dropped = _read(arguments, arguments.x)
+    x, y, shared, table = _read(arguments, arguments.x)
     model = fit_model(x, y, degree=arguments.degree, lam=arguments.lam, **shared)
     _deliver(
         arguments,
         model,
+        table,
         x,
         y,
-        model.to_dict() | {"n_dropped": dropped},
-        _model_text(model, str(y.name), dropped),
+        model.to_dict() | {"n_dropped": table.dropped},
+        _model_text(model, str(y.name), table.dropped),
     )
     return 0
 
@@ -62,9 +67,11 @@ def select(arguments: Namespace) -> int:
     if sets and arguments.x:
         raise InputError("--inputs names the columns already. Leave out --x.")
     named = {folded(column): column for columns in sets.values() for column in columns}
-    x, y, shared, dropped = _read(arguments, list(named.values()) or arguments.x)
+    x, y, shared, table = _read(arguments, list(named.values()) or arguments.x)
+    sources = [list(named)[i] for i in indicators(table.columns).sources] if named else []
     positions = {
-        name: [list(named).index(folded(column)) for column in columns] for name, columns in sets.items()
+        name: [i for column in columns for i, source in enumerate(sources) if source == folded(column)]
+        for name, columns in sets.items()
     }
     shared |= {
         name: getattr(arguments, name)
@@ -74,8 +81,8 @@ def select(arguments: Namespace) -> int:
     found = select_model(
         x, y, degree=degree, lam=_axis("--lam", arguments.lam, log=True), inputs=positions or None, **shared
     )
-    text = f"{_selection_text(found, arguments)}\n\n{_model_text(found.model, str(y.name), dropped)}"
-    _deliver(arguments, found.model, x, y, found.to_dict() | {"n_dropped": dropped}, text)
+    text = f"{_selection_text(found, arguments)}\n\n{_model_text(found.model, str(y.name), table.dropped)}"
+    _deliver(arguments, found.model, table, x, y, found.to_dict() | {"n_dropped": table.dropped}, text)
     return 0
 
 
@@ -104,6 +111,7 @@ def _axis(option: str, text: str, *, log: bool) -> Any:
 def _deliver(
     arguments: Namespace,
     model: FittedModel,
+    table: Table,
     x: pd.DataFrame,
     y: pd.Series,
     content: dict[str, Any],
@@ -118,8 +126,10 @@ def _deliver(
         figures.save(drawn, arguments.plot)
         terminal.say(f"Wrote {arguments.plot}")
     if arguments.predict:
-        options = Options(None, arguments.decimal, arguments.missing, _options(arguments).spelling)
-        rows = read_table(arguments.predict, [], model.inputs, options).values
+        used = tuple(c for c in table.columns if set(indicators([c]).names) & set(model.inputs))
+        encoding = indicators(used)
+        rows = encoding.apply(read_inputs(arguments.predict, used, _reading(arguments, None)))
+        rows = rows[:, [encoding.names.index(name) for name in model.inputs]]
         content["predictions"] = model.predict(rows).tolist()
     if arguments.json:
         terminal.show_json(content)

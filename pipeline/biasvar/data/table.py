@@ -12,6 +12,13 @@ import numpy as np
 
 from biasvar.arrays import Array, Index, Mask
 
+Level = str | float | bool
+
+
+def label(level: Level) -> str:
+    """A category as people write it: 7, not 7.0."""
+    return str(level).removesuffix(".0") if isinstance(level, float) else str(level)
+
 
 def input_names(dimension: int) -> list[str]:
     return ["x"] if dimension == 1 else [f"x{i + 1}" for i in range(dimension)]
@@ -26,10 +33,18 @@ class Column:
 
     name: str
     kind: Literal["number", "category", "date"] = "number"
-    levels: tuple[str | float | bool, ...] = ()
+    levels: tuple[Level, ...] = ()
     """A category's values, sorted."""
     dtype: str | None = None
     """The pandas type in which an estimator gets the column back, where that is not the kind's usual one."""
+    categories: tuple[Level, ...] = ()
+    """All categories of a pandas Categorical, in their own order."""
+    ordered: bool = False
+
+    def __post_init__(self) -> None:
+        # JSON gives lists back, and a column must stay hashable.
+        object.__setattr__(self, "levels", tuple(self.levels))
+        object.__setattr__(self, "categories", tuple(self.categories))
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +64,7 @@ class Table:
     """Whether the columns' names are the user's own, and not x1, x2 and so on."""
     from_frame: bool = False
     dropped: int = 0
-    """How many rows were left out for their missing values."""
+    """How many rows were left out for their missing values, or as comments or titles that look like data."""
 
     @property
     def names(self) -> list[str]:

@@ -15,5 +15,9 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    return decode(read_bytes(path))
+
+
+def decode(content: bytes) -> str:
     """A byte-order mark decides; otherwise UTF-8, or else what Windows saves."""
-    return UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""

@@ -175,8 +175,12 @@ def _check_counts(settings: Settings, points: int) -> None:
 
 
 def _read(data: TableData, folder: Path) -> Table:
-    from biasvar.data.tables import Options, read_table
+    from biasvar.data.encoding import indicators
+    from biasvar.data.tables import Reading, read_table
 
-    options = Options(data.sheet, data.decimal, data.missing, spelling='data.{} = "{}"')
-    columns = read_table(folder / data.file, [data.y], data.x, options)
-    return Table(tuple(columns.names[1:]), columns.values[:, 1:], columns.values[:, 0])
+    reading = Reading(
+        data.y, data.x, missing=data.missing, sheet=data.sheet, decimal=data.decimal, spelling="key"
+    )
+    table = read_table(folder / data.file, reading)
+    encoding = indicators(table.columns)
+    return Table(encoding.names, encoding.apply(table.x), table.y)

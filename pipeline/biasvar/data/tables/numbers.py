@@ -2,48 +2,39 @@
 
 import math
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from biasvar.arrays import Array
-from biasvar.data.tables.options import Options
+from biasvar.data.tables.cells import Cells, Sheet, Text
+from biasvar.data.tables.reading import Reading, TableError
 
-Text = np.ndarray[Any, Any]
-"""One column's cells, as NumPy strings."""
-
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—", "?", "."}
-_OTHER_MARK = {".": ",", ",": "."}
 _PATTERNS = {
     mark: re.compile(
         rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}([{other} '’\u00a0\u202f\u2009])\d{{3}}(?:\1\d{{3}})*)"
         rf"(?:[{mark}]\d*)?|[{mark}]\d+)"
         r"(?:[eE][+-]?\d+)?"
     )
-    for mark, other in _OTHER_MARK.items()
+    for mark, other in (".,", ",.")
 }
-
-
-class TableError(Exception):
-    """What is wrong, as a sentence that follows the file's name."""
+_PLAIN = r"^-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
 class _BadCellError(Exception):
     """Its arguments are the row and column."""
 
 
-def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in _MISSING
-
-
 def is_numeric(cell: str) -> bool:
     """Whether a cell looks meant as a number. $5 counts, so that its column is refused and not skipped."""
-    bare = cell.strip().strip("$€£¥%() \u00a0")
-    return any(_number(bare, mark) is not None for mark in _PATTERNS)
+    return any_number(cell.strip().strip("$€£¥%() \u00a0")) is not None
 
 
-def _number(cell: str, mark: str) -> float | None:
+def number(cell: str, mark: str) -> float | None:
     match = _PATTERNS[mark].fullmatch(cell.strip().replace("−", "-"))
     if not match:
         return None
@@ -51,59 +42,108 @@ def _number(cell: str, mark: str) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _column(cells: Text, mark: str, column: int) -> Array:
-    with suppress(ValueError):
-        # Plain numbers, which is nearly always all of them, need no pattern.
-        if (np.strings.find(cells, "_") < 0).all() and (
-            mark == "." or (np.strings.find(cells, ".") < 0).all()
-        ):
-            values = (cells if mark == "." else np.strings.replace(cells, ",", ".")).astype(float)
-            if not np.isinf(values).any():
-                return values
-    values = np.full(len(cells), np.nan)
-    for row, cell in enumerate(cells):
-        if (value := _number(cell, mark)) is not None:
-            values[row] = value
-        elif not is_missing(cell):
-            raise _BadCellError(row, column)
-    return values
+def any_number(cell: str) -> float | None:
+    value = number(cell, ".")
+    return number(cell, ",") if value is None else value
 
 
-def convert(
-    cells: list[Text], names: list[str], lines: list[int], semicolons: bool, options: Options
-) -> Array:
-    """(row, column), with NaN for missing values."""
-    readings, faults = {}, []
-    for mark in options.decimal or ".,":
+def missing_codes(na: Sequence[Any]) -> list[float]:
+    return [value for code in na if (value := any_number(str(code))) is not None]
+
+
+def convert(columns: list[Cells], sheet: Sheet, reading: Reading) -> list[Array]:
+    """Each column's numbers, with NaN for missing values."""
+    readings: dict[str, list[Array]] = {}
+    faults = []
+    plain = [_plain(cells) for cells in columns]
+    for mark in reading.decimal or ".,":
         try:
-            readings[mark] = np.column_stack([_column(column, mark, j) for j, column in enumerate(cells)])
+            readings[mark] = [
+                _without_codes(
+                    known if known is not None and mark == "." else _parse(cells, mark, j, reading.na),
+                    cells,
+                    reading.na,
+                )
+                for j, (cells, known) in enumerate(zip(columns, plain, strict=True))
+            ]
         except _BadCellError as fault:
             faults.append(fault.args)
         # 1.234 has a decimal point, unless semicolons hint at a spreadsheet that groups thousands with it.
-        if (
-            "." in readings
-            and not semicolons
-            and all((np.strings.find(column, ",") < 0).all() for column in cells)
-        ):
+        unusual = (cells.text for cells, known in zip(columns, plain, strict=True) if known is None)
+        if "." in readings and not sheet.semicolons and not any(map(_has_comma, unusual)):
             break
 
-    def cell(row: int, column: int) -> str:
-        return f"row {lines[row]}, column {names[column]} holds {cells[column][row].strip()[:40]!r}"
+    def content(row: int, column: int) -> str:
+        text: Text = columns[column].text
+        return str(text[row].as_py()).strip()
+
+    def place(row: int, column: int) -> str:
+        return f"row {sheet.lines[row]}, column {columns[column].name} holds {content(row, column)[:40]!r}"
 
     if not readings:
-        row, column = max(faults, key=lambda fault: (not is_numeric(cells[fault[1]][fault[0]]), fault[::-1]))
-        if any(_number(cells[column][row], mark) is not None for mark in _PATTERNS):
-            raise TableError(
-                f"{cell(row, column)}, whose decimal mark is not that of the rest. Use one throughout."
-            )
-        raise TableError(
-            f"{cell(row, column)}, which is not a plain finite number. Correct it, without any unit."
-        )
-    first, *others = readings.values()
-    if others and len(differing := np.argwhere((first != others[0]) & ~np.isnan(first))):
-        row, column = differing[0]
-        choices = [
-            f"{readings[mark][row, column]:.12g} with {options.spell('decimal', mark)}" for mark in readings
-        ]
-        raise TableError(f"{cell(row, column)}, which is ambiguous. It is {', or '.join(choices)}.")
-    return first
+        row, column = max(faults, key=lambda fault: (not is_numeric(content(*fault)), fault[::-1]))
+        raise TableError(f"{place(row, column)}, {_fault(content(row, column), columns[column], reading)}")
+    if len(readings) > 1:
+        for column, (first, second) in enumerate(zip(*readings.values(), strict=True)):
+            for row in np.flatnonzero((first != second) & ~(np.isnan(first) & np.isnan(second)))[:1]:
+                choices = [
+                    f"{values[column][row]:.12g} with {reading.spell('decimal', mark)}"
+                    for mark, values in readings.items()
+                ]
+                raise TableError(f"{place(row, column)}, which is ambiguous. It is {', or '.join(choices)}.")
+    return next(iter(readings.values()))
+
+
+def _fault(cell: str, cells: Cells, reading: Reading) -> str:
+    if any_number(cell) is not None:
+        return "whose decimal mark is not that of the rest. Use one throughout."
+    remedy = f"Correct it, without any unit. If it marks a gap, say {reading.spell('na', cell[:40])}"
+    if cells.name not in (reading.y, reading.weights, reading.order):
+        remedy += f"; if the column holds categories, {reading.spell('categorical', cells.name)}"
+    return f"which is not a plain finite number. {remedy}."
+
+
+def _has_comma(text: Text) -> bool:
+    return bool(pc.any(pc.match_substring(text, ",")).as_py())
+
+
+def _floats(text: Text) -> Array:
+    """Arrow rounds exactly, as Python's float does. The default parser of pandas does not."""
+    return np.asarray(pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _plain(cells: Cells) -> Array | None:
+    """A column of nothing but plain numbers, which is the usual one, needs no pattern."""
+    if cells.text is None:
+        return cells.values
+    with suppress(pa.ArrowInvalid):
+        # A failing cast is slow, so the first rows are tried alone.
+        _floats(cells.text[:100])
+        values = _floats(cells.text)
+        if np.isfinite(values).all():
+            return values
+    return None
+
+
+def _parse(cells: Cells, mark: str, column: int, na: Sequence[Any]) -> Array:
+    if cells.text is None:
+        return cells.values
+    text = filled = cells.filled_text(na)
+    if mark == ",":
+        text = pc.replace_substring(pc.replace_substring(text, ".", "'"), ",", ".")
+    values = _floats(pc.if_else(pc.match_substring_regex(text, _PLAIN), text, None)).copy()
+    written = pc.is_valid(text).to_numpy(zero_copy_only=False)
+    for row in np.flatnonzero(written & ~np.isfinite(values)).tolist():
+        cell = filled[row].as_py()
+        if (value := number(cell, mark)) is not None:
+            values[row] = value
+        elif cell.lower() not in ("-nan", "+nan"):
+            raise _BadCellError(row, column)
+    return np.where(written, values, cells.values)
+
+
+def _without_codes(values: Array, cells: Cells, na: Sequence[Any]) -> Array:
+    codes = np.array(missing_codes(na))
+    if (cells.column.dtype or "").lower() == "float32":
+        codes = codes.astype(np.float32)
+    return np.where(np.isin(values, codes), np.nan, values) if len(codes) else values

@@ -1,0 +1,185 @@
+"""A `Table` from the arrays, lists and data frames that Python's callers give."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from biasvar.arrays import Array
+from biasvar.data.table import Column, Table, input_names
+from biasvar.data.tables import columns, rows, values
+from biasvar.data.tables.cells import Cells, Sheet
+from biasvar.data.tables.columns import Coded, Kind
+from biasvar.data.tables.frames import is_frame, open_frame, to_pandas
+from biasvar.data.tables.reading import Missing, Reading, naming, warn
+from biasvar.data.tables.rows import Part
+from biasvar.errors import InputError
+from biasvar.settings.section import suggest
+
+
+def from_arrays(
+    x: Any,
+    y: Any,
+    *,
+    weights: Any = None,
+    groups: Any = None,
+    order: Any = None,
+    test: tuple[Any, Any] | None = None,
+    categorical: Sequence[str | int] = (),
+    missing: Missing = "refuse",
+    labels: bool = False,
+) -> Table:
+    """Every column of x is an input, but for one that `groups` names. Rows are paired by position."""
+    reading = Reading("y", missing=missing, labels=labels)
+    from_frame, x = is_frame(x), to_pandas(x)
+    given = {"y": y, "weights": weights, "groups": groups, "order": order}
+    given = {role: to_pandas(value) for role, value in given.items() if value is not None or role == "y"}
+    values.check_pairing({"x": x, **given})
+    names = values.names_of(x)
+    by_name = {role: name for role in ("groups", "order") if isinstance(name := given.get(role), str)}
+    declared = (
+        [categorical] if isinstance(categorical, str) else list(() if categorical is None else categorical)
+    )
+    if from_frame or declared or by_name or (isinstance(x, pd.Series) and not values.is_numbers(x)):
+        x = values.as_pandas(x, names)
+        given |= {role: x.iloc[:, _position(name, x)] for role, name in by_name.items()}
+        unused = {_position(by_name["groups"], x)} if "groups" in by_name else set()
+        part = _frame_inputs(x, {_position(column, x) for column in declared}, unused, reading)
+    else:
+        matrix = values.as_matrix(x, "x")
+        part = Part(tuple(map(Column, names or input_names(matrix.shape[1]))), matrix)
+    if not part.x.size:
+        raise InputError("x is empty. Give at least one row and one column.")
+    roles = {role: values.per_row(value, role, len(part.x), reading) for role, value in given.items()}
+    part = _complete(replace(part, roles=roles), "x", reading)
+    if test is not None:
+        part = rows.join(part, _test_part(test, part, names is not None, by_name, reading))
+    return rows.finish(part, named=names is not None, from_frame=from_frame)
+
+
+def inputs_like(x: Any, columns: tuple[Column, ...], named: bool, *, missing: Missing = "refuse") -> Array:
+    """New rows, coded as a fitted model's columns. -> (row, column)"""
+    reading = Reading("y", missing=missing)
+    part = _inputs_like(to_pandas(x), columns, named, "x", reading)
+    return rows.for_prediction(_complete(part, "x", reading), columns)
+
+
+def _position(column: str | int, frame: Any) -> int:
+    names = [str(name) for name in frame.columns]
+    if isinstance(column, str) and column in names:
+        return names.index(column)
+    if isinstance(column, int | np.integer) and not isinstance(column, bool) and 0 <= column < len(names):
+        return int(column)
+    raise InputError(f"x has no column {column!r}. {suggest(column, names)}")
+
+
+def _frame_inputs(frame: Any, declared: set[int], unused: set[int], reading: Reading) -> Part:
+    sheet = open_frame(frame)
+    inputs = [i for i in range(len(sheet.header)) if i not in unused]
+    wanted: list[tuple[Cells, Kind | Column]] = []
+    for i in inputs:
+        if i in declared:
+            wanted.append((sheet.cells(i), "category"))
+            continue
+        wanted.append(values.typed(sheet.cells(i), frame.iloc[:, i], reading))
+        if wanted[-1][1] == "number" and sheet.cells(i).column.dtype == "category":
+            warn(
+                f"x: the categories of {sheet.header[i]} are numbers, and are taken as numbers. For a term "
+                f"for each, say {reading.spell('categorical', sheet.header[i])}."
+            )
+    with naming("x"):
+        coded = columns.convert(wanted, sheet, reading)
+        for i, column in zip(inputs, coded, strict=True):
+            columns.check_variety(column, i in declared, "x", reading)
+    return _part(coded, sheet)
+
+
+def _part(coded: list[Coded], sheet: Sheet) -> Part:
+    # Column by column in memory, as pandas gives a frame's numbers: sums then round as they do for those.
+    x = np.array([values for _, values in coded]).reshape(len(coded), len(sheet.lines)).T
+    return Part(tuple(column for column, _ in coded), x)
+
+
+def _inputs_like(x: Any, known: tuple[Column, ...], named: bool, name: str, reading: Reading) -> Part:
+    names = [column.name for column in known]
+    if isinstance(x, pd.Series) and len(known) > 1:
+        x = x.to_frame().T.infer_objects()
+    if isinstance(x, pd.DataFrame):
+        x = _by_name(x, names, named, name)
+    elif all(column.kind == "number" for column in known):
+        matrix = values.as_matrix(x, name)
+        matrix = matrix.T if np.ndim(x) == 1 and len(known) > 1 else matrix
+        _check_width(matrix.shape[1], names, name)
+        return Part(known, matrix)
+    else:
+        flat = len(known) > 1 and np.asarray(x, object).ndim == 1
+        x = values.as_pandas([list(x)] if flat else x, None)
+    _check_width(x.shape[1], names, name)
+    sheet = open_frame(x.set_axis(names, axis="columns"))
+    wanted: list[tuple[Cells, Kind | Column]] = []
+    for i, column in enumerate(known):
+        cells = sheet.cells(i)
+        wanted.append(
+            (values.typed(cells, x.iloc[:, i], reading)[0] if column.kind == "number" else cells, column)
+        )
+    with naming(name):
+        return _part(columns.convert(wanted, sheet, reading), sheet)
+
+
+def _by_name(frame: Any, names: list[str], named: bool, name: str) -> Any:
+    own = [str(column) for column in frame.columns]
+    absent = [column for column in names if column not in own]
+    if own == names:
+        return frame
+    if not absent:
+        for column in (column for column in names if own.count(column) > 1 or names.count(column) > 1):
+            raise InputError(f"Several columns are called {column!r}. Rename all but one.")
+        return frame.iloc[:, [own.index(column) for column in names]]
+    # x1, x2 and so on may stand for positions, unless the frame has one of these names elsewhere.
+    misplaced = any(column in names and names.index(column) != i for i, column in enumerate(own))
+    if names != input_names(len(names)) or misplaced or (named and len(absent) < len(names)):
+        raise InputError(f"{name} has no column {absent[0]!r}. The model takes {', '.join(names)}.")
+    if named and len(own) == len(names) and not isinstance(frame.columns, pd.RangeIndex):
+        warn(
+            f"{name} has the columns {', '.join(own)}, which are taken by position for {', '.join(names)}. "
+            "Rename them, or pass an array."
+        )
+    return frame
+
+
+def _check_width(width: int, names: list[str], name: str) -> None:
+    if width != len(names):
+        raise InputError(f"{name} has {width} columns, but the model takes {len(names)}: {', '.join(names)}.")
+
+
+def _test_part(test: Any, train: Part, named: bool, by_name: dict[str, str], reading: Reading) -> Part:
+    if not isinstance(test, tuple | list) or len(test) != 2:
+        raise InputError("test must be a pair of inputs and labels. Write test=(x, y).")
+    x, y = map(to_pandas, test)
+    values.check_pairing({"test x": x, "test y": y})
+    part = _inputs_like(x, train.columns, named, "test x", reading)
+    if not len(part.x):
+        raise InputError("test x is empty. Give at least one row.")
+    own = values.names_of(x) or []
+    given = {role: x.iloc[:, own.index(c)] for role, c in by_name.items() if is_frame(x) and c in own}
+    roles = {
+        role: values.per_row(value, role, len(part.x), reading, like=train.roles[role][0])
+        for role, value in {"y": y, **given}.items()
+    }
+    return _complete(replace(part, roles=roles), "test x", reading)
+
+
+def _complete(part: Part, name: str, reading: Reading) -> Part:
+    if reading.missing == "refuse":
+        arrays = {name: part.x} | {name[:-1] + role: own[:, None] for role, (_, own) in part.roles.items()}
+        for which, array in arrays.items():
+            for row, column in np.argwhere(np.isnan(array))[:1]:
+                called = f" ({part.columns[column].name})" if which == name else ""
+                raise InputError(
+                    f"{which} is nan in row {row}, column {column}{called}. Drop or fill such rows, "
+                    f"or leave them out with {reading.spell('missing', 'drop')}."
+                )
+    with naming(name):
+        return rows.complete(part, np.arange(len(part.x)), name, reading)

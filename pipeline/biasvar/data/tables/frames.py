@@ -1,0 +1,84 @@
+"""Data frames of pandas and polars."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.api import types
+
+from biasvar.data.table import Column, Level
+from biasvar.data.tables import dates
+from biasvar.data.tables.cells import LARGEST_EXACT_INTEGER, Cells, Sheet, of_objects, of_text
+
+
+def is_frame(value: Any) -> bool:
+    return isinstance(value, pd.DataFrame) or _is_polars(value, "DataFrame", "LazyFrame")
+
+
+def to_pandas(value: Any) -> Any:
+    """Anything that is not of polars comes back as it is."""
+    if _is_polars(value, "LazyFrame"):
+        value = value.collect()
+    return value.to_pandas() if _is_polars(value, "DataFrame", "Series") else value
+
+
+def _is_polars(value: Any, *names: str) -> bool:
+    return type(value).__module__.partition(".")[0] == "polars" and type(value).__name__ in names
+
+
+def open_frame(frame: Any, first_row: int = 0) -> Sheet:
+    frame = to_pandas(frame)
+    header = [str(name) for name in frame.columns]
+    cells = cache(lambda i: of_series(header[i], frame.iloc[:, i]))
+    return Sheet(header, cells, np.arange(len(frame)) + first_row)
+
+
+def of_series(name: str, series: Any) -> Cells:
+    if isinstance(series.dtype, pd.ArrowDtype):
+        series = _without_arrow(series)
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        levels = tuple(map(_level, dtype.categories.tolist()))
+        column = Column(name, "category", levels, "category", categories=levels, ordered=bool(dtype.ordered))
+        return Cells(column, np.where(series.isna(), np.nan, series.cat.codes), verbatim=True)
+    if types.is_bool_dtype(dtype) or (
+        types.is_object_dtype(dtype) and types.infer_dtype(series) == "boolean"
+    ):
+        column = Column(name, "category", (False, True), "bool" if str(dtype) == "bool" else "boolean")
+        return Cells(column, series.astype("boolean").to_numpy(float, na_value=np.nan), verbatim=True)
+    if isinstance(dtype, pd.PeriodDtype):
+        return Cells(Column(name, "date"), dates.days(series.dt.to_timestamp()))
+    if types.is_datetime64_any_dtype(dtype):
+        return Cells(Column(name, "date", dtype=str(dtype)), dates.days(series))
+    if dtype.kind in "iuf":
+        return _of_numbers(name, series)
+    if dtype.kind in "cm" or isinstance(dtype, pd.IntervalDtype):
+        return Cells(Column(name), np.full(len(series), np.nan), unusable=str(dtype))
+    if types.infer_dtype(series) == "string":
+        cells = of_text(name, pa.array(series, pa.large_string(), from_pandas=True))
+    else:
+        cells = of_objects(name, series.astype(object).where(series.notna(), None).tolist())
+    # Every version of pandas has its own usual type for text, which needs no record.
+    usual = cells.text is None or str(dtype) == str(pd.Series(["text"]).dtype)
+    return replace(cells, column=Column(name, dtype=None if usual else str(dtype)), verbatim=True)
+
+
+def _of_numbers(name: str, series: Any) -> Cells:
+    values = series.to_numpy(float, na_value=np.nan)
+    if series.dtype.kind != "f" and (np.abs(values) >= LARGEST_EXACT_INTEGER).any():
+        # As floats, long identifiers that differ would become one group or category.
+        return replace(of_text(name, pa.array(series).cast(pa.string())), verbatim=True)
+    usual = str(series.dtype) == "float64" or isinstance(series.dtype, pd.SparseDtype)
+    return Cells(Column(name, dtype=None if usual else str(series.dtype)), values)
+
+
+def _without_arrow(series: Any) -> Any:
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+    return pa.array(series).to_pandas(types_mapper=nullable.get)
+
+
+def _level(value: Any) -> Level:
+    return value if isinstance(value, str | bool | int | float) else str(value)

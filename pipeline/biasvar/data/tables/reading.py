@@ -1,0 +1,73 @@
+"""The choices that settle how a table is read, and how messages spell them."""
+
+import json
+import shlex
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from biasvar.errors import BiasvarWarning, InputError
+
+Missing = Literal["refuse", "drop", "keep"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    y: str
+    x: list[str] | None = None
+    """The inputs. By default they are the other numeric columns."""
+    weights: str | None = None
+    groups: str | None = None
+    order: str | None = None
+    test_where: dict[str, Any] | None = None
+    """The test rows are those that have all of these values in these columns."""
+    header: bool = True
+    na: list[Any] = field(default_factory=list)
+    missing: Missing = "refuse"
+    categorical: list[str] = field(default_factory=list)
+    sheet: str | None = None
+    decimal: str | None = None
+    default_categories: bool = False
+    """Whether categories and booleans are default inputs too."""
+    labels: bool = False
+    """Whether y may be a category."""
+    spelling: Literal["option", "key", "argument"] = "argument"
+    """Whether the user writes command-line options, the keys of a study file, or Python."""
+
+    def __post_init__(self) -> None:
+        if self.missing not in ("refuse", "drop", "keep"):
+            raise InputError(f"missing is {self.missing!r}. Choose from: refuse, drop, keep.")
+
+    def spell(self, name: str, value: str | bool) -> str:
+        """A setting as this user would write it."""
+        if self.spelling == "option":
+            if isinstance(value, bool):
+                return f"--{name}" if value else f"--no-{name}"
+            # After a space, a value that starts with a dash would be taken for an option.
+            return f"--{name}{'=' if value.startswith('-') else ' '}{shlex.quote(value)}"
+        written = json.dumps([value] if name in ("na", "categorical", "x") else value, ensure_ascii=False)
+        if self.spelling == "key":
+            return f"data.{name} = {written}"
+        return f"{name}={value if isinstance(value, bool) else written}"
+
+
+class TableError(Exception):
+    """What is wrong, as a sentence that follows the table's name."""
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    try:
+        yield
+    except TableError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, BiasvarWarning, 3)
+
+
+def listed(values: list[Any], most: int = 8) -> str:
+    return ", ".join(map(str, values[:most])) + ", …" * (len(values) > most)

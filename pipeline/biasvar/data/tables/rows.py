@@ -1,0 +1,134 @@
+"""From coded columns to a `Table`: missing values, weights of zero, and test rows."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from biasvar.arrays import Array, Index, Mask
+from biasvar.data.table import Column, Table
+from biasvar.data.tables import categories
+from biasvar.data.tables.columns import Coded
+from biasvar.data.tables.reading import Reading, TableError, listed, warn
+from biasvar.errors import InputError
+
+
+@dataclass(frozen=True)
+class Part:
+    """The rows of one source."""
+
+    columns: tuple[Column, ...]
+    x: Array  # (row, column)
+    roles: dict[str, Coded] = field(default_factory=dict)
+    """Whichever of y, weights, groups, order and is_test the source has."""
+    dropped: int = 0
+
+    def where(self, keep: Mask) -> "Part":
+        if keep.all():
+            return self
+        roles = {role: (column, values[keep]) for role, (column, values) in self.roles.items()}
+        return replace(self, x=self.x[keep], roles=roles)
+
+    def incomplete(self, reading: Reading) -> Mask:
+        gaps = np.zeros(len(self.x), bool) if reading.missing == "keep" else np.isnan(self.x).any(axis=1)
+        for _, values in self.roles.values():
+            gaps |= np.isnan(values)
+        return np.asarray(gaps)
+
+
+def part_of(inputs: list[Coded], roles: dict[str, Coded], rows: int) -> Part:
+    x = np.column_stack([values for _, values in inputs]) if inputs else np.empty((rows, 0))
+    return Part(tuple(column for column, _ in inputs), x, roles)
+
+
+def complete(part: Part, lines: Index, source: object, reading: Reading) -> Part:
+    """Refuse the rows that lack a value, or drop and count them."""
+    gaps = part.incomplete(reading)
+    count = int(gaps.sum())
+    if not count:
+        return part
+    needed = list(part.roles.values())
+    needed += [] if reading.missing == "keep" else zip(part.columns, part.x.T, strict=True)
+    lacking = {column.name: values for column, values in needed if np.isnan(values).any()}
+    if reading.missing == "refuse" or count == len(gaps):
+        row = int(gaps.argmax())
+        name = next(name for name, values in lacking.items() if np.isnan(values[row]))
+        remedy = f"Fill them in, or leave such rows out with {reading.spell('missing', 'drop')}."
+        if count == len(gaps):
+            remedy = f"Fill them in, or do without the columns that have gaps: {listed(list(lacking))}."
+        raise TableError(
+            f"row {lines[row]}, column {name} has no value ({count} of {len(gaps)} rows lack one). {remedy}"
+        )
+    warn(f"{source}: dropped {count} of {len(gaps)} rows with missing values, in {listed(list(lacking))}.")
+    return replace(part.where(~gaps), dropped=part.dropped + count)
+
+
+def join(train: Part, test: Part) -> Part:
+    """The test part was coded like the other, so its categories start with the same levels."""
+    rows = len(test.x)
+    roles = {"is_test": (Column("test"), np.repeat([0.0, 1.0], [len(train.x), rows]))}
+    for role, (column, values) in train.roles.items():
+        column, own = test.roles.get(role) or (column, _stand_in(role, values, rows))
+        roles[role] = (column, np.concatenate([values, own]))
+    return Part(test.columns, np.concatenate([train.x, test.x]), roles, train.dropped + test.dropped)
+
+
+def _stand_in(role: str, known: Array, rows: int) -> Array:
+    """Test rows that do not say otherwise weigh 1, are each a group, and come last."""
+    if role == "weights":
+        return np.ones(rows)
+    return np.asarray(known.max() + 1 + (np.arange(rows) if role == "groups" else np.zeros(rows)))
+
+
+def finish(part: Part, *, named: bool, from_frame: bool) -> Table:
+    if "weights" in part.roles:
+        weights = part.roles["weights"][1]
+        if weights.min() < 0 or not weights.any():
+            raise InputError(
+                f"The weights go down to {weights.min():g}. They must not be negative, nor all zero."
+            )
+        # A row of weight zero is no observation: it must neither be scored nor count as a degree of freedom.
+        part = part.where(weights != 0)
+    columns, x = list(part.columns), part.x
+    for i, column in enumerate(columns):
+        if column.kind == "category":
+            columns[i], x[:, i] = categories.settle(column, x[:, i])
+    response, y = part.roles["y"]
+    if response.kind == "category":
+        response, y = categories.settle(response, y)
+    if (np.abs(x) > 1e70).any() or (np.abs(y) > 1e70).any():
+        raise InputError("The data hold values above 1e70, whose products overflow. Rescale them.")
+    given = {role: values for role, (_, values) in part.roles.items()}
+    is_test = given["is_test"] == 1 if "is_test" in given else None
+    if is_test is not None and (is_test.all() or not is_test.any()):
+        raise InputError(
+            f"No {'training' if is_test.any() else 'test'} rows are left. "
+            "Check which rows are marked for the test, and their missing values and weights."
+        )
+    return Table(
+        columns=tuple(columns),
+        x=x,
+        response=response,
+        y=y,
+        weights=given.get("weights"),
+        groups=pd.factorize(given["groups"])[0] if "groups" in given else None,
+        order=given.get("order"),
+        is_test=is_test,
+        named=named,
+        from_frame=from_frame,
+        dropped=part.dropped,
+    )
+
+
+def for_prediction(part: Part, known: tuple[Column, ...]) -> Array:
+    """Give the code -1 to the categories that the model has not seen."""
+    for i, (column, before) in enumerate(zip(part.columns, known, strict=True)):
+        if before.kind == "category" and (unknown := part.x[:, i] >= len(before.levels)).any():
+            warn(
+                f"Column {column.name} has categories that the model has not seen, in {unknown.sum()} of "
+                f"{len(unknown)} rows: {listed(list(column.levels[len(before.levels) :]))}. Built-in models "
+                f"treat them as {listed(list(before.levels[:1]))}. "
+                "Check their spelling, or fit with such rows."
+            )
+            part.x[unknown, i] = -1
+    return part.x
