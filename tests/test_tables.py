@@ -222,6 +222,12 @@ FORMS = {
         {"name": "t.zip"},
     ),
     "arff": (trial(ARFF, "{d},{g}"), {"name": "t.arff"}),
+    "arff with strings": (
+        trial(ARFF.replace("@data", "@attribute plot string\n@data"), "{d}, {g}, 'it\\'s 5%, {plot}' % seen"),
+        {"name": "t.arff"},
+    ),
+    "arff with tabs": (trial(ARFF, "{d}\t{g}"), {"name": "t.arff"}),
+    "names in single quotes": (trial("'dose' 'gain'\n", "{d} {g}"), {}),
     "arff in gzip": (gzip.compress(trial(ARFF, "{d}, {g}").encode()), {"name": "t.gz"}),
     "parquet": (pd.DataFrame({"dose": DOSE, "gain": GAIN}).to_parquet(), {"name": "t.parquet"}),
 }
@@ -257,6 +263,7 @@ EATEN = "A,0.5,11\nB,1.5,7\nA,2.5,3\nB,3.5,7\nA,4.5,9\n"
     ("content", "options", "message"),
     [
         (EATEN, {"y": "3"}, "row 3 holds numbers.*--no-header"),
+        ("8 rows,of trials\n" + trial("", "{d},{g}"), NO_HEADER, "row 1.*start it with '# '"),
         (EATEN, {"y": "11"}, "row 1 holds numbers.*--no-header"),
         ("5,7\n1,2\n3,4\n", {"y": "2"}, "row 2 holds numbers.*--no-header"),
         (trial("", "{d}.0 {g}"), {"y": "2", "spelling": "key"}, "data.header = false"),
@@ -407,7 +414,7 @@ def test_parquet_names_its_extra(monkeypatch):
 
 def test_arff_has_categories_dates_and_gaps():
     content = (
-        "@RELATION t\n@ATTRIBUTE 'the site' {west,Höhe}\n@attribute day date yyyy-MM-dd\n"
+        "@RELATION t\n@ATTRIBUTE 'the site' { west , Höhe }\n@attribute day date yyyy-MM-dd\n"
         "@attribute gain numeric\n@DATA\nwest,1970-01-03,1\n% a remark\nHöhe,1970-01-04,2\n?,?,3\n"
     )
     table, _ = read(content, x=["the site", "day"], missing="keep")
@@ -484,9 +491,10 @@ def test_columns_with_a_role_are_no_default_inputs():
     }
 
 
-def test_months_give_an_order_and_are_no_default_input():
-    table, _ = read("month,dose,gain\n1970-02,1,1\n1970-01,2,2\n", order="month")
-    assert (table.names, table.order.tolist()) == (["dose"], [31, 0])
+@pytest.mark.parametrize(("later", "first"), [("1970-04", "1970-01"), ("1970Q2", "1970Q1")])
+def test_periods_give_an_order_and_are_no_default_input(later, first):
+    table, said = read(f"when,dose,gain\n{later},1,1\n{first},2,2\n", order="when")
+    assert (table.names, table.order.tolist(), said) == (["dose"], [90, 0], "")
 
 
 def test_test_rows_share_the_categories_and_groups():

@@ -1,20 +1,28 @@
-"""Weka's ARFF, which SciPy parses."""
+"""Weka's ARFF. SciPy parses the declarations, and pandas the rows.
+
+SciPy's own reading of rows takes no strings, and ignores surplus values without a word.
+"""
 
 import csv
-import html
 import io
 import re
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from biasvar.data.tables.cells import Sheet
-from biasvar.data.tables.frames import open_frame
+from biasvar.data.table import Column
+from biasvar.data.tables import dates
+from biasvar.data.tables.cells import Cells, Sheet, of_text
+from biasvar.data.tables.frames import of_series
 from biasvar.data.tables.reading import TableError
 
 _START = re.compile(r"(?:\s|%[^\r\n]*[\r\n])*+@relation\s", re.I)
+_TEXT_TYPE = re.compile(r"(?<=\s)string$|\{.*\}\s*(%.*)?$", re.I)
+_QUOTE = re.compile(r"""(?:^|[,\s])(['"])""")
 
 
 def is_arff(text: str) -> bool:
@@ -22,48 +30,81 @@ def is_arff(text: str) -> bool:
 
 
 def open_arff(text: str) -> Sheet:
+    stripped = (line.strip() for line in io.StringIO(text, newline=None))
+    lines = {number: line for number, line in enumerate(stripped, 1) if line and not line.startswith("%")}
+    start = next((number for number, line in lines.items() if line.lower().startswith("@data")), None)
+    if start is None:
+        raise _unreadable("it has no @data line")
+    meta = _declarations([line for number, line in lines.items() if number <= start])
+    rows = {number: line for number, line in lines.items() if number > start}
+    if any(line.startswith("{") for line in rows.values()):
+        raise TableError("it is sparse ARFF, which is not read. Save it as dense ARFF or CSV.")
+    names = [name.strip("'\"") for name in meta.names()]
+    frame = _split(rows, len(names))
+
+    def cells(i: int) -> Cells:
+        written = frame[i].str.strip().str.strip("'\"")
+        return _typed(names[i], written.mask(written.isin(["?", ""])), *meta[meta.names()[i]])
+
+    return Sheet(names, cache(cells), np.array(list(rows)))
+
+
+def _declarations(lines: list[str]) -> Any:
     from scipy.io import arff
 
-    # SciPy holds categories as ASCII, and takes an indented keyword or comment for data.
-    escaped = text.replace("&", "&amp;").encode("ascii", "xmlcharrefreplace").decode()
-    lines = [line.strip() for line in escaped.splitlines()]
+    # The rows say which categories there are, so every kind of text is declared alike.
+    header = "".join(_TEXT_TYPE.sub(" {a,b}", line) + "\n" for line in lines)
+    # SciPy asks for the form of a date, which ARFF lets a file leave out.
+    header = re.sub(r"(?im)^(@attribute\s.+\sdate)$", r"\1 yyyy-MM-dd", header)
     try:
-        records, meta = arff.loadarff(io.StringIO("\n".join(lines) + "\n"))
-    except NotImplementedError:
+        meta = arff.loadarff(io.StringIO(header))[1]
+    except (arff.ArffError, csv.Error, ValueError, NotImplementedError, StopIteration) as error:
+        raise _unreadable(error) from None
+    if not meta.names() or "relational" in meta.types():
+        raise _unreadable("it needs attributes that are numeric, nominal, strings or dates")
+    return meta
+
+
+def _split(rows: dict[int, str], width: int) -> Any:
+    """One column more than declared, for a comma at the end of a row."""
+    body = "\n".join(rows.values())
+    quote = _QUOTE.search(body)
+    separator = "," if "," in body or width == 1 else " "
+    try:
+        frame = pd.read_csv(
+            io.StringIO(f"{separator.join('?' * (width + 1))}\n{body}"),
+            sep="," if separator == "," else r"\s+",
+            header=None,
+            dtype=str,
+            na_filter=False,
+            quotechar=quote[1] if quote else "'",
+            escapechar="\\",
+            skipinitialspace=True,
+            comment="%",
+        )[1:]
+    except pd.errors.ParserError:
+        raise _unreadable(f"a quote is left open, or a row has more than {width} values") from None
+    if len(frame) != len(rows):
+        raise _unreadable("a quote is left open")
+    for row in np.flatnonzero(frame[width].str.strip() != "")[:1]:
         raise TableError(
-            "it has string attributes, which the ARFF reader does not take. Remove them, declare them as "
-            "nominal, or save the table as CSV."
-        ) from None
-    except (arff.ArffError, csv.Error, ValueError, IndexError, StopIteration) as error:
-        if any(line.startswith("{") for line in lines):
-            raise TableError("it is sparse ARFF, which is not read. Save it as dense ARFF or CSV.") from None
-        cause = "a row has too few values" if isinstance(error, IndexError) else str(error) or "no @data line"
-        raise TableError(f"it cannot be read as ARFF ({cause}). Correct it, or save it as CSV.") from None
-    columns = {_name(name): _column(records[name], *meta[name]) for name in meta.names()}
-    start = next(i for i, line in enumerate(lines) if line.lower().startswith("@data")) + 1
-    numbers = [i + 1 for i in range(start, len(lines)) if lines[i] and not lines[i].startswith("%")]
-    for number in numbers:
-        _check_width(lines[number - 1], number, len(columns))
-    return replace(open_frame(pd.DataFrame(columns)), lines=np.array(numbers))
+            f"row {list(rows)[row]} has {width + 1} values, but there are {width} attributes. "
+            "Write numbers with a decimal point, and give row weights a column of their own."
+        )
+    return frame
 
 
-def _check_width(line: str, number: int, width: int) -> None:
-    """SciPy ignores surplus values, so a decimal comma would shift the columns without a word."""
-    if line.count(",") >= width:
-        unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", "x", line).partition("%")[0].rstrip(", ")
-        if (count := unquoted.count(",") + 1) > width:
-            raise TableError(
-                f"row {number} has {count} values, but there are {width} attributes. "
-                "Write numbers with a decimal point, and give row weights a column of their own."
-            )
-
-
-def _name(written: str) -> str:
-    return html.unescape(written).strip("'\"")
-
-
-def _column(values: Any, kind: str, levels: Any) -> Any:
+def _typed(name: str, written: Any, kind: str, date_format: Any) -> Cells:
     if kind == "nominal":
-        codes = pd.Index(list(dict.fromkeys(levels))).get_indexer(values.astype(str))
-        return pd.Categorical.from_codes(codes, [html.unescape(level) for level in dict.fromkeys(levels)])
-    return values.astype("datetime64[us]") if kind == "date" else values
+        cells = of_series(name, written.astype("category"))
+        return replace(cells, column=Column(name, "category", cells.column.levels))
+    if kind == "date":
+        moments = pd.to_datetime(written, format=date_format, errors="coerce", utc=True)
+        # Dates in another form than the declared one stay text, and are judged only if they are used.
+        if moments.isna().equals(written.isna()):
+            return Cells(Column(name, "date"), dates.days(moments))
+    return of_text(name, pa.array(written, pa.large_string(), from_pandas=True))
+
+
+def _unreadable(cause: object) -> TableError:
+    return TableError(f"it cannot be read as ARFF ({cause}). Correct it, or save it as CSV.")

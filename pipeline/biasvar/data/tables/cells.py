@@ -85,8 +85,8 @@ def folded(name: str) -> str:
 
 
 def bare(name: str) -> str:
-    """A name without the mark that makes its header a comment."""
-    return folded(name).lstrip("# ") or folded(name)
+    """A name without the mark that makes its header a comment, and without single quotes."""
+    return folded(name).lstrip("# ").strip("'") or folded(name)
 
 
 def is_missing(cell: str) -> bool:

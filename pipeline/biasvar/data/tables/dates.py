@@ -16,14 +16,15 @@ _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _YEAR_FIRST = re.compile(rf"\d{{4}}(?:[-/]\d\d?|([-/.])\d\d?\1\d\d?{_TIME})")
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}})({_TIME})")
 _IN_WORDS = re.compile(
-    rf"(?:(?:\d\d?\.?[- ])?{_MONTH}|{_MONTH} \d\d?,?)[- ]\d{{4}}{_TIME}|\d{{4}}-?Q[1-4]|\d\d?/\d{{4}}", re.I
+    rf"(?:(?:\d\d?\.?[- ])?{_MONTH}|{_MONTH} \d\d?,?)[- ]\d{{4}}{_TIME}|\d\d?/\d{{4}}", re.I
 )
+_QUARTER = re.compile(r"\d{4}-?Q[1-4]", re.I)
 _SHORT_YEAR = re.compile(rf"\d\d?([-/. ])(?:\d\d?|{_MONTH})\1\d\d{_TIME}", re.I)
 _REMEDY = "Write dates as year-month-day, such as 2024-02-01."
 
 
 def is_date(cell: str) -> bool:
-    return any(form.fullmatch(cell) for form in (_YEAR_FIRST, _YEAR_LAST, _IN_WORDS, _SHORT_YEAR))
+    return any(form.fullmatch(cell) for form in (_YEAR_FIRST, _YEAR_LAST, _IN_WORDS, _QUARTER, _SHORT_YEAR))
 
 
 def days(moments: Any) -> Array:
@@ -75,7 +76,9 @@ def _parse(written: list[str], reordered: str) -> Array:
     for which in np.flatnonzero(np.isnan(values)):
         cell = standard[which]
         with suppress(ValueError):
-            if _IN_WORDS.fullmatch(cell):
+            if _QUARTER.fullmatch(cell):
+                values[which] = days([pd.Period(cell, "Q").start_time])[0]
+            elif _IN_WORDS.fullmatch(cell):
                 values[which] = days([pd.Timestamp(cell)])[0]
             elif dated[which] and " " in cell:
                 # The date is read strictly, or pandas would swap a month past 12 with the day.

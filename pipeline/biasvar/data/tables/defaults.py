@@ -27,7 +27,7 @@ def default_inputs(sheet: Sheet, taken: set[int], source: object, reading: Readi
             else:
                 chosen.append(i)
         elif looks[i] == "category" and name and reading.default_categories:
-            if categories.is_nearly_unique(categories.convert(sheet.cells(i), reading.na)[1]):
+            if _is_names(sheet.cells(i), reading):
                 warn(
                     f"{source}: {name} is not used as an input, since it has a different value in nearly "
                     f"every row. To use it anyway, say {reading.spell('categorical', name)}."
@@ -36,8 +36,12 @@ def default_inputs(sheet: Sheet, taken: set[int], source: object, reading: Readi
                 chosen.append(i)
         else:
             skipped.append(name or f"column {i + 1}")
-    usable = [sheet.header[i] for i in present if i not in taken and looks[i] in ("category", "date")]
-    usable = [name for name in usable if name in skipped]
+    unused = [i for i in present if sheet.header[i] in skipped]
+    usable = [
+        sheet.header[i]
+        for i in unused
+        if looks[i] == "date" or (looks[i] == "category" and not _is_names(sheet.cells(i).head(), reading))
+    ]
     remedy = (
         f" To use a category or date, name it as an input: {reading.spell('x', usable[0])}." if usable else ""
     )
@@ -52,6 +56,10 @@ def default_inputs(sheet: Sheet, taken: set[int], source: object, reading: Readi
         warn(f"{source}: not used as inputs, being {what}: {', '.join(skipped)}.{remedy}")
     # Two inputs of one name could not be told apart in a result.
     return [sheet.position(sheet.header[i]) for i in chosen]
+
+
+def _is_names(cells: Cells, reading: Reading) -> bool:
+    return categories.is_nearly_unique(categories.convert(cells, reading.na)[1])
 
 
 def _is_counter(cells: Cells, sheet: Sheet, source: object, reading: Reading) -> bool:

@@ -82,7 +82,10 @@ def convert(columns: list[Cells], sheet: Sheet, reading: Reading) -> list[Array]
 
     if not readings:
         row, column = max(faults, key=lambda fault: (not is_numeric(content(*fault)), fault[::-1]))
-        raise TableError(f"{place(row, column)}, {_fault(content(row, column), columns[column], reading)}")
+        cause = _fault(content(row, column), columns[column], reading)
+        if row == 0 and not reading.header:
+            cause = "which is not a number. If that row is a title or holds names, start it with '# '."
+        raise TableError(f"{place(row, column)}, {cause}")
     if len(readings) > 1:
         for column, (first, second) in enumerate(zip(*readings.values(), strict=True)):
             for row in np.flatnonzero((first != second) & ~(np.isnan(first) & np.isnan(second)))[:1]:
