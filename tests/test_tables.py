@@ -209,6 +209,7 @@ FORMS = {
     "aligned, a word first": (trial("dose  gain  plot name\n", "{d:4}{g:6}  {plot}"), {}),
     "aligned, shared gap": (trial("plot      dose  gain\n", "Field {d}x  {d:4}{g:6}"), {}),
     "aligned, empty cell": (trial("dose  site  gain\n", "{d:4}  {site}{g:6}").replace("west", "    "), {}),
+    "aligned, row names": (trial("       \t      dose gain\n", "Plot_number_{d}xx\t{d}   {g}"), {}),
     "printed frame": (pd.DataFrame({"dose": DOSE, "gain": GAIN}).to_string(), {}),
     "quoted line break": (trial("note,dose,gain\n", '"a\nb, c",{d},{g}'), {}),
     "space before a quote": (trial("note, dose, gain\n", 'a, "{d}", "{g}"'), {}),
@@ -455,6 +456,11 @@ def test_levels_are_sorted_and_keep_distinct_codes_apart(cells, levels, codes):
     content = "c,gain\n" + "".join(f"{cell},1\n" for cell in cells.split())
     table, _ = read(content, categorical=["c"], na=[-99], missing="drop")
     assert (table.columns[0].levels, table.x[:, 0].tolist()) == (levels, codes)
+
+
+@pytest.mark.parametrize("other", ["EAST", "east.", "ｅａｓｔ"])
+def test_categories_that_are_spelt_nearly_alike_give_a_warning(other):
+    assert "spell them alike" in read(f"site,gain\neast,1\n{other},2\n", x=["site"])[1]
 
 
 def test_keep_keeps_missing_inputs_and_drops_rows_without_y():

@@ -92,7 +92,7 @@ def _frame_inputs(frame: Any, declared: set[int], unused: set[int], reading: Rea
     with naming("x"):
         coded = columns.convert(wanted, sheet, reading)
         for i, column in zip(inputs, coded, strict=True):
-            columns.check_variety(column, i in declared, "x", reading)
+            columns.check_categories(column, i in declared, "x", reading)
     return _part(coded, sheet)
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from biasvar.arrays import Array, Index
 from biasvar.data.table import Column, Level, label
-from biasvar.data.tables.cells import LARGEST_EXACT_INTEGER, MISSING, Cells
+from biasvar.data.tables.cells import LARGEST_EXACT_INTEGER, MISSING, Cells, folded
 from biasvar.data.tables.numbers import missing_codes, number
 
 BOOLEANS = {"false": False, "true": True}
@@ -92,6 +92,15 @@ def is_nearly_unique(codes: Array) -> bool:
     filled = codes[~np.isnan(codes)]
     count = len(pd.unique(filled))
     return count > 5 and count >= 0.9 * len(filled)
+
+
+def spelt_alike(levels: Sequence[Level]) -> tuple[str, str] | None:
+    """Two levels that differ only in case, spacing or a full stop."""
+    seen: dict[str, str] = {}
+    for level in levels:
+        if isinstance(level, str) and (first := seen.setdefault(folded(level).rstrip("."), level)) != level:
+            return first, level
+    return None
 
 
 def _tidy(word: str) -> str:

@@ -81,9 +81,16 @@ def convert(wanted: list[tuple[Cells, Kind | Column]], sheet: Sheet, reading: Re
     return coded
 
 
-def check_variety(coded: Coded, declared: bool, source: object, reading: Reading) -> None:
+def check_categories(coded: Coded, declared: bool, source: object, reading: Reading) -> None:
     column, codes = coded
-    if column.kind != "category" or not categories.is_nearly_unique(codes):
+    if column.kind != "category":
+        return
+    if alike := categories.spelt_alike(column.levels):
+        warn(
+            f"{source}: column {column.name} has both {alike[0]!r} and {alike[1]!r}, which count as two "
+            "categories. If they are one, spell them alike."
+        )
+    if not categories.is_nearly_unique(codes):
         return
     cause = (
         f"column {column.name} has a different value in nearly every row ({len(column.levels):,} in "

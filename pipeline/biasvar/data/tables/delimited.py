@@ -18,7 +18,7 @@ from biasvar.data.tables.reading import Reading, TableError
 
 
 def open_text(text: str, wanted: list[str], reading: Reading) -> Sheet:
-    if "\0" in text[:1000]:
+    if text.count("\0", 0, 1000) > 2:
         raise TableError("it is neither text nor a known kind of table. Save it as CSV, in UTF-8.")
     content = text.rstrip("\x1a").encode(errors="replace")
     content += b"" if content.endswith((b"\n", b"\r")) else b"\n"
@@ -128,6 +128,11 @@ def _aligned(content: bytes, grid: Grid, header: Header) -> tuple[list[str], Gri
     """Aligned columns may have empty cells, and cells with spaces. Each must stand under its own name."""
     if b"  " not in content or b'"' in content:
         return None
+    if header.line and (grid.widths == len(header.names) + 1).all():
+        # An indented header leaves room for row names, which may reach under its first name.
+        indented = content.splitlines()[header.line - 1][:1].isspace()
+        if indented and _may_be_row_names(grid.table.column(0)):
+            return None
     if not header.line:
         cut = split_aligned(content, grid.lines.tolist())
         return (header.names, cut) if cut.table.num_columns == len(header.names) else None

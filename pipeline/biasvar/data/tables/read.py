@@ -99,7 +99,7 @@ def _first_part(sheet: Sheet, name: str, reading: Reading) -> Part:
         wanted.append((cells, "category" if i in declared else columns.kind_of(cells, reading)))
     coded = columns.convert(list(wanted), sheet, reading)
     for i, column in zip(inputs, coded[len(roles) :], strict=True):
-        columns.check_variety(column, i in declared, name, reading)
+        columns.check_categories(column, i in declared, name, reading)
     given = dict(zip(roles, coded, strict=False))
     if marks:
         given["is_test"] = _marked(sheet, marks, reading)
