@@ -100,6 +100,7 @@ def test_numeric_categories_stay_numbers_with_a_warning():
         (pd.DataFrame({"a": [1, np.inf, 3]}), {}, "row 1, column a holds inf"),
         (pd.DataFrame({"a": pd.to_timedelta([1, 2, 3])}), {}, "column a has the type timedelta"),
         (pd.DataFrame({"a": ["1", "2", "x"]}), {}, "row 2, column a holds 'x'"),
+        (pd.DataFrame({"a": [[1], [2], [1]]}), {}, "column a has the type list"),
         ([1, 2, 1e80], {}, "above 1e70"),
         ([1, 2], {}, "y has shape"),
         (Y, {"weights": [0, 0, 0]}, "nor all zero"),

@@ -25,6 +25,8 @@ def looks(cells: Cells, reading: Reading) -> Kind | Literal["empty", "unusable"]
         return "unusable"
     if cells.column.kind != "number":
         return cells.column.kind
+    if not reading.na and (plain := numbers.plain(cells)) is not None and not np.isnan(plain).all():
+        return "number"
     words = _words(cells, reading)
     typed = int(np.count_nonzero(~np.isnan(cells.values)))
     if not words:
@@ -48,7 +50,7 @@ def kind_of(cells: Cells, reading: Reading) -> Kind:
 def is_boolean(cells: Cells, reading: Reading) -> bool:
     if cells.column.kind == "category":
         return bool(cells.column.levels) and all(isinstance(level, bool) for level in cells.column.levels)
-    words = _words(cells.head(), reading)
+    words = _words(cells.head(), reading) if numbers.plain(cells.head(1)) is None else []
     return bool(words) and all(word.lower() in categories.BOOLEANS for word in words)
 
 

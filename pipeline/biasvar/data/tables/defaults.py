@@ -1,6 +1,7 @@
 """The inputs of a table whose user names none."""
 
 import re
+from collections import Counter
 
 import numpy as np
 
@@ -55,7 +56,8 @@ def default_inputs(sheet: Sheet, taken: set[int], source: object, reading: Readi
         what = "dates, empty or unnamed" if reading.default_categories else "text, dates, empty or unnamed"
         warn(f"{source}: not used as inputs, being {what}: {', '.join(skipped)}.{remedy}")
     # Two inputs of one name could not be told apart in a result.
-    return [sheet.position(sheet.header[i]) for i in chosen]
+    counts = Counter(sheet.header)
+    return [i if counts[sheet.header[i]] == 1 else sheet.position(sheet.header[i]) for i in chosen]
 
 
 def _is_names(cells: Cells, reading: Reading) -> bool:

@@ -13,6 +13,8 @@ from biasvar.data.table import Column, Level
 from biasvar.data.tables import dates
 from biasvar.data.tables.cells import LARGEST_EXACT_INTEGER, Cells, Sheet, of_objects, of_text
 
+_NO_SINGLE_VALUE = (list, dict, set, np.ndarray, complex)
+
 
 def is_frame(value: Any) -> bool:
     return isinstance(value, pd.DataFrame) or _is_polars(value, "DataFrame", "LazyFrame")
@@ -60,7 +62,10 @@ def of_series(name: str, series: Any) -> Cells:
     if types.infer_dtype(series) == "string":
         cells = of_text(name, pa.array(series, pa.large_string(), from_pandas=True))
     else:
-        cells = of_objects(name, series.astype(object).where(series.notna(), None).tolist())
+        objects = series.astype(object).where(series.notna(), None).tolist()
+        for kind in (kind for kind in set(map(type, objects)) if issubclass(kind, _NO_SINGLE_VALUE)):
+            return Cells(Column(name), np.full(len(series), np.nan), unusable=kind.__name__)
+        cells = of_objects(name, objects)
     # Every version of pandas has its own usual type for text, which needs no record.
     usual = cells.text is None or str(dtype) == str(pd.Series(["text"]).dtype)
     return replace(cells, column=Column(name, dtype=None if usual else str(dtype)), verbatim=True)

@@ -66,7 +66,10 @@ def _numbered(rows: Rows, wanted: set[str]) -> Header | None:
 
 def not_found(reading: Reading) -> TableError:
     if not reading.header:
-        return TableError("no table was found: there are no rows of data. Check the file.")
+        return TableError(
+            f"no table was found in the first {HEADER_WITHIN} filled rows. "
+            "Check the file, or shorten its comments."
+        )
     return TableError(
         "no table was found. It needs a row of column names with rows of numbers below it. "
         f"If it has no names, {without_header(reading)}"

@@ -55,7 +55,7 @@ def convert(columns: list[Cells], sheet: Sheet, reading: Reading) -> list[Array]
     """Each column's numbers, with NaN for missing values."""
     readings: dict[str, list[Array]] = {}
     faults = []
-    plain = [_plain(cells) for cells in columns]
+    ready = [plain(cells) for cells in columns]
     for mark in reading.decimal or ".,":
         try:
             readings[mark] = [
@@ -64,12 +64,12 @@ def convert(columns: list[Cells], sheet: Sheet, reading: Reading) -> list[Array]
                     cells,
                     reading.na,
                 )
-                for j, (cells, known) in enumerate(zip(columns, plain, strict=True))
+                for j, (cells, known) in enumerate(zip(columns, ready, strict=True))
             ]
         except _BadCellError as fault:
             faults.append(fault.args)
         # 1.234 has a decimal point, unless semicolons hint at a spreadsheet that groups thousands with it.
-        unusual = (cells.text for cells, known in zip(columns, plain, strict=True) if known is None)
+        unusual = (cells.text for cells, known in zip(columns, ready, strict=True) if known is None)
         if "." in readings and not sheet.semicolons and not any(map(_has_comma, unusual)):
             break
 
@@ -115,7 +115,7 @@ def _floats(text: Text) -> Array:
     return np.asarray(pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False))
 
 
-def _plain(cells: Cells) -> Array | None:
+def plain(cells: Cells) -> Array | None:
     """A column of nothing but plain numbers, which is the usual one, needs no pattern."""
     if cells.text is None:
         return cells.values

@@ -67,12 +67,13 @@ def check_size(size: int, remedy: str = "Unpack it yourself, or save it as plain
 
 
 def _limited(stream: Any) -> bytes:
-    unpacked = io.BytesIO()
+    """Measured before it is kept, so that a file past the limit never fills the memory."""
     with stream:
-        while piece := stream.read(2**22):
-            unpacked.write(piece)
-            check_size(unpacked.tell())
-    return unpacked.getvalue()
+        size = 0
+        while piece := stream.read(2**18):
+            check_size(size := size + len(piece))
+        stream.seek(0)
+        return bytes(stream.read(size))
 
 
 def _is_hidden(entry: zipfile.ZipInfo) -> bool:

@@ -1,6 +1,5 @@
 """One argument of a Python call as numbers, or as a column."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -110,7 +109,6 @@ def per_row(values: Any, role: str, rows: int, reading: Reading, like: Column | 
             cells, kind = columns.as_order(cells, reading)
         elif role == "y" and cells.text is None and cells.column.kind != "category":
             kind = "number"
-            cells = replace(cells, column=replace(cells.column, dtype=None)) if like is None else cells
         return columns.convert([(cells, like or kind)], sheet, reading)[0]
 
 
