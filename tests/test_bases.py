@@ -5,7 +5,7 @@ import pytest
 
 import biasvar
 import oracle
-from biasvar.models.bases.kinds import BASES
+from biasvar.models.bases import BASES
 from support import GRID, UNIFORM, linear_study, study
 
 
@@ -40,7 +40,7 @@ CASES = {
 
 
 def test_every_basis_has_a_case():
-    assert set(BASES) - set(CASES) == {"network"}
+    assert set(BASES) - set(CASES) == set()
 
 
 @pytest.mark.parametrize("fixed", [False, True])

@@ -56,7 +56,8 @@ LEARNERS = {
 def test_every_learner_gives_the_same_digest_on_two_workers():
     alone = {name: biasvar.run(document).digest for name, document in LEARNERS.items()}
     assert all(
-        plan_of(d).units[0].shape.leaf < plan_of(d).settings.grid.most_replicates for d in LEARNERS.values()
+        plan_of(d).units[0].workload.leaf < plan_of(d).settings.grid.most_replicates
+        for d in LEARNERS.values()
     )
     loopback = {
         "host": "127.0.0.1",
@@ -70,19 +71,23 @@ def test_every_learner_gives_the_same_digest_on_two_workers():
         before = cluster.scheduler.n_tasks
         biasvar.run(study())
         assert cluster.scheduler.n_tasks > before, "the active client was not used"
-        with pytest.raises(biasvar.StoppedError, match=r"degree 0, lam 0, sample size 12, replicate \d+"):
-            biasvar.run(
-                study(
-                    estimator={"name": "KNeighborsRegressor", "params": {"n_neighbors": 99}}, degree=0, lam=0
-                )
-            )
+
+        class Fussy:
+            def fit(self, x, y):
+                assert len(y) < 20, "too many rows"
+
+            def predict(self, x):
+                return x[:, 0]
+
+        with pytest.raises(biasvar.StoppedError, match=r"sample size 30, replicate \d+.*too many rows"):
+            biasvar.run(study(estimator=Fussy(), degree=0, lam=0, sample_size=[12, 30]))
 
 
 def test_a_fresh_workers_threads_can_all_look_up_a_regressor_at_once():
     script = (
         "import sys; from concurrent.futures import ThreadPoolExecutor; "
-        "from biasvar.study.estimator import Estimator; sys.setswitchinterval(1e-5); "
-        "print(*ThreadPoolExecutor(8).map(Estimator.template, [Estimator(name='Ridge')] * 8))"
+        "from biasvar.models.estimators.model import Estimator; sys.setswitchinterval(1e-5); "
+        "print(*ThreadPoolExecutor(8).map(Estimator.source, [Estimator(name='Ridge')] * 8))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["Ridge()"] * 8
 
@@ -171,7 +176,7 @@ def test_a_cluster_that_fails_stops_the_run_with_status_3(event):
 
 def test_other_code_is_refused_and_another_blas_is_recorded():
     shutil.copytree(ROOT / "pipeline" / "biasvar", "other/biasvar")
-    with Path("other/biasvar/core/sweep.py").open("a") as source:
+    with Path("other/biasvar/recorders/sweep.py").open("a") as source:
         source.write("# changed\n")
     with scheduler() as (address, _):
         arguments = ["run", write(study()), "-o", "s.zarr", "--scheduler", address]

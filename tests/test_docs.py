@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 import biasvar
-from biasvar.data import laws as data
-from biasvar.models import model
-from biasvar.models.bases import kinds as bases
-from biasvar.models.estimator import EstimatorModel
+from biasvar.data import laws, table_settings
+from biasvar.models import objectives
+from biasvar.models.bases import BASES
+from biasvar.models.kinds import KINDS as MODELS
+from biasvar.models.network import HiddenUnits
+from biasvar.recorders import kinds as recorders
 from biasvar.settings import formula
-from biasvar.store.variables import VARIABLES
 from biasvar.study import schema
 from support import ROOT
 
@@ -48,11 +49,11 @@ def rows(title):
 
 def test_the_reference_lists_exactly_the_keys_of_the_schema():
     tables = {
-        "data": (data.SimulatedData, data.TableData),
-        "test": (data.SimulatedTest, data.TableTest),
-        "model": (model.Model, EstimatorModel),
+        "data": (laws.SimulatedData, table_settings.TableData),
+        "test": (laws.SimulatedTest, table_settings.TableTest),
+        "model": MODELS,
         "grid": (schema.Grid,),
-        "keep": (schema.Keep,),
+        "keep": (recorders.Keep,),
     }
     keys = {
         f"{table}.{key}"
@@ -64,18 +65,19 @@ def test_the_reference_lists_exactly_the_keys_of_the_schema():
 
 
 KINDS = {
-    "Targets": data.TARGETS,
-    "Inputs": data.INPUTS,
-    "Noise": data.NOISES,
-    "Bases": bases.BASES,
-    "Penalties": model.PENALTIES,
-    "Solvers": model.SOLVERS,
+    "Targets": laws.TARGETS,
+    "Inputs": laws.INPUTS,
+    "Noise": laws.NOISES,
+    "Bases": BASES | {"network": HiddenUnits},
+    "Penalties": objectives.PENALTIES,
+    "Solvers": objectives.SOLVERS,
 }
 
 
 @pytest.mark.parametrize("title", KINDS)
 def test_the_reference_lists_exactly_each_kinds_settings_and_defaults(title):
     def written(name, field):
+        name = field.alias or name
         return (
             name
             if field.is_required() or field.default is None
@@ -95,7 +97,7 @@ def test_every_function_variable_and_public_name_is_documented():
         formula.FUNCTIONS
     )
     names = [
-        *(name for name in VARIABLES if not name.endswith("_sem")),
+        *(name for name in recorders.variables() if not name.endswith(("_sem", "_se"))),
         *biasvar.analysis.__all__,
         *biasvar.plot.__all__,
     ]

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import biasvar
 import oracle
-from biasvar.models.bases.kinds import BASES
-from biasvar.models.model import PENALTIES
+from biasvar.models.bases import BASES
+from biasvar.models.objectives import PENALTIES
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{i}" for i in range(1, 6))]
 
@@ -134,7 +134,8 @@ SETTINGS |= dict.fromkeys(["gaussian", "sigmoid", "tanh", "kernel"], WIDTH)
 
 @pytest.mark.filterwarnings("ignore::biasvar.BiasvarWarning")
 @pytest.mark.parametrize(
-    ("setting", "kind"), [("basis", b) for b in BASES if b != "python"] + [("penalty", p) for p in PENALTIES]
+    ("setting", "kind"),
+    [("basis", b) for b in [*BASES, "network"] if b != "python"] + [("penalty", p) for p in PENALTIES],
 )
 def test_every_basis_and_penalty_fits_and_selects(setting, kind):
     x = np.linspace(-1, 1, 30)

@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 
 import biasvar
-from biasvar.store.dataset import digest
+from biasvar.store.digest import digest
 from support import checkpoints, command, process, study, wait_for, write
 
 LONG = study(degree=list(range(8)), sample_size=[20, 30], replicates=100_001, keep={"replicates": 20})

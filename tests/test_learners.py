@@ -13,7 +13,7 @@ import oracle
 from biasvar.data.streams import Stream, block_length, generator
 from biasvar.linalg.solvers import newton
 from biasvar.models import network
-from biasvar.models.model import PENALTIES
+from biasvar.models.objectives import PENALTIES
 from support import GRID, UNIFORM, linear_study, study, write
 
 KEEP = {"coefficients": True}
@@ -305,7 +305,7 @@ def test_an_estimator_that_raises_stops_the_run_and_keeps_finished_work(monkeypa
     whole = biasvar.run(document)
     monkeypatch.setattr(Mean, "poison", biasvar.replay(whole, replicate=1400).y.values[0])
     with pytest.raises(
-        biasvar.StoppedError, match=r"degree 0, lam 0, sample size 12, replicate 1400: poisoned"
+        biasvar.StoppedError, match=r"sample size 12, replicate 1400, with ArithmeticError: poisoned"
     ):
         biasvar.run(document, store="s.zarr")
     monkeypatch.setattr(Mean, "poison", biasvar.replay(whole, replicate=1010).y.values[0] + 1)
@@ -314,7 +314,7 @@ def test_an_estimator_that_raises_stops_the_run_and_keeps_finished_work(monkeypa
 
 def test_every_cells_parameters_are_validated_by_scikit_learn():
     estimator = {"name": "SGDRegressor", "lam": "l1_ratio", "params": {"tol": None, "max_iter": 5}}
-    with pytest.raises(biasvar.StoppedError, match=r"InvalidParameterError at degree 0, lam 2,.*'l1_ratio'"):
+    with pytest.raises(biasvar.InputError, match=r"refuses l1_ratio=2.0 .*InvalidParameterError"):
         biasvar.run(study(estimator=estimator, degree=0, lam=[0.5, 2]))
 
 

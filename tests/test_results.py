@@ -32,7 +32,8 @@ def test_the_store_opens_with_xarray_alone_and_without_warnings():
         "replicate_coef weight_norm variance_design variance_noise integration_error theory_bias2 "
         "theory_variance"
     )
-    assert set(ds) == {*errors, *(f"{name}_sem" for name in errors), *others.split()}
+    population = ["bias2_se", "variance_se", "risk_se", "expected_error_se", "block_error"]
+    assert set(ds) == {*errors, *(f"{name}_sem" for name in errors), *others.split(), *population}
     assert all(variable.attrs["long_name"] for variable in ds.variables.values())
     assert (ds.format_version, ds.sizes["replicate"], ds.heavy_tail.dtype, ds.degree.dtype) == (
         2,

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import biasvar
+from biasvar.data.tables import from_arrays
 from biasvar.jobs.validation import Method
 from support import WORKFLOWS
 
@@ -50,7 +51,7 @@ def test_splits_equal_separate_fits_standardised_on_training_rows_only(method):
     train, held_out = [], []
     for rows, others in Method(
         method=method, folds=None, holdout=None, repeats=2, h=0, test_fraction=0
-    ).splits(40, 0):
+    ).splits(from_arrays(X, Y), 0):
         assert sorted([*rows, *others]) == list(range(40))
         mean, sd = X[rows].mean(), X[rows].std()
         model = biasvar.fit((X[rows] - mean) / sd, Y[rows], degree=3, lam=1)

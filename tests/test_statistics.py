@@ -7,16 +7,15 @@ from hypothesis import strategies as st
 
 import biasvar
 import oracle
-from biasvar.data.samples import Holdout
-from biasvar.recorders import estimates
-from biasvar.recorders.clouds import Cloud, GroupedCloud
-from biasvar.recorders.moments import Peak, Spread
+from biasvar.recorders.comoments import CoMoments, GroupMeans
+from biasvar.recorders.moments import Spread
+from biasvar.recorders.uncertainty import dominates
 from biasvar.study.study import plan_of
 from support import GRID, study, write
 
 CLOUDS = {
-    "full": lambda e, first=0: Cloud.of(e, 0.0),
-    "grouped": lambda e, first=0: GroupedCloud.of(e, 0.0, first, 16),
+    "full": lambda e, first=0: CoMoments.of(e, 0.0),
+    "grouped": lambda e, first=0: GroupMeans.of(e, 0.0, first, 16),
 }
 HALF_WIDTH = {"kind": "uniform", "half_width": 0.8}
 
@@ -106,7 +105,7 @@ def summaries_over_seeds(document, seeds):
         plan = plan_of(document | {"seed": seed})
         experiment, size = plan.experiments[0], plan.settings.grid.sample_size[0]
         summary = experiment.sweep(size).summarise(range(plan.settings.grid.replicates))
-        yield estimates.estimate(summary, experiment.source.holdout, 1)
+        yield experiment.recorders(size).finalize(summary)
 
 
 @pytest.mark.parametrize(("test_size", "summary"), [(200, "co-moments"), (30, "groups")])
@@ -119,7 +118,7 @@ def test_intervals_cover_over_200_seeds(test_size, summary):
         "test": {"size": test_size, "inputs": GRID},
     }
     document = study(degree=[1, 3, 9], lam=[1e-3, 0.1, 1], replicates=200, **common)
-    assert (plan_of(document).units[0].shape.groups is None) == (summary == "co-moments")
+    assert (plan_of(document).units[0].workload.subject.replicate_groups is None) == (summary == "co-moments")
     truth = dict(zip(("bias2", "variance"), smoother_form(document, [1e-3, 0.1, 1], [1, 3, 9]), strict=True))
     truth["risk"] = truth["bias2"] + truth["variance"]
     runs = list(summaries_over_seeds(document, range(200)))
@@ -161,8 +160,8 @@ def test_ten_random_points_have_heavy_tails_and_show_explains_them(cli):
 @pytest.mark.parametrize("count", [2, 3, 4, 6, 8, 15, 40, 75, 150, 350, 700, 1000, 3000])
 def test_the_heaviest_light_tail_is_flagged_in_under_one_percent(count):
     risks = np.random.default_rng(count).standard_normal((3000, count)) ** 2
-    summary = {"risk": Spread.of(risks), "risk_peak": Peak(risks.max(axis=1))}
-    assert estimates.heavy_tail(summary, Holdout(None, None, np.ones(1), 0)).mean() < 0.01
+    spread = Spread.of(risks)
+    assert dominates(risks.max(axis=1) - spread.mean, spread.scatter, count).mean() < 0.01
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,11 @@ import biasvar
 from biasvar.data import streams
 from biasvar.recorders.sweep import Sweep
 from biasvar.runtime import provenance
-from biasvar.store import dataset, manifest, publishing
-from biasvar.store.checkpoints import Checkpoints
+from biasvar.runtime.checkpoints import Checkpoints
+from biasvar.store import manifest, publishing
+from biasvar.store.digest import digest
 from biasvar.store.folder import open_folder
-from biasvar.study.sizing import Shape
+from biasvar.study.workload import Workload
 from support import ROOT, command, contents, linear_study, study, write
 
 
@@ -169,7 +170,7 @@ def test_a_damaged_manifest_is_repaired_only_by_the_same_study(cli, damage):
 def test_a_changed_value_fails_even_with_every_checksum_rewritten(cli):
     ds, folder = biasvar.run(study(), store="s.zarr"), open_folder("s.zarr")
     ds["variance"][1, 1, 0] *= 1 + 1e-5
-    publishing.publish(folder, manifest.read(folder), ds.assign_attrs(digest=dataset.digest(ds)))
+    publishing.publish(folder, manifest.read(folder), ds.assign_attrs(digest=digest(ds)))
     assert biasvar.load("s.zarr").variance.equals(ds.variance)
     result = cli("verify", "s.zarr", "--full", "--json")
     assert result.status == 1
@@ -185,7 +186,7 @@ def test_a_changed_value_fails_even_with_every_checksum_rewritten(cli):
 )
 def test_a_forgery_cannot_excuse_itself(forge):
     ds, folder = forge(biasvar.run(study(), store="s.zarr")), open_folder("s.zarr")
-    publishing.publish(folder, manifest.read(folder), ds.assign_attrs(digest=dataset.digest(ds)))
+    publishing.publish(folder, manifest.read(folder), ds.assign_attrs(digest=digest(ds)))
     assert biasvar.verify("s.zarr").status == "different"
 
 
@@ -230,9 +231,9 @@ def test_test_inputs_that_follow_a_varied_law_verify_and_extend():
 
 @pytest.mark.parametrize(("before", "after"), [(64, 256), (256, 64)])
 def test_a_store_outlives_a_change_of_leaf_length(monkeypatch, before, after):
-    monkeypatch.setattr(Shape, "leaf", before)
+    monkeypatch.setattr(Workload, "leaf", before)
     biasvar.run(study(replicates=1000), store="s.zarr")
-    monkeypatch.setattr(Shape, "leaf", after)
+    monkeypatch.setattr(Workload, "leaf", after)
     assert biasvar.verify("s.zarr", full=True).ok
     assert biasvar.compare(
         biasvar.run(study(replicates=1500), store="s.zarr"), biasvar.run(study(replicates=1500))

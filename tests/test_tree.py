@@ -8,13 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import biasvar
+from biasvar.recorders import encoding
 from biasvar.recorders.moments import Kept, Spread, merge
-from biasvar.store import encoding
-from biasvar.store.checkpoints import Checkpoints, key
+from biasvar.runtime.checkpoints import Checkpoints
+from biasvar.store.checkpoints import key, seal
 from biasvar.store.folder import MemoryFolder, open_folder
-from biasvar.study.sizing import Shape
 from biasvar.study.study import plan_of
 from biasvar.study.tree import Tree
+from biasvar.study.workload import Workload
 from support import linear_study, study
 
 VALUES = np.random.default_rng(0).lognormal(0, 3, (16, 600))
@@ -55,7 +56,7 @@ def work(checkpoints, tree, total, random, share=1.0):
     random.shuffle(tasks)
     for task in tasks[: round(share * len(tasks))]:
         summary = tree.reduce(tree.leaves(task), summarise)
-        checkpoints.add("a", tree, task, encoding.encode(summary, key("a", task)))
+        checkpoints.add("a", tree, task, seal(encoding.encode(summary), key("a", task)))
     if share == 1:
         checkpoints.trim("a", tree, total)
     return sum(map(len, tasks))
@@ -71,7 +72,7 @@ def test_bits_and_files_do_not_depend_on_tasks_interruptions_or_extensions(tree,
     for replicates, share in [*sorted(runs), (total, 1)]:
         work(Checkpoints(folder), tree, replicates, random, share)
     found = Checkpoints(folder).total("a", tree, total)
-    assert encoding.encode(found, "") == encoding.encode(by_definition(tree, total), "")
+    assert encoding.encode(found) == encoding.encode(by_definition(tree, total))
     assert len(folder.names("checkpoints")) == tree.resting(total) <= (2 if tree.block else 10)
 
 
@@ -96,9 +97,9 @@ def test_checkpoints_outlive_a_change_of_tree(before, after, total, random):
 
 
 def test_a_store_without_blocks_is_extended_in_blocks_and_keeps_its_work(monkeypatch):
-    monkeypatch.setattr(Shape, "tree", Tree(4))
+    monkeypatch.setattr(Workload, "tree", Tree(4))
     biasvar.run(study(replicates=64 + 32 + 16 + 4), store="s.zarr")
-    monkeypatch.setattr(Shape, "tree", Tree(4, 8))
+    monkeypatch.setattr(Workload, "tree", Tree(4, 8))
     assert biasvar.verify("s.zarr", full=True).ok
     longer = study(replicates=301)
     unit = plan_of(longer).units[0].fingerprint
@@ -116,7 +117,7 @@ def test_large_summaries_leave_two_checkpoints_and_extend_bit_for_bit():
         grid = {"degree": [300, 500, 700, 900], "lam": [0.1, 1], "sample_size": 4, "replicates": replicates}
         return linear_study(5, basis="relu", test={"size": 1000}, **grid)
 
-    tree = plan_of(wide(2)).units[0].shape.tree
+    tree = plan_of(wide(2)).units[0].workload.tree
     for replicates in (tree.block - 1, 2 * tree.block - 1):
         stored = biasvar.run(wide(replicates), store="s.zarr")
         assert len(list(Path("s.zarr/checkpoints").iterdir())) == 2

@@ -24,7 +24,7 @@ class Work:
     @classmethod
     def of(cls, study: Any, replicates: int) -> "Work":
         unit = plan_of(study).units[0]
-        source, family = unit.experiment.source, unit.experiment.families(unit.sample_size)[0]
+        source, family = unit.experiment.source, unit.experiment.folds[0].features[0]
         sample = source.sample(unit.sample_size, range(replicates))
         design, test = (
             family.change.user_columns(x) if family.change else family.columns(x, sample)

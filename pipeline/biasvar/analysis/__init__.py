@@ -1,7 +1,19 @@
-"""Datasets in, Datasets out: choices, double descent, paired differences and convergence."""
+"""Datasets in, Datasets out: choices, paired differences, double descent and convergence."""
 
 from biasvar.analysis.choice import at_optimal_lam, best
 from biasvar.analysis.descent import double_descent
-from biasvar.analysis.replicates import difference, half_mse, quantiles, running
+from biasvar.analysis.models import model
+from biasvar.analysis.paired import difference, rank
+from biasvar.analysis.replicates import half_mse, quantiles, running
 
-__all__ = ["at_optimal_lam", "best", "difference", "double_descent", "half_mse", "quantiles", "running"]
+__all__ = [
+    "at_optimal_lam",
+    "best",
+    "difference",
+    "double_descent",
+    "half_mse",
+    "model",
+    "quantiles",
+    "rank",
+    "running",
+]

@@ -27,12 +27,14 @@ def relative_gaps(a: Any, b: Any, scale: Any) -> Any:
     return np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.where(np.isnan(gaps), np.inf, gaps))
 
 
-def compare(a: xr.Dataset, b: xr.Dataset, *, skip_inaccurate: bool = True) -> Agreement:
+def compare(
+    a: xr.Dataset, b: xr.Dataset, *, skip_inaccurate: bool = True, skip: xr.DataArray | None = None
+) -> Agreement:
+    """Of the variables that both hold, since a later release may give more.
+
+    `skip` marks cells to leave out.
+    """
     differences = [
-        f"{name} is in only one of them."
-        for name in sorted(map(str, a.variables.keys() ^ b.variables.keys()))
-    ]
-    differences += [
         f"The {name} axis differs."
         for name in a.coords
         if name in b.coords and not _same_axis(a[name], b[name])
@@ -47,13 +49,13 @@ def compare(a: xr.Dataset, b: xr.Dataset, *, skip_inaccurate: bool = True) -> Ag
         return Agreement(differences or ["They share no cell."], np.inf, [])
     a, b = common
     skipped, largest = ((a["n_inaccurate"] > 0) | (b["n_inaccurate"] > 0)) & skip_inaccurate, 0.0
+    skipped = skipped if skip is None else skipped | skip
     for name in (str(name) for name in a if name in b):
         ours, theirs = a[name].astype(float), b[name].astype(float)
         if ours.shape != theirs.shape:
             differences.append(f"{name} has another shape.")
             continue
-        scale = _scale(a, name).broadcast_like(ours).transpose(*ours.dims)
-        gaps = ours.copy(data=relative_gaps(ours.values, theirs.values, scale.values))
+        gaps = _gaps(a, b, name)
         gaps = gaps.where(~skipped, 0) if set(skipped.dims) <= set(gaps.dims) else gaps
         largest = max(largest, float(gaps.max()))
         if gaps.max() > TOLERANCE:
@@ -61,6 +63,21 @@ def compare(a: xr.Dataset, b: xr.Dataset, *, skip_inaccurate: bool = True) -> Ag
             values = f"{ours.isel(where).item():.10g} against {theirs.isel(where).item():.10g}"
             differences.append(f"{name} is {values} at {_named(a, where)}.")
     return Agreement(differences, largest, name_cells(a, skipped))
+
+
+def largest_gaps(a: xr.Dataset, b: xr.Dataset) -> xr.DataArray:
+    """For each cell of two results on one grid, over all its variables."""
+    dims = grid_dims(a)
+    gaps = [_gaps(a, b, str(name)) for name, values in a.items() if set(dims) <= set(values.dims)]
+    return xr.concat([own.max([dim for dim in own.dims if dim not in dims]) for own in gaps], "variable").max(
+        "variable"
+    )
+
+
+def _gaps(a: xr.Dataset, b: xr.Dataset, name: str) -> xr.DataArray:
+    ours, theirs = a[name].astype(float), b[name].astype(float)
+    scale = _scale(a, name).broadcast_like(ours).transpose(*ours.dims)
+    return ours.copy(data=relative_gaps(ours.values, theirs.values, scale.values))
 
 
 def largest_gap_in_sems(a: xr.Dataset, b: xr.Dataset) -> tuple[float | None, str | None]:
@@ -79,9 +96,9 @@ def largest_gap_in_sems(a: xr.Dataset, b: xr.Dataset) -> tuple[float | None, str
 
 
 def _same_axis(a: xr.DataArray, b: xr.DataArray) -> bool:
-    if a.shape != b.shape or "f" not in (a.dtype.kind, b.dtype.kind):
-        return np.array_equal(a.values, b.values)
-    return bool(np.allclose(a.values, b.values, rtol=1e-13, atol=0))
+    if a.shape != b.shape or not {"f"} <= {a.dtype.kind, b.dtype.kind} <= {"f", "i"}:
+        return bool(a.values.tolist() == b.values.tolist())
+    return bool(np.allclose(a.values, b.values, rtol=1e-13, atol=0, equal_nan=True))
 
 
 def _common(a: xr.Dataset, b: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset] | None:
@@ -117,4 +134,4 @@ def _position(gaps: xr.DataArray) -> dict[str, int]:
 
 
 def _named(ds: xr.Dataset, position: dict[str, int]) -> str:
-    return describe(ds, {dim: ds[dim].values[i] for dim, i in position.items() if ds[dim].dtype.kind in "if"})
+    return describe(ds, {dim: ds[dim].values[i] for dim, i in position.items() if dim != "input"})

@@ -1,30 +1,75 @@
 """The grid of a result: its dimensions, its main variables, and names for its cells."""
 
 import itertools
+import json
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from biasvar.errors import InputError
+from biasvar.recorders.uncertainty import Sampling
+from biasvar.settings.axes import Axis, as_text, is_number
+from biasvar.settings.objects import hold
 from biasvar.settings.section import suggest
-from biasvar.store.rebuild import value_on_axis
+from biasvar.study.schema import Settings
+from biasvar.study.stored import settings_of
+
+_NEEDED = ("expected_error", "expected_error_sem", "variance", "heavy_tail", "n_failed")
 
 
 def prepared(ds: xr.Dataset) -> xr.Dataset:
-    """A user's Dataset, which may be lazy or selected from, in memory and with ascending axes."""
-    for name in {"expected_error", "expected_error_sem", "variance", "heavy_tail", "n_failed"} - set(
-        ds.variables
-    ):
+    """A user's Dataset, which may be lazy or selected from, in memory and with ascending numeric axes."""
+    if lacking := [name for name in _NEEDED if name not in ds.variables]:
         raise InputError(
-            f"This Dataset lacks {name}. Pass a result of biasvar.run or biasvar.load with all its variables."
+            f"This Dataset lacks {lacking[0]}. "
+            "Pass a result of biasvar.run or biasvar.load with all its variables."
         )
     if not ds["expected_error"].size:
         raise InputError("This selection holds no cell. Select values that the grid has.")
-    unordered = [dim for dim in grid_dims(ds) if not ds.indexes[dim].is_monotonic_increasing]
+    unordered = [
+        dim for dim in grid_dims(ds) if is_numeric(ds, dim) and not ds.indexes[dim].is_monotonic_increasing
+    ]
     return (ds.sortby(unordered) if unordered else ds).compute()
+
+
+def is_numeric(ds: xr.Dataset, dim: str) -> bool:
+    return ds[dim].dtype.kind in "iuf"
+
+
+def axes_of(ds: xr.Dataset) -> dict[str, Axis]:
+    """The model's axes and those of [vary], by dimension.
+
+    A result of several models has `candidate` instead.
+    """
+    if "study" not in ds.attrs:
+        return {}
+    settings: Settings = settings_of(ds)
+    own = () if settings.models else settings.contenders[0].axes
+    return {axis.dim: axis for axis in (*own, *settings.vary_axes)}
+
+
+def model_dims(ds: xr.Dataset) -> list[str]:
+    """The dimensions of the model's own axes, or `candidate`."""
+    if "study" not in ds.attrs:
+        return [dim for dim in grid_dims(ds) if dim in ("degree", "lam", "candidate")]
+    others = {"sample_size", *(axis.dim for axis in settings_of(ds).vary_axes)}
+    return [dim for dim in grid_dims(ds) if dim not in others]
+
+
+def choice_dims(ds: xr.Dataset) -> list[str]:
+    """What a user can choose: those, and the model's settings under [vary]. The data are not a choice."""
+    varied = {dim for dim, axis in axes_of(ds).items() if axis.key.startswith("model.")}
+    return [dim for dim in grid_dims(ds) if dim in varied or dim in model_dims(ds)]
+
+
+def error_of(ds: xr.Dataset, name: str) -> xr.DataArray | None:
+    """The standard error that people should see: the population's if there is one, else the SEM."""
+    return ds.get(f"{name}_se", ds.get(f"{name}_sem"))
 
 
 def grid_dims(ds: xr.Dataset) -> list[str]:
@@ -53,6 +98,29 @@ def kept(ds: xr.Dataset, variable: str | None = None) -> xr.DataArray:
     return ds[name]
 
 
+def median_label(ds: xr.Dataset) -> str:
+    """A median covers only the kept replicates, and says so where those are not all."""
+    count, name = ds.sizes["replicate"], f"median {loss_name(ds).replace('_', ' ')}"
+    return name if count == ds["n_replicates"].max() else f"{name} of the first {count:,} replicates"
+
+
+def independent(ds: xr.Dataset, variable: str | None = None) -> xr.DataArray:
+    """The same, with each pair of disjoint replicates as one value."""
+    values = kept(ds, variable)
+    if not sampling_of(ds).paired:
+        return values
+    pairs = values.sizes["replicate"] // 2
+    first, second = (
+        values.isel(replicate=slice(start, 2 * pairs, 2)).drop_vars("replicate") for start in (0, 1)
+    )
+    return ((first + second) / 2).assign_coords(replicate=np.arange(pairs))
+
+
+def sampling_of(ds: xr.Dataset) -> Sampling:
+    """Stores of formats 1 and 2 do not say, and their errors cover the replicates alone."""
+    return Sampling(**json.loads(ds.attrs["sampling"])) if "sampling" in ds.attrs else Sampling(0)
+
+
 def require_dim(ds: xr.Dataset, dim: str) -> None:
     if dim not in grid_dims(ds):
         raise InputError(
@@ -60,12 +128,34 @@ def require_dim(ds: xr.Dataset, dim: str) -> None:
         )
 
 
-def select(ds: xr.Dataset, wanted: Mapping[str, Sequence[float]]) -> xr.Dataset:
+def select(ds: xr.Dataset, wanted: Mapping[str, Sequence[Any]]) -> xr.Dataset:
     """Keep some values of some dimensions. The dimensions stay."""
     for dim, values in wanted.items():
         require_dim(ds, dim)
-        ds = ds.sel({dim: sorted({value_on_axis(dim, ds[dim].values.tolist(), value) for value in values})})
+        axis = ds[dim].values.tolist()
+        ds = ds.isel({dim: sorted({axis.index(value_on_axis(dim, axis, value)) for value in values})})
     return ds
+
+
+def value_on_axis(name: str, axis: list[Any], wanted: Any) -> Any:
+    """The axis value that was meant, as itself or as text, allowing for the rounding of what `show`
+    prints."""
+    wanted = wanted.item() if isinstance(wanted, np.generic | xr.DataArray) else wanted
+    if not all(map(is_number, axis)):
+        text = as_text(hold(wanted))
+        if found := [own for own in axis if own == text] or [
+            own for own in axis if own.lower() == text.lower()
+        ]:
+            return found[0]
+        raise InputError(f"{name} = {text} is not in this study. {suggest(text, axis)}")
+    with suppress(TypeError, ValueError):
+        nearest = min(axis, key=lambda value: abs(value - float(wanted)))
+        if np.isclose(nearest, float(wanted), rtol=0 if isinstance(nearest, int) else 5e-3, atol=0):
+            return nearest
+    shown = f"{wanted:g}" if is_number(wanted) else wanted
+    raise InputError(
+        f"{name} = {shown} is not in this study. {suggest('', (f'{value:g}' for value in axis))}"
+    )
 
 
 def slices(ds: xr.Dataset, dims: Sequence[str]) -> Iterator[dict[str, Any]]:
@@ -75,23 +165,34 @@ def slices(ds: xr.Dataset, dims: Sequence[str]) -> Iterator[dict[str, Any]]:
 
 
 def label(ds: xr.Dataset, dim: str) -> str:
-    return {"lam": "λ", "sample_size": "sample size"}.get(dim) or str(ds[dim].attrs.get("long_name", dim))
+    """A dimension's name in a sentence or a table."""
+    axis = axes_of(ds).get(dim)
+    if axis and axis.mapped:
+        return axis.label
+    return {"lam": "λ", "sample_size": "sample size"}.get(dim) or (axis.key if axis else dim)
 
 
-def number(value: float) -> str:
-    return str(value) if isinstance(value, int | np.integer) else f"{value:.3g}"
+def number(value: Any) -> str:
+    return str(value) if isinstance(value, int | np.integer | str) else f"{value:.3g}"
 
 
-def with_error(value: float, sem: float) -> str:
-    """The value down to the second digit of its standard error, within three to six digits."""
+def with_error(value: float, error: float) -> str:
+    """Both rounded to the second digit of the error. An error of rounding alone is shown as 0."""
     if not np.isfinite(value):
         return "failed"
-    spread = np.floor(np.log10(abs(value))) - np.floor(np.log10(sem)) if value and 0 < sem < np.inf else 2
-    return f"{value:#.{int(np.clip(spread + 2, 3, 6))}g}".rstrip(".") + f" ± {sem:.2g}"
+    if not 1e-12 * abs(value) < error < np.inf:
+        return f"{value:.6g} ± {0 if np.isfinite(error) else '∞'}"
+    place = math.floor(math.log10(float(f"{error:.1e}"))) - 1
+    if -7 <= place <= 4 and abs(value) < 1e7:
+        return " ± ".join(f"{round(own, -place) + 0.0:.{max(0, -place)}f}" for own in (value, error))
+    digits = math.floor(math.log10(abs(value))) - place if value else 0
+    return f"{value:.{int(np.clip(digits, 1, 12))}e} ± {error:.1e}"
 
 
 def describe(ds: xr.Dataset, cell: Mapping[str, Any]) -> str:
-    return ", ".join(f"{label(ds, dim)} {number(value)}" for dim, value in cell.items())
+    return ", ".join(
+        value if dim == "candidate" else f"{label(ds, dim)} {number(value)}" for dim, value in cell.items()
+    )
 
 
 def name_cells(ds: xr.Dataset, mask: xr.DataArray, most: int = 12) -> list[str]:
@@ -122,6 +223,10 @@ def _runs(axis: np.ndarray[Any, Any], indices: tuple[int, ...]) -> str:
         [i for _, i in run]
         for _, run in itertools.groupby(enumerate(indices), lambda pair: pair[1] - pair[0])
     ]
+    if axis.dtype.kind not in "iuf":
+        return ", ".join(str(axis[i]) for i in indices[:6]) + f" and {len(indices) - 6} more" * (
+            len(indices) > 6
+        )
     link = "–" if axis.dtype.kind == "i" else " to "
     return ", ".join(
         f"{number(axis[run[0]])}{link}{number(axis[run[-1]])}"

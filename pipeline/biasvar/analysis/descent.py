@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis.agreement import FLOOR
-from biasvar.analysis.cells import kept, loss_name, prepared, require_dim
+from biasvar.analysis.cells import is_numeric, kept, loss_name, prepared, require_dim
+from biasvar.errors import InputError
 
 SIGNIFICANCE = 3.0
 """The peak must stand this many standard errors above both minima."""
@@ -23,6 +24,8 @@ def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
     """
     ds = prepared(ds)
     require_dim(ds, along)
+    if not is_numeric(ds, along):
+        raise InputError(f"A curve needs numbers along it, and {along} holds text. Choose another dimension.")
     name, used_median = loss_name(ds), ds["heavy_tail"].any(along)
     # The median's standard error, from the order statistics one binomial sd to each side.
     half = 0.5 / kept(ds).sizes["replicate"] ** 0.5

@@ -1,11 +1,11 @@
 """Statistics of the kept replicates, and other conventions for the errors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import kept, prepared, select
+from biasvar.analysis.cells import independent, kept, prepared, sampling_of
 from biasvar.errors import InputError
 
 
@@ -24,34 +24,6 @@ def quantiles(ds: xr.Dataset, *, q: float | Sequence[float] = (0.05, 0.25, 0.5, 
     )
 
 
-def difference(
-    ds: xr.Dataset, a: Mapping[str, float], b: Mapping[str, float], *, variable: str | None = None
-) -> xr.Dataset:
-    """The error in cell `a` minus that in cell `b`, with its paired standard error, from the kept replicates.
-
-    Cells of one sample size see the same data, so `difference_sem` is usually far below `unpaired_sem`.
-    """
-    ds = prepared(ds)
-    first, second = (
-        select(ds, {dim: [value] for dim, value in cell.items()}).squeeze(list(cell), drop=True)
-        for cell in (a, b)
-    )
-    ours, theirs = kept(first, variable), kept(second, variable)
-    gaps, count = ours - theirs, ds.sizes["replicate"]
-    if count < 2:
-        raise InputError("A standard error needs 2 or more kept replicates. Raise keep.replicates.")
-    variances = sum(side.var("replicate", ddof=1, skipna=False) for side in (ours, theirs))
-    return xr.Dataset(
-        {
-            "difference": gaps.mean("replicate", skipna=False),
-            "difference_sem": gaps.std("replicate", ddof=1, skipna=False) / count**0.5,
-            "unpaired_sem": (variances / count) ** 0.5,
-            "heavy_tail": first["heavy_tail"] | second["heavy_tail"],
-            "n_replicates": count,
-        }
-    )
-
-
 def half_mse(ds: xr.Dataset, *, h: float | Sequence[float] = 0.5) -> xr.Dataset:
     """`e_train` and `e_test`, half the mean squared errors, and `e_total` = h·e_train + (1 − h)·e_test."""
     ds = prepared(ds)
@@ -60,7 +32,9 @@ def half_mse(ds: xr.Dataset, *, h: float | Sequence[float] = 0.5) -> xr.Dataset:
     train, test = ds["train_error"] / 2, ds["test_error"] / 2
     train_sem, test_sem = ds["train_error_sem"] / 2, ds["test_error_sem"] / 2
     with np.errstate(all="ignore"):
-        correlation = xr.corr(kept(ds, "train_error"), kept(ds, "test_error"), "replicate").fillna(0)
+        correlation = xr.corr(
+            independent(ds, "train_error"), independent(ds, "test_error"), "replicate"
+        ).fillna(0)
     a, b = weight * train_sem, (1 - weight) * test_sem
     total = {
         "e_total": weight * train + (1 - weight) * test,
@@ -75,9 +49,13 @@ def running(ds: xr.Dataset, *, variable: str | None = None) -> xr.Dataset:
 
     The exponent is −½ unless tails are heavy. `variable` is risk, train_error, test_error or coef.
     """
-    values, total = kept(prepared(ds), variable), ds.sizes["replicate"]
+    values = independent(prepared(ds), variable)
+    total, per_unit = values.sizes["replicate"], 2 if sampling_of(ds).paired else 1
     if total < 8:
-        raise InputError(f"An exponent needs 8 or more kept replicates, not {total}. Run and keep more.")
+        raise InputError(
+            f"An exponent needs {8 * per_unit} or more kept replicates, not {total * per_unit}. "
+            "Run and keep more."
+        )
     counts = np.unique(np.geomspace(2, total, 60).round().astype(int))
     first = values.isel(replicate=0, drop=True)
     # Centred on one replicate, so that the squares do not cancel.
@@ -97,5 +75,5 @@ def running(ds: xr.Dataset, *, variable: str | None = None) -> xr.Dataset:
     exponent = (np.log(settled.where(settled > 0)) * t).sum("count", skipna=False) / (t * t).sum()
     found = {"mean": first + sums / count, "sem": sem, "exponent": exponent}
     return xr.Dataset({name: v.drop_attrs(deep=False) for name, v in found.items()}).assign_coords(
-        count=count
+        count=count.copy(data=count.values * per_unit).variable
     )

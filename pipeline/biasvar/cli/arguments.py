@@ -116,7 +116,7 @@ def _plot(own: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="DIM=VALUES",
-        help="keep some values, as in lam=0 or degree=1,3,9; repeats",
+        help="keep some values, as in lam=0, degree=1,3,9 or model=forest; repeats",
     )
 
 
@@ -149,22 +149,6 @@ def _table(own: argparse.ArgumentParser) -> None:
     own.add_argument(
         "--x", action="append", metavar="COL", help="an input; repeats (default: all other numeric columns)"
     )
-    own.add_argument("--weights", metavar="COL", help="a weight for each row, such as 1/variance")
-    own.add_argument(
-        "--basis",
-        default="polynomial",
-        help="a kind, or a table as in a study file: '{kind=\"gaussian\", width=0.2}'",
-    )
-    own.add_argument("--penalty", default="ridge", help="likewise (default: ridge)")
-    own.add_argument("--solver", default="direct", help="likewise (default: direct)")
-    own.add_argument("--intercept", choices=["free", "penalized", "none"], default="free")
-    own.add_argument(
-        "--lam-scale", choices=["sum", "mean"], default="sum", help="mean multiplies λ by the number of rows"
-    )
-    own.add_argument(
-        "--standardize", action="store_true", help="give each input mean 0 and sd 1 over the training rows"
-    )
-    own.add_argument("--seed", type=int, default=0, help="for splits and random features")
     own.add_argument("--sheet", metavar="NAME", help="which sheet of a workbook")
     own.add_argument(
         "--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', where the file leaves it open"
@@ -188,6 +172,31 @@ def _table(own: argparse.ArgumentParser) -> None:
     own.add_argument(
         "--categorical", action="append", default=[], metavar="COL", help="its numbers are codes; repeats"
     )
+    own.add_argument("--groups", metavar="COL", help="rows with one value here stay together in every split")
+    own.add_argument("--order", metavar="COL", help="a time; test rows come after all their training rows")
+    tested = own.add_mutually_exclusive_group()
+    tested.add_argument("--test", type=Path, metavar="FILE", help="your own test rows")
+    tested.add_argument("--test-where", metavar="COL=VALUE", help="the same, marked in a column of FILE")
+
+
+def _model(own: argparse.ArgumentParser) -> None:
+    _table(own)
+    own.add_argument("--weights", metavar="COL", help="a weight for each row, such as 1/variance")
+    own.add_argument(
+        "--basis",
+        default="polynomial",
+        help="a kind, or a table as in a study file: '{kind=\"gaussian\", width=0.2}'",
+    )
+    own.add_argument("--penalty", default="ridge", help="likewise (default: ridge)")
+    own.add_argument("--solver", default="direct", help="likewise (default: direct)")
+    own.add_argument("--intercept", choices=["free", "penalized", "none"], default="free")
+    own.add_argument(
+        "--lam-scale", choices=["sum", "mean"], default="sum", help="mean multiplies λ by the number of rows"
+    )
+    own.add_argument(
+        "--standardize", action="store_true", help="give each input mean 0 and sd 1 over the training rows"
+    )
+    own.add_argument("--seed", type=int, default=0, help="for splits and random features")
     own.add_argument(
         "--predict", type=Path, metavar="FILE", help="print predictions for the rows of this table, as CSV"
     )
@@ -203,13 +212,13 @@ def _table(own: argparse.ArgumentParser) -> None:
 
 
 def _fit(own: argparse.ArgumentParser) -> None:
-    _table(own)
+    _model(own)
     own.add_argument("--degree", type=int, metavar="N", help="default 1")
     own.add_argument("--lam", type=float, default=0.0, metavar="L", help="penalty strength (default 0)")
 
 
 def _select(own: argparse.ArgumentParser) -> None:
-    _table(own)
+    _model(own)
     own.add_argument(
         "--degree", metavar="AXIS", help="as in 0..9 or 1,2,3 (default: 0..9 for one input, else 0..2)"
     )

@@ -49,7 +49,7 @@ def verify(arguments: Namespace) -> int:
     else:
         _list(f"{found.store} FAILED verification: it is {found.status}.", found.problems)
     if not arguments.json:
-        _list("Not compared, for their inaccurate fits:", found.not_compared)
+        _list("Not compared, since their fits are inaccurate or rounding decides them:", found.not_compared)
         _list("Stored against current environment:", found.version_differences)
     return 0 if found.ok else 1
 

@@ -1,9 +1,13 @@
 """`plot` and `report`."""
 
+import re
 from argparse import Namespace
 
-from biasvar.analysis.cells import select
-from biasvar.cli import terminal
+import xarray as xr
+
+from biasvar.analysis import model
+from biasvar.analysis.cells import is_numeric, select
+from biasvar.cli import outputs, terminal
 from biasvar.errors import InputError
 from biasvar.jobs.run import load
 from biasvar.report import charts, figures, page
@@ -11,7 +15,7 @@ from biasvar.settings.section import suggest
 
 
 def plot(arguments: Namespace) -> int:
-    ds = select(load(arguments.store), dict(map(_selection, arguments.sel)))
+    ds = _selected(load(arguments.store), arguments.sel)
     available = charts.applicable(ds)
     wanted: list[str] = []
     for name in arguments.figures or available:
@@ -19,26 +23,34 @@ def plot(arguments: Namespace) -> int:
         if not matches:
             raise InputError(f"No figure {name!r} applies to {arguments.store}. {suggest('', available)}")
         wanted += matches
-    for name in dict.fromkeys(wanted):
-        path = arguments.output / f"{name}.{arguments.format}"
+    paths = {name: arguments.output / f"{name}.{arguments.format}" for name in wanted}
+    for path in paths.values():
+        outputs.check_figure(path)
+    for name, path in paths.items():
         figures.save(figures.draw(ds, available[name]), path)
         terminal.show(str(path))
     return 0
 
 
-def _selection(text: str) -> tuple[str, list[float]]:
-    dim, _, values = text.partition("=")
-    try:
-        return dim.strip().replace(".", "_"), [float(value) for value in values.strip("[] ").split(",")]
-    except ValueError:
-        raise InputError(
-            f"--sel {text!r} is not of the form DIM=VALUES. Write, say, --sel lam=0 or --sel degree=1,3,9."
-        ) from None
+def _selected(ds: xr.Dataset, selections: list[str]) -> xr.Dataset:
+    """`model=NAME` takes that model on its own axes, so it goes first."""
+    pairs = [[part.strip() for part in text.split("=", 1)] for text in selections]
+    for pair in sorted(pairs, key=lambda pair: pair[0] != "model"):
+        if len(pair) < 2 or not pair[1]:
+            example = "--sel lam=0 or --sel degree=1,3,9"
+            raise InputError(f"--sel {pair[0]!r} is not of the form DIM=VALUES. Write, say, {example}.")
+        dim, text = pair[0].replace(".", "_"), pair[1]
+        if dim == "model" and "candidate" in ds.dims:
+            ds = model(ds, text)
+        else:
+            text = text.strip("[] ") if dim in ds.dims and is_numeric(ds, dim) else text
+            # A comma within brackets belongs to its value, as in forest(max_depth=2, max_features=sqrt).
+            ds = select(ds, {dim: [own.strip() for own in re.split(r",(?![^(\[]*[)\]])", text)]})
+    return ds
 
 
 def report(arguments: Namespace) -> int:
-    if arguments.output.is_dir():
-        raise InputError(f"{arguments.output} is a folder. Name the file to write, such as report.html.")
+    outputs.check(arguments.output, ".html")
     html = page.render(load(arguments.store))
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
     arguments.output.write_text(html, encoding="utf-8")

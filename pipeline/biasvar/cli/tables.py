@@ -4,85 +4,73 @@ import csv
 import math
 import sys
 from argparse import Namespace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from biasvar.analysis.cells import with_error
-from biasvar.analysis.findings import conventions
-from biasvar.cli import terminal
-from biasvar.data.encoding import indicators
-from biasvar.data.table import Table
-from biasvar.data.tables import Reading, folded, read_inputs, read_table
+from biasvar.arrays import Array
+from biasvar.cli import outputs, reading, terminal
+from biasvar.data.encoding import as_frame
+from biasvar.data.table import Column, Table, label
+from biasvar.data.tables import folded, read_inputs
 from biasvar.errors import InputError
-from biasvar.jobs.fit import FittedModel
-from biasvar.jobs.fit import fit as fit_model
-from biasvar.jobs.select import Selection
-from biasvar.jobs.select import select as select_model
+from biasvar.jobs.fit import FittedModel, fit_table
+from biasvar.models import kinds
+from biasvar.settings.axes import is_number
 from biasvar.settings.document import parse_value
+
+if TYPE_CHECKING:
+    from biasvar.jobs.select import Selection
 
 MOST_ROWS = 40
 
 
-def _reading(arguments: Namespace, inputs: list[str] | None) -> Reading:
-    given = ("weights", "header", "na", "missing", "categorical", "sheet", "decimal")
-    return Reading(
-        arguments.y, inputs, spelling="option", **{name: getattr(arguments, name) for name in given}
-    )
-
-
-def _read(
-    arguments: Namespace, inputs: list[str] | None
-) -> tuple[pd.DataFrame, pd.Series, dict[str, Any], Table]:
-    """Inputs, labels, the keyword arguments that `fit` and `select` share, and the table of them all."""
-    table = read_table(arguments.file, _reading(arguments, inputs))
-    shared = {name: parse_value(getattr(arguments, name)) for name in ("basis", "penalty", "solver")}
-    shared |= {name: getattr(arguments, name) for name in ("intercept", "lam_scale", "standardize", "seed")}
-    shared["weights"] = table.weights
-    encoding = indicators(table.columns)
-    x = pd.DataFrame(encoding.apply(table.x), columns=encoding.names, copy=False)
-    return x, pd.Series(table.y, name=table.response.name), shared, table
+def _read(arguments: Namespace, inputs: list[str] | None) -> tuple[Table, dict[str, Any]]:
+    """The table, and the model as a study's [model] would have it."""
+    if arguments.plot:
+        outputs.check_figure(arguments.plot, [arguments.file, arguments.test, arguments.predict])
+    model = {name: parse_value(getattr(arguments, name)) for name in ("basis", "penalty", "solver")}
+    model |= {name: getattr(arguments, name) for name in ("intercept", "lam_scale", "standardize")}
+    return reading.table(arguments, x=inputs, weights=arguments.weights), model
 
 
 def fit(arguments: Namespace) -> int:
-    x, y, shared, table = _read(arguments, arguments.x)
-    model = fit_model(x, y, degree=arguments.degree, lam=arguments.lam, **shared)
-    _deliver(
-        arguments,
-        model,
-        table,
-        x,
-        y,
-        model.to_dict() | {"n_dropped": table.dropped},
-        _model_text(model, str(y.name), table.dropped),
-    )
+    table, model = _read(arguments, arguments.x)
+    fitted = fit_table(table, model, degree=arguments.degree, lam=arguments.lam, seed=arguments.seed)
+    _deliver(arguments, fitted, table, fitted.to_dict(), _model_text(fitted, table.response.name))
     return 0
 
 
 def select(arguments: Namespace) -> int:
+    from biasvar.jobs.select import select_on_table
+
     sets = dict(map(_input_set, arguments.inputs or []))
     if len(sets) < len(arguments.inputs or []):
         raise InputError("Two sets of --inputs have the same name. Rename one.")
     if sets and arguments.x:
         raise InputError("--inputs names the columns already. Leave out --x.")
     named = {folded(column): column for columns in sets.values() for column in columns}
-    x, y, shared, table = _read(arguments, list(named.values()) or arguments.x)
-    sources = [list(named)[i] for i in indicators(table.columns).sources] if named else []
+    table, model = _read(arguments, list(named.values()) or arguments.x)
     positions = {
-        name: [i for column in columns for i, source in enumerate(sources) if source == folded(column)]
-        for name, columns in sets.items()
+        name: [list(named).index(folded(column)) for column in columns] for name, columns in sets.items()
     }
-    shared |= {
+    how = {
         name: getattr(arguments, name)
-        for name in ("method", "folds", "holdout", "repeats", "h", "one_se", "test_fraction")
+        for name in ("method", "folds", "holdout", "repeats", "h", "test_fraction")
     }
-    degree = None if arguments.degree is None else _axis("--degree", arguments.degree, log=False)
-    found = select_model(
-        x, y, degree=degree, lam=_axis("--lam", arguments.lam, log=True), inputs=positions or None, **shared
+    found = select_on_table(
+        table,
+        model,
+        how,
+        positions or None,
+        one_se=arguments.one_se,
+        degree=None if arguments.degree is None else axis("--degree", arguments.degree, log=False),
+        lam=axis("--lam", arguments.lam, log=True),
+        seed=arguments.seed,
     )
-    text = f"{_selection_text(found, arguments)}\n\n{_model_text(found.model, str(y.name), table.dropped)}"
-    _deliver(arguments, found.model, table, x, y, found.to_dict() | {"n_dropped": table.dropped}, text)
+    text = f"{_selection_text(found, arguments)}\n\n{_model_text(found.model, table.response.name)}"
+    _deliver(arguments, found.model, table, found.to_dict() | {"n_dropped": table.dropped}, text)
     return 0
 
 
@@ -91,7 +79,7 @@ def _input_set(text: str) -> tuple[str, list[str]]:
     return name, [column for column in next(csv.reader([columns if equals else name]), []) if column.strip()]
 
 
-def _axis(option: str, text: str, *, log: bool) -> Any:
+def axis(option: str, text: str, *, log: bool) -> Any:
     """`0..9`, `0,1e-6..1`, or an axis as a study file writes it."""
     if text.lstrip().startswith(("[", "{")):
         return parse_value(text)
@@ -109,55 +97,53 @@ def _axis(option: str, text: str, *, log: bool) -> Any:
 
 
 def _deliver(
-    arguments: Namespace,
-    model: FittedModel,
-    table: Table,
-    x: pd.DataFrame,
-    y: pd.Series,
-    content: dict[str, Any],
-    text: str,
+    arguments: Namespace, model: FittedModel, table: Table, content: dict[str, Any], text: str
 ) -> None:
+    used = table.inputs([table.names.index(name) for name in model.inputs])
     if arguments.plot:
         from biasvar.report import figures, regression
 
-        drawn = regression.figure(
-            x[model.inputs].to_numpy(), y.to_numpy(), model.predict, model.inputs, str(y.name)
-        )
-        figures.save(drawn, arguments.plot)
+        figures.save(regression.figure(used, model._predict), arguments.plot)
         terminal.say(f"Wrote {arguments.plot}")
     if arguments.predict:
-        used = tuple(c for c in table.columns if set(indicators([c]).names) & set(model.inputs))
-        encoding = indicators(used)
-        rows = encoding.apply(read_inputs(arguments.predict, used, _reading(arguments, None)))
-        rows = rows[:, [encoding.names.index(name) for name in model.inputs]]
-        content["predictions"] = model.predict(rows).tolist()
+        rows = read_inputs(arguments.predict, used.columns, reading.options(arguments))
+        content["predictions"] = model._predict(rows).tolist()
     if arguments.json:
         terminal.show_json(content)
     elif arguments.predict:
         terminal.say(text)
         writer = csv.writer(sys.stdout, lineterminator="\n")
-        # A spreadsheet would run a name that starts like a formula.
-        writer.writerow(
-            [f"'{name}" if name[:1] in "=+-@" else name for name in (*model.inputs, f"predicted {y.name}")]
-        )
-        writer.writerows(np.column_stack([rows, content["predictions"]]).tolist())
+        writer.writerow(map(terminal.as_cell, [*model.inputs, f"predicted {table.response.name}"]))
+        columns = [_as_written(column, values) for column, values in zip(used.columns, rows.T, strict=True)]
+        writer.writerows(zip(*columns, content["predictions"], strict=True))
     else:
         terminal.show(text)
+
+
+def _as_written(column: Column, values: Array) -> list[Any]:
+    if column.kind == "category":
+        texts = [
+            label(level) if is_number(level) else terminal.as_cell(label(level)) for level in column.levels
+        ]
+        return [texts[int(code)] if code >= 0 else "(new category)" for code in values]
+    if column.kind == "date":
+        return list(as_frame([column], values[:, None])[column.name].astype(str))
+    return list(values.tolist())
 
 
 def _figure(value: float, digits: int = 6) -> str:
     return "n/a" if math.isnan(value) else f"{value:.{digits}g}"
 
 
-def _model_text(model: FittedModel, response: str, dropped: int) -> str:
+def _model_text(model: FittedModel, response: str) -> str:
     rows = [
         [term, f"{coef: .10g}", _figure(se, 4)]
         for term, coef, se in zip(model.terms, model.coef, model.coef_se, strict=True)
     ]
-    left_out = f" ({dropped:,} dropped for missing values)" if dropped else ""
+    left_out = f" ({model.n_dropped:,} more dropped)" if model.n_dropped else ""
     lines = [
         f"{response} from {model.n_rows:,} rows{left_out}: degree {model.degree}, λ {model.lam:g}",
-        terminal.wrapped(conventions(model.settings, []), "  ", "  "),
+        terminal.wrapped(kinds.read(model.settings, table=True).describe(), "  ", "  "),
         "",
         terminal.table(["term", " coefficient", "standard error"], rows),
         "",
@@ -165,6 +151,10 @@ def _model_text(model: FittedModel, response: str, dropped: int) -> str:
         f"   residual sd {_figure(model.residual_sd)}   train error {_figure(model.train_error)}",
         f"  rank {model.rank} of {len(model.terms)}   condition number {_figure(model.condition_number, 3)}",
     ]
+    if model.test_error is not None and model.test_error_sem is not None:
+        lines.append(
+            f"  test error {with_error(model.test_error, model.test_error_sem)} on {model.n_test_rows:,} rows"
+        )
     if model.input_mean is not None:
         lines.append("  Coefficients are per standard deviation of each input, from its mean.")
     if np.isnan(model.coef_se).any():
@@ -176,7 +166,7 @@ def _model_text(model: FittedModel, response: str, dropped: int) -> str:
     return "\n".join(lines)
 
 
-def _selection_text(found: Selection, arguments: Namespace) -> str:
+def _selection_text(found: "Selection", arguments: Namespace) -> str:
     frame = found.scores.drop_dims("row", errors="ignore").to_dataframe(["inputs", "degree", "lam"])
     marks = {tuple(found.one_se.values()): "simplest within 1 SE"}
     marks[tuple(found.best.values())] = "best" + ", and the simplest within 1 SE" * (
@@ -205,5 +195,6 @@ def _selection_text(found: Selection, arguments: Namespace) -> str:
             f"{with_error(found.test_error, found.test_error_sem)}."
         )
     caveat = f"The winner's held-out error is optimistic, since it was chosen for being low. {honest}"
-    refit = f"The {'one-standard-error' if arguments.one_se else 'best'} choice, refitted on all rows:"
+    rows_used = "training rows" if arguments.test or arguments.test_where else "rows"
+    refit = f"The {'one-standard-error' if arguments.one_se else 'best'} choice, refitted on all {rows_used}:"
     return "\n".join([title, terminal.table(header, rows), "", terminal.wrapped(caveat), "", refit])

@@ -37,6 +37,11 @@ def _finite(content: Any) -> Any:
     return None if isinstance(content, float) and not math.isfinite(content) else content
 
 
+def as_cell(text: str) -> str:
+    """For CSV. A spreadsheet would run a text that starts like a formula."""
+    return f"'{text}" if text.lstrip()[:1] in ("=", "+", "-", "@") else text
+
+
 def wrapped(text: str, first: str = "", rest: str = "") -> str:
     return textwrap.fill(
         text,

@@ -1,4 +1,4 @@
-"""The [data] and [test] tables."""
+"""The [data] and [test] tables of a simulation."""
 
 from abc import abstractmethod
 from functools import partial
@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, model_validator
 
 from biasvar.arrays import Array, Function
-from biasvar.data import samples as sources
+from biasvar.data import simulation
+from biasvar.data.samples import Interval
 from biasvar.settings import formula
 from biasvar.settings.objects import PythonObject
 from biasvar.settings.section import Kind, NotNegative, Positive, Section, SettingError, Whole, one_of
@@ -21,7 +22,7 @@ class Inputs(Kind):
     noun = "inputs"
 
     @abstractmethod
-    def build(self) -> sources.Inputs: ...
+    def build(self) -> simulation.Inputs: ...
 
 
 class _Bounded(Inputs):
@@ -36,16 +37,19 @@ class _Bounded(Inputs):
             )
         return self
 
-    def interval(self, dimension: int) -> sources.Interval:
-        return sources.Interval(np.full(dimension, self.low), np.full(dimension, self.high))
+    def interval(self, dimension: int) -> Interval:
+        return Interval(np.full(dimension, self.low), np.full(dimension, self.high))
 
 
 class GridInputs(_Bounded):
     fixed: Literal[True] = True
 
-    def build(self) -> sources.Inputs:
-        return sources.Inputs(
-            lambda _, shape: np.linspace(self.low, self.high, shape[0])[:, None], self.interval(1), True
+    def build(self) -> simulation.Inputs:
+        return simulation.Inputs(
+            lambda _, shape: np.linspace(self.low, self.high, shape[0])[:, None],
+            self.interval(1),
+            fixed=True,
+            random=False,
         )
 
 
@@ -53,11 +57,11 @@ class UniformInputs(_Bounded):
     dimension: Dimension = 1
     fixed: bool = False
 
-    def build(self) -> sources.Inputs:
+    def build(self) -> simulation.Inputs:
         def law(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
             return self.low + (self.high - self.low) * rng.random(shape)
 
-        return sources.Inputs(law, self.interval(self.dimension), self.fixed)
+        return simulation.Inputs(law, self.interval(self.dimension), self.fixed)
 
 
 class GaussianInputs(Inputs):
@@ -70,17 +74,17 @@ class GaussianInputs(Inputs):
     def scales(self) -> Array:
         return self.sd * np.arange(1.0, self.dimension + 1) ** (-self.decay / 2)
 
-    def build(self) -> sources.Inputs:
+    def build(self) -> simulation.Inputs:
         scales = self.scales
-        interval = sources.Interval(-3 * scales, 3 * scales)
-        return sources.Inputs(lambda rng, shape: scales * rng.standard_normal(shape), interval, self.fixed)
+        interval = Interval(-3 * scales, 3 * scales)
+        return simulation.Inputs(lambda rng, shape: scales * rng.standard_normal(shape), interval, self.fixed)
 
 
 class Noise(Kind):
     noun = "noise"
 
     @abstractmethod
-    def standard(self) -> tuple[sources.Law, float, str]:
+    def standard(self) -> tuple[simulation.Law, float, str]:
         """The law at size one, its variance, and the name of the setting that gives the size."""
 
     @property
@@ -88,10 +92,10 @@ class Noise(Kind):
         size: float | str = getattr(self, self.standard()[2])
         return size
 
-    def build(self, dimension: int) -> sources.Noise:
+    def build(self, dimension: int) -> simulation.Noise:
         law, variance, name = self.standard()
         key = f"data.noise.{name}"
-        return sources.Noise(
+        return simulation.Noise(
             law, variance, formula.guarded(formula.parse(str(self.size), dimension, key), key, signed=False)
         )
 
@@ -99,14 +103,14 @@ class Noise(Kind):
 class GaussianNoise(Noise):
     sd: formula.Size
 
-    def standard(self) -> tuple[sources.Law, float, str]:
+    def standard(self) -> tuple[simulation.Law, float, str]:
         return lambda rng, shape: rng.standard_normal(shape), 1.0, "sd"
 
 
 class UniformNoise(Noise):
     half_width: formula.Size
 
-    def standard(self) -> tuple[sources.Law, float, str]:
+    def standard(self) -> tuple[simulation.Law, float, str]:
         return lambda rng, shape: 2 * rng.random(shape) - 1, 1 / 3, "half_width"
 
 
@@ -114,7 +118,7 @@ class StudentNoise(Noise):
     scale: formula.Size
     df: Annotated[float, Field(gt=2)]
 
-    def standard(self) -> tuple[sources.Law, float, str]:
+    def standard(self) -> tuple[simulation.Law, float, str]:
         return lambda rng, shape: rng.standard_t(self.df, shape), self.df / (self.df - 2), "scale"
 
 
@@ -169,28 +173,49 @@ class SimulatedData(Section):
             return partial(self.target.call, "data.target")
         return formula.parse(self.target, dimension, "data.target")
 
+    def source(self, test: "SimulatedTest", seed: int, weights: str | None) -> simulation.Simulation:
+        inputs, test_inputs = self.inputs.build(), test.inputs.build()
+        dimension, test_dimension = len(inputs.interval.low), len(test_inputs.interval.low)
+        if test_dimension != dimension:
+            reason = f"has dimension {test_dimension}, but data.inputs has {dimension}"
+            raise SettingError("test.inputs", f"{reason}. Make them equal.")
+        noise = self.noise.build(dimension)
+        return simulation.Simulation(
+            seed=seed,
+            target=formula.guarded(self.truth(dimension), "data.target"),
+            inputs=inputs,
+            noise=noise,
+            test_inputs=test_inputs,
+            test_size=test.size,
+            weights=weight_function(weights, dimension, noise),
+            gaussian=self._gaussian_design(test),
+        )
 
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
+    def _gaussian_design(self, test: "SimulatedTest") -> simulation.GaussianDesign | None:
+        if not (isinstance(self.inputs, GaussianInputs) and isinstance(self.target, LinearTarget)):
+            return None
+        if isinstance(self.noise.size, str) or test.inputs.model_copy(update={"fixed": False}) != self.inputs:
+            return None
+        noise = self.noise.standard()[1] * self.noise.size**2
+        return simulation.GaussianDesign(
+            self.target.beta(self.inputs.dimension), self.inputs.scales**2, noise
+        )
 
 
-class TableData(Section):
-    noun = "data from a file"
-    file: str
-    y: str
-    x: Annotated[list[str] | None, BeforeValidator(_listed)] = None
-    resample: Literal["subsample", "bootstrap"] = "subsample"
-    sheet: str | None = None
-    decimal: Literal[".", ","] | None = None
-    missing: Literal["refuse", "drop"] = "refuse"
+def weight_function(text: str | None, dimension: int, noise: simulation.Noise | None) -> Function | None:
+    key = "model.weights"
+    if text is None:
+        return None
+    if text != "inverse_variance":
+        return formula.guarded(formula.parse(text, dimension, key), key, signed=False)
+    if noise is None:
+        raise SettingError(
+            key, "inverse_variance needs the noise, which a table does not state. Use a formula."
+        )
+    return formula.guarded(lambda x: 1 / noise.variance(x), f"{key} (1 / noise variance)", signed=False)
 
 
 class SimulatedTest(Section):
     noun = "a simulated test set"
     size: Annotated[Whole, Field(ge=1, le=10**7)] = 10_000
     inputs: AnyInputs
-
-
-class TableTest(Section):
-    noun = "a test set held out from a file"
-    fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2

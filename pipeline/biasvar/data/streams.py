@@ -26,6 +26,7 @@ class Stream(IntEnum):
     ROWS = 11
     HOLDOUT = 12
     SPLITS = 13
+    PAIRS = 14
 
 
 def generator(seed: int, stream: Stream, sample_size: int = 0, index: int = 0) -> np.random.Generator:

@@ -12,7 +12,7 @@ from biasvar.jobs.run import load
 from biasvar.runtime import provenance
 from biasvar.settings.document import flatten
 from biasvar.store.folder import Location
-from biasvar.store.rebuild import study_of
+from biasvar.study.stored import study_of
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ def compare(a: Location | xr.Dataset, b: Location | xr.Dataset) -> Comparison:
     first, second = (prepared(side) if isinstance(side, xr.Dataset) else load(side) for side in (a, b))
     ours, theirs = flatten(study_of(first)), flatten(study_of(second))
     found = agreement.compare(first, second)
-    status = (
-        "different" if found.differences else "identical" if first.equals(second) else "equal to rounding"
-    )
+    shared = [name for name in first.variables if name in second.variables]
+    identical = first.reset_coords()[shared].equals(second.reset_coords()[shared])
+    status = "different" if found.differences else "identical" if identical else "equal to rounding"
     sems, where = agreement.largest_gap_in_sems(first, second) if found.differences else (None, None)
     settings = {
         key: [ours.get(key), theirs.get(key)] for key in ours | theirs if ours.get(key) != theirs.get(key)
@@ -56,14 +56,14 @@ def compare(a: Location | xr.Dataset, b: Location | xr.Dataset) -> Comparison:
         d for x in _environments(first) for y in _environments(second) for d in provenance.differences(x, y)
     }
     return Comparison(
-        status,
-        found.differences,
-        found.largest_relative_gap,
-        sems,
-        where,
-        found.not_compared,
-        settings,
-        sorted(versions),
+        status=status,
+        differences=found.differences,
+        largest_relative_gap=found.largest_relative_gap,
+        largest_gap_in_sems=sems,
+        largest_gap_at=where,
+        not_compared=found.not_compared,
+        setting_differences=settings,
+        version_differences=sorted(versions),
     )
 
 

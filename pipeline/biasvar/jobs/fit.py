@@ -1,27 +1,24 @@
 """Fit one model to a user's data."""
 
-import math
 import pickle
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 
-from biasvar.arrays import Array, triangular_factor
-from biasvar.data.observations import Observations, as_matrix, input_names
+from biasvar.arrays import Array, Index
+from biasvar.data.splits import own_test_rows
+from biasvar.data.table import Column, Table
+from biasvar.data.tables import from_arrays, inputs_like
+from biasvar.data.tables.reading import Missing
 from biasvar.errors import BiasvarWarning, InputError
-from biasvar.jobs.recipe import Recipe, Training
-from biasvar.linalg import refinement
-from biasvar.linalg.problem import Problem
-from biasvar.linalg.ridge.spectral import numerical_rank
-from biasvar.models.fits import Fits
-from biasvar.models.linear import Linear
-from biasvar.models.smoother import Smoother, root_weights
-from biasvar.recorders.sweep import DRIFT_LIMIT
-from biasvar.settings.section import SettingError
+from biasvar.jobs.training import Arguments, Trainer, Training, as_arguments, contender_of
+from biasvar.recorders.health import DRIFT_LIMIT
+from biasvar.recorders.uncertainty import mean_and_error
+from biasvar.settings.document import plain
+from biasvar.settings.section import validate
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,25 +43,22 @@ class FittedModel:
     input_sd: Array | None
     """What was subtracted from each input and what it was divided by, if they were standardised."""
     _predict: Callable[[Array], Array] = field(repr=False)
+    """From rows that are coded as the columns."""
+    _columns: tuple[Column, ...] = field(repr=False)
+    _named: bool = field(repr=False)
+    _missing: Missing = field(repr=False)
+    n_dropped: int = 0
+    """Rows that were left out for their missing values."""
+    test_error: float | None = None
+    test_error_sem: float | None = None
+    n_test_rows: int = 0
+    estimator: Any = field(default=None, repr=False)
+    """The fitted object, where `select` was given an estimator."""
 
     def predict(self, x: Any) -> Array:
-        """One prediction per row. If the inputs had names, a data frame's columns are matched by them."""
-        if getattr(x, "ndim", 0) == 1 and hasattr(x, "to_frame") and len(self.inputs) > 1:
-            x = x.to_frame().T
-        if hasattr(x, "columns") and self.inputs != input_names(len(self.inputs)):
-            columns = {str(name): name for name in x.columns}
-            for name in set(self.inputs) - columns.keys():
-                raise InputError(f"x has no column {name!r}. The model takes {', '.join(self.inputs)}.")
-            x = x[[columns[name] for name in self.inputs]]
-        rows = as_matrix(x, "x")
-        rows = rows.T if np.ndim(x) == 1 and len(self.inputs) > 1 else rows
-        if rows.shape[1] != len(self.inputs):
-            raise InputError(
-                f"x has {rows.shape[1]} columns, but the model takes {len(self.inputs)}: "
-                f"{', '.join(self.inputs)}."
-            )
+        """One prediction per row. A data frame's columns are matched by their names."""
         with np.errstate(all="ignore"):
-            return self._predict(rows)
+            return self._predict(inputs_like(x, self._columns, self._named, missing=self._missing))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Its features are closures, which plain pickle cannot take."""
@@ -97,11 +91,15 @@ def fit(
     weights: Any = None,
     standardize: bool = False,
     seed: int = 0,
+    test: tuple[Any, Any] | None = None,
+    categorical: Sequence[str | int] = (),
+    missing: Missing = "refuse",
 ) -> FittedModel:
     """Fit y to x, which has a row per observation. The degree is 1 unless given.
 
     `basis`, `penalty` and `solver` are kinds or dicts, as in a study's [model].
     """
+    table = from_arrays(x, y, weights=weights, test=test, categorical=categorical, missing=missing)
     model = {
         "basis": basis,
         "intercept": intercept,
@@ -109,119 +107,77 @@ def fit(
         "lam_scale": lam_scale,
         "solver": solver,
     }
+    return fit_table(table, model | {"standardize": standardize}, degree=degree, lam=lam, seed=seed)
+
+
+def fit_table(table: Table, model: dict[str, Any], **given: Any) -> FittedModel:
+    """`given` holds `degree`, `lam` and `seed`."""
     with as_arguments():
-        recipe = Recipe.of(model, degree, 1, lam=lam, standardize=standardize, seed=seed)
-        if len(recipe.degree) * len(recipe.lam) > 1:
+        arguments = validate(Arguments, plain(given))
+        contender = contender_of(model, arguments, [1])
+        if contender.cells > 1:
             raise InputError("fit takes one degree and one lam. To compare several, use select.")
-        return fit_recipe(recipe, Observations.of(x, y, weights))
+        trainer = Trainer(contender.model, contender.axes, table, arguments.seed)
+        if table.is_test is None:
+            return fit_rows(trainer, np.arange(len(table.y)))
+        train, test = own_test_rows(table)
+        fitted = fit_rows(trainer, train)
+        squared = (fitted._predict(table.x[test]) - table.y[test]) ** 2
+        error, sem = mean_and_error(squared, None if table.groups is None else table.groups[test])
+        return replace(fitted, test_error=float(error), test_error_sem=float(sem), n_test_rows=len(test))
 
 
-@contextmanager
-def as_arguments() -> Iterator[None]:
-    """Name a faulty setting as the argument that it was, not as a key of a study file."""
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except SettingError as error:
-        raise InputError(str(error).removeprefix("model.").removeprefix("grid.")) from None
-
-
-def fit_recipe(recipe: Recipe, data: Observations) -> FittedModel:
-    training = recipe.training(data, np.arange(len(data.y))[None], wants_coef=True)
-    fits, sample = training.learner.fit(training.sample), training.sample
-    if fits.failed.any() or not np.isfinite(fits.coef[0]).all():
+def fit_rows(trainer: Trainer, rows: Index) -> FittedModel:
+    """The trainer's one cell, on these rows of its table."""
+    training, table = trainer.on(rows[None], wants_coef=True), trainer.table
+    model, setup, sample, fits = training.model, training.setup, training.sample, training.fits
+    if fits.failed.any() or not all(np.isfinite(own).all() for own in (fits.train_error, *fits.coef)):
         raise InputError(
             "The fit failed: it diverged or is not finite. Lower the degree or the step, or raise lam."
         )
-    _warn_if_inaccurate(training, fits)
-    found = _diagnose(recipe, training, fits)
-    weights, y = root_weights(sample) ** 2, sample.y[0]
+    _warn_if_inaccurate(training)
+    found = model.diagnose(setup, sample, fits)
+    if found.warning:
+        warnings.warn(found.warning, BiasvarWarning, 4)
+    weights, y = sample.weights_or_ones[0], sample.y[0]
     rss, freedom = float(weights @ found.residuals**2), sample.size - found.spent_freedom
     residual_sd = (rss / freedom) ** 0.5 if freedom > 1e-6 else np.nan
-    total = float(weights @ (y - recipe.model.constant * np.average(y, weights=weights)) ** 2)
+    centred = model.constant or not model.has_coefficients
+    total = float(weights @ (y - centred * np.average(y, weights=weights)) ** 2)
+    values = setup.combinations()[0] if model.has_coefficients else {}
+    scaling = training.scaling
     return FittedModel(
-        ["intercept"] * recipe.model.constant + recipe.model.basis.term_names(training.domain, data.names),
-        found.coef,
-        residual_sd * found.coef_spread,
-        residual_sd,
-        1 - rss / total if np.ptp(y) or (total and not recipe.model.constant) else np.nan,
-        float(np.mean(found.residuals**2)),
-        found.rank,
-        found.condition,
-        sample.size,
-        data.names,
-        recipe.degree[0],
-        recipe.lam[0],
-        recipe.model.model_dump(mode="json", exclude={"weights", "distance"}),
-        training.centre[0, 0] if recipe.standardize else None,
-        training.scale[0, 0] if recipe.standardize else None,
-        lambda rows: fits.predict(training.transform(rows[None]))[0][0, :, 0],
+        terms=["intercept"] * model.constant + model.term_names(setup),
+        coef=found.coef,
+        coef_se=residual_sd * found.coef_spread,
+        residual_sd=residual_sd,
+        r_squared=1 - rss / total if np.ptp(y) or (total and not centred) else np.nan,
+        train_error=float(np.mean(found.residuals**2)),
+        rank=found.rank,
+        condition_number=found.condition,
+        n_rows=sample.size,
+        inputs=table.names,
+        degree=values.get("degree", 0),
+        lam=values.get("lam", 0.0),
+        settings=model.model_dump(mode="json", exclude={"weights", "distance", "standardize", "axes"}),
+        input_mean=scaling.centre[0, 0] if scaling else None,
+        input_sd=scaling.scale[0, 0] if scaling else None,
+        _predict=lambda x: fits.predict(training.transform(x[None]))[0][0, :, 0],
+        _columns=table.columns,
+        _named=table.named,
+        _missing="keep" if model.takes_missing and np.isnan(table.x).any() else "refuse",
+        n_dropped=table.dropped,
+        estimator=next(iter(fits.estimators), None),
     )
 
 
-@dataclass(frozen=True)
-class _Diagnosis:
-    coef: Array
-    residuals: Array
-    coef_spread: Array
-    spent_freedom: float
-    rank: int
-    condition: float
-
-
-def _diagnose(recipe: Recipe, training: Training, fits: Fits) -> _Diagnosis:
-    learner, sample, coef = training.learner, training.sample, fits.coef[0][0, :, 0]
-    residuals, terms = sample.y[0] - fits.predict(sample.x)[0][0, :, 0], len(coef)
-    found = _Diagnosis(
-        coef, residuals, np.full(terms, np.nan), int(np.count_nonzero(coef)), min(terms, sample.size), np.nan
-    )
-    if not isinstance(learner, Linear) or not terms:
-        return found
-    # Without λ every penalty gives least squares; with it only the quadratic ones have standard errors.
-    linear = recipe.model.solver.kind == "direct" and (recipe.model.linear_in_labels or not recipe.lam[0])
-    problem = Problem(learner.families[0], sample, learner.lams, learner.free_constant, True)
-    smoother = Smoother.of(learner, sample) if linear else None
-    triangle = smoother.triangle if smoother else triangular_factor(problem.design[0])
-    rank = found.rank if problem.full_rank else int(numerical_rank(triangle, rows=sample.size))
-    found = replace(found, rank=rank, condition=_condition(problem, triangle) if rank == terms else np.inf)
-    if rank < terms:
-        outcome = (
-            "These are the coefficients of least norm."
-            if linear and not recipe.lam[0]
-            else "Only the penalty or solver settles them."
-        )
-        text = (
-            f"The {terms} columns have rank {rank}, so the data do not determine the coefficients. {outcome}"
-        )
-        warnings.warn(text, BiasvarWarning, 4)
-    if smoother:
-        found = replace(
-            found,
-            coef_spread=smoother.coef_spread(),
-            spent_freedom=smoother.spent_freedom() if recipe.lam[0] else rank,
-        )
-        if (
-            rank == terms
-            and (recipe.model.penalty.kind == "ridge" or not recipe.lam[0])
-            and (refined := refinement.refine(problem, triangle, coef))
-        ):
-            found = replace(found, coef=refined.coef, residuals=refined.residuals)
-    return found
-
-
-def _condition(problem: Problem, triangle: Array) -> float:
-    """Of the weighted design in the user's basis, as ‖Φ‖‖Φ⁺‖: an SVD could not see past 10¹⁶."""
-    change, inverse = problem.family.change, np.linalg.inv(triangle)
-    factors = (triangle @ change.from_user, change.to_user @ inverse) if change else (triangle, inverse)
-    return math.prod(float(np.linalg.norm(f, 2)) if np.isfinite(f).all() else np.inf for f in factors)
-
-
-def _warn_if_inaccurate(training: Training, fits: Fits) -> None:
-    inaccurate, interval = fits.swamped.any(), training.domain.interval
+def _warn_if_inaccurate(training: Training) -> None:
+    fits, interval = training.fits, training.setup.interval
+    inaccurate = fits.swamped.any()
     if fits.shaken and fits.suspect.any():
         between = np.random.default_rng(0).uniform(interval.low, interval.high, (1, 256, len(interval.low)))
         own, twin = (f.predict(between)[0] for f in (fits, fits.shaken(np.arange(1), 1)))
         inaccurate |= not np.linalg.norm(own - twin) <= DRIFT_LIMIT * np.linalg.norm(own)
     if inaccurate:
         text = "This fit keeps fewer than 6 digits. Lower the degree, standardize the inputs, or raise lam."
-        warnings.warn(text, BiasvarWarning, 4)
+        warnings.warn(text, BiasvarWarning, 5)

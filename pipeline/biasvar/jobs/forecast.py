@@ -1,22 +1,25 @@
 """What a run would take, and how far a stopped one got."""
 
+import math
 import time
 import timeit
 import tracemalloc
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 import psutil
 
-from biasvar.jobs.admission import admit
+from biasvar.jobs.admission import admit, with_stored_inputs
+from biasvar.jobs.run import try_out
+from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.driver import missing
 from biasvar.runtime.placement import CLUSTER_START_SECONDS, PROCESS_BYTES, Placement
 from biasvar.runtime.tasks import Task, compute, one_thread
 from biasvar.settings.section import naming
 from biasvar.store import manifest as manifests
-from biasvar.store.checkpoints import Checkpoints
 from biasvar.store.folder import Location, MemoryFolder, open_folder
-from biasvar.study.plan import Plan, Unit
+from biasvar.study.plan import Plan, Unit, experiments_of, unit_fingerprint
 
 PROBE_SECONDS = 2.0
 """Work that the plan puts above this is estimated, not tried."""
@@ -39,35 +42,43 @@ class Forecast:
 def forecast(plan: Plan, store: Location, placement: Placement, *, overwrite: bool) -> Forecast:
     """Time one leaf of a few units, and scale the plan's costs by what they took. Nothing is written."""
     folder, total = open_folder(store), plan.settings.grid.most_replicates
+    plan = plan if overwrite else with_stored_inputs(plan, folder)
     with naming(plan.origin):
         placement.check(plan)
         resumed = admit(plan, folder, overwrite=overwrite) and not overwrite
+        try_out(plan, folder if resumed else None)
         gaps = missing(plan, Checkpoints(folder if resumed else MemoryFolder()), total)
-        by_cost = sorted(plan.units, key=lambda unit: unit.shape.seconds)
-        probes = [_probe(by_cost[i], total) for i in sorted({len(by_cost) // 2, len(by_cost) - 1})]
+        by_model = {
+            name: _probes(list(own), total)
+            for name, own in groupby(plan.units, lambda unit: unit.experiment.name)
+        }
+    slowness = {
+        name: sum(p.measured for p in own) / sum(p.planned for p in own) for name, own in by_model.items()
+    }
+    probes = [probe for own in by_model.values() for probe in own]
     planned = sum(gap.seconds for gap in gaps)
-    work = planned * sum(probe.measured for probe in probes) / sum(probe.planned for probe in probes)
+    work = sum(gap.seconds * slowness[gap.unit.experiment.name] for gap in gaps)
     workers = None if placement.elsewhere else placement.worker_count(plan, planned)
     results, process = plan.result_bytes(total), psutil.Process()
     # This process has already paid for the imports that a run pays for.
     fixed = 0.7 + time.time() - process.create_time() - sum(probe.spent for probe in probes) + results / 1e8
     fixed += 2 * len(plan.experiments) * probes[-1].setup + (CLUSTER_START_SECONDS if workers else 0)
-    leaves = sum(-(-len(gap.replicates) // gap.unit.shape.leaf) for gap in gaps)
-    pieces = [unit.shape.tree.resting(total) for unit in plan.units]
+    leaves = sum(math.ceil(len(gap.replicates) / gap.unit.workload.leaf) for gap in gaps)
+    pieces = [unit.workload.tree.resting(total) for unit in plan.units]
     checkpoints = sum(
-        n * u.shape.summary_bytes + u.shape.kept_bytes(total) for n, u in zip(pieces, plan.units, strict=True)
+        n * u.workload.summary_bytes + u.workload.kept_bytes(total)
+        for n, u in zip(pieces, plan.units, strict=True)
     )
+    tasks = 2 * len(gaps) + round(work / placement.config.own.task_seconds) + max(pieces) * bool(gaps)
     return Forecast(
-        total,
-        plan.cells * total,
-        sum(gap.unit.shape.cells * len(gap.replicates) for gap in gaps),
-        min(
-            leaves, 2 * len(gaps) + round(work / placement.config.own.task_seconds) + max(pieces) * bool(gaps)
-        ),
-        workers,
-        fixed + work / (workers or 1),
-        PROCESS_BYTES + max(max(probe.memory for probe in probes), 3 * results),
-        results + checkpoints,
+        replicates=total,
+        fits=plan.cells * total,
+        fits_left=sum(gap.unit.workload.cells * len(gap.replicates) for gap in gaps),
+        tasks=min(leaves, tasks),
+        workers=workers,
+        seconds=fixed + work / (workers or 1),
+        memory_bytes=PROCESS_BYTES + max(max(probe.memory for probe in probes), 3 * results),
+        store_bytes=results + checkpoints,
     )
 
 
@@ -80,11 +91,17 @@ class _Probe:
     memory: int
 
 
+def _probes(units: list[Unit], total: int) -> list[_Probe]:
+    """Of one model's middling unit and its largest. Each model has a speed of its own."""
+    by_cost = sorted(units, key=lambda unit: unit.workload.seconds)
+    return [_probe(by_cost[i], total) for i in sorted({len(by_cost) // 2, len(by_cost) - 1})]
+
+
 def _probe(unit: Unit, total: int) -> _Probe:
-    task = Task(unit, range(min(unit.shape.leaf, total)))
+    task = Task(unit, range(min(unit.workload.leaf, total)))
     if task.seconds > PROBE_SECONDS * 4:
-        here = replace(unit.shape, flop=_flop_seconds()).seconds * len(task.replicates)
-        return _Probe(task.seconds, here, 0, 0, unit.shape.task_bytes)
+        here = replace(unit.workload, flop=_flop_seconds()).seconds * len(task.replicates)
+        return _Probe(task.seconds, here, 0, 0, unit.workload.task_bytes)
     arguments, start = (
         (unit.experiment.fresh(), unit.sample_size, task.replicates, task.label),
         time.perf_counter(),
@@ -93,11 +110,11 @@ def _probe(unit: Unit, total: int) -> _Probe:
     setup = time.perf_counter() - start - outcome.seconds
     # The first pass ran on cold caches. Tracing slows the work, so memory has a pass of its own.
     measured = compute(*arguments).seconds if outcome.seconds < PROBE_SECONDS / 4 else outcome.seconds
-    memory = unit.shape.task_bytes
+    memory = unit.workload.task_bytes
     if outcome.seconds < PROBE_SECONDS:
         tracemalloc.start()
         compute(unit.experiment.fresh(), *arguments[1:])
-        memory = tracemalloc.get_traced_memory()[1] + 3 * unit.shape.summary_bytes
+        memory = tracemalloc.get_traced_memory()[1] + 3 * unit.workload.summary_bytes
         tracemalloc.stop()
     return _Probe(task.seconds, measured, setup, time.perf_counter() - start, memory)
 
@@ -113,6 +130,14 @@ def progress_of(store: Location) -> tuple[str, int, int]:
     """An unfinished store's name, the fits that it holds, and the fits that it is working towards."""
     folder = open_folder(store)
     manifest, checkpoints = manifests.read(folder), Checkpoints(folder)
-    cells = len(manifest.study["grid"]["degree"]) * len(manifest.study["grid"]["lam"])
-    finished = sum(min(checkpoints.finished(unit), manifest.replicates) for unit in manifest.units)
-    return manifest.study["name"], cells * finished, cells * len(manifest.units) * manifest.replicates
+    settings, experiments = experiments_of(manifest.study)
+    done = total = 0
+    for experiment in experiments:
+        own, cells = (
+            experiment.fingerprint(manifest.table_digest),
+            math.prod(len(axis.values) for axis in experiment.axes),
+        )
+        for size in settings.grid.sample_size:
+            done += cells * min(checkpoints.finished(unit_fingerprint(own, size)), manifest.replicates)
+            total += cells * manifest.replicates
+    return settings.name, done, total

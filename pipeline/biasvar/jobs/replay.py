@@ -2,17 +2,19 @@
 
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import prepared
-from biasvar.data.observations import input_names
+from biasvar.analysis.cells import prepared, value_on_axis
+from biasvar.data.resampling import Resampling
+from biasvar.data.table import input_names
 from biasvar.errors import InputError
+from biasvar.recorders.theory import CONDITIONS
 from biasvar.runtime.tasks import one_thread
 from biasvar.settings.section import naming, suggest
-from biasvar.store import dataset, rebuild
-from biasvar.study.closed_forms import CONDITIONS
+from biasvar.study import result, stored, table_sources
+from biasvar.study.plan import experiments_of
 from biasvar.study.study import StudyLike, plan_of
-from biasvar.study.vary import dimension_name
 
 
 def replay(
@@ -21,19 +23,66 @@ def replay(
     replicate: int,
     sample_size: int | None = None,
     study: StudyLike | None = None,
+    fold: int | None = None,
     **vary: float,
 ) -> xr.Dataset:
-    """That replicate's `x` and `y`. Name the sample size and `[vary]` values, where there are several.
+    """That replicate's `x` and `y`. Name the sample size, fold and `[vary]` values, where there are several.
 
     Results made with a Python target need the `study` that contains it.
     """
-    ds, document = prepared(ds), rebuild.study_of(ds)
-    axes = {"sample_size": document["grid"]["sample_size"]} | {
-        dimension_name(k): v for k, v in document["vary"].items()
+    ds = prepared(ds)
+    cell = _data_cell(ds, vary | ({} if sample_size is None else {"sample_size": sample_size}))
+    count = int(ds["n_replicates"].max())
+    if replicate not in range(count):
+        raise InputError(f"There is no replicate {replicate}. Choose from 0 to {count - 1}.")
+    document = stored.with_objects_of(stored.study_of(ds), None if study is None else plan_of(study))
+    table, replicates = stored.table_of(ds), range(int(replicate), int(replicate) + 1)
+    with naming("the stored study"):
+        settings, experiments = experiments_of(document)
+        place = {axis.dim: axis.coordinate.tolist().index(cell[axis.dim]) for axis in settings.vary_axes}
+        experiment = next(own for own in experiments if place.items() <= own.place.items())
+        # The data do not depend on the model, which may be a Python object that is not at hand.
+        sources = (
+            experiment.sources
+            if table is None
+            else table_sources.of(table, experiment.settings, table.x, None)
+        )
+        source = sources[_fold(fold, len(sources))]
+        sample = source.sample(cell["sample_size"], replicates)
+    x, names = sample.x[0], table.names if table else input_names(sample.x.shape[2])
+    inputs = (
+        xr.DataArray(x[:, 0], dims="point")
+        if len(names) == 1
+        else xr.DataArray(x, {"input": names}, ("point", "input"))
+    )
+    found = xr.Dataset(
+        {
+            "x": inputs.assign_attrs(long_name="training inputs"),
+            "y": ("point", sample.y[0], {"long_name": "training labels"}),
+        },
+        {"replicate": replicate} | cell,
+    )
+    if isinstance(source, Resampling):
+        rows = source.rows(cell["sample_size"], replicates)[0]
+        found = found.assign_coords(row=("point", rows, {"long_name": "row of the table"}))
+        found["test_rows"] = (
+            "test_point",
+            np.sort(source.split.test),
+            {"long_name": "rows on which it is tested"},
+        )
+    return found
+
+
+def _data_cell(ds: xr.Dataset, given: dict[str, Any]) -> dict[str, Any]:
+    """A value of each dimension that the data may depend on."""
+    settings = stored.settings_of(ds)
+    axes = {"sample_size": settings.grid.sample_size} | {
+        axis.dim: axis.coordinate.tolist() for axis in settings.vary_axes
     }
-    given = vary | ({} if sample_size is None else {"sample_size": sample_size})
-    for name in given.keys() - axes.keys():
-        raise InputError(f"{name} is not a dimension that the data depend on. {suggest(name, axes)}")
+    if unknown := sorted(given.keys() - axes.keys()):
+        raise InputError(
+            f"{unknown[0]} is not a dimension that the data depend on. {suggest(unknown[0], axes)}"
+        )
     cell = {}
     for name, axis in axes.items():
         present = ds[name].values.ravel().tolist() if name in ds.coords else axis
@@ -41,39 +90,23 @@ def replay(
             raise InputError(
                 f"Say which {name} to replay. {suggest('', (f'{value:g}' for value in present))}"
             )
-        cell[name] = rebuild.value_on_axis(name, axis, given.get(name, present[0]))
-    count = int(ds["n_replicates"].max())
-    if replicate not in range(count):
-        raise InputError(f"There is no replicate {replicate}. Choose from 0 to {count - 1}.")
-    if study is not None:
-        document = rebuild.with_objects(document, plan_of(study))
-    # The data do not depend on the model, which may be a Python object that is not at hand.
-    data_only: dict[str, Any] = document | {"model": {}, "grid": document["grid"] | {"degree": 0, "lam": 0}}
-    table = rebuild.table_of(ds)
-    experiment = rebuild.experiment_at(
-        data_only, table, {k: v for k, v in cell.items() if not k.startswith("model_")}
-    )
-    sample = experiment.source.sample(cell["sample_size"], range(int(replicate), int(replicate) + 1))
-    x, names = sample.x[0], list(table.names) if table else input_names(sample.x.shape[2])
-    inputs = (
-        xr.DataArray(x[:, 0], dims="point")
-        if len(names) == 1
-        else xr.DataArray(x, {"input": names}, ("point", "input"))
-    )
-    return xr.Dataset(
-        {
-            "x": inputs.assign_attrs(long_name="training inputs"),
-            "y": ("point", sample.y[0], {"long_name": "training labels"}),
-        },
-        {"replicate": replicate} | cell,
-    )
+        cell[name] = value_on_axis(name, axis, given.get(name, present[0]))
+    return cell
+
+
+def _fold(fold: int | None, count: int) -> int:
+    if fold is None and count > 1:
+        raise InputError(f"Say which fold to replay. Choose from 0 to {count - 1}.")
+    if fold is not None and fold not in range(count):
+        raise InputError(f"There is no fold {fold}. Choose from 0 to {count - 1}.")
+    return int(fold or 0)
 
 
 def theory(study: StudyLike) -> xr.Dataset:
     """`theory_bias2`, `theory_variance` and `noise` over the study's grid, without simulation."""
     plan = plan_of(study)
     with naming(plan.origin), one_thread():
-        ds = dataset.closed_forms(plan)
+        ds = result.closed_forms(plan)
     if "theory_bias2" not in ds:
         raise InputError(f"{plan.origin} has no closed form. {CONDITIONS}")
     return ds

@@ -10,19 +10,22 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from biasvar.analysis.cautions import undefined_values
 from biasvar.errors import BiasvarWarning, DamagedStoreError, StoppedError
-from biasvar.jobs.admission import admit, new_manifest, resumes_overwrite
-from biasvar.recorders import estimates
+from biasvar.jobs.admission import admit, new_manifest, resumes_overwrite, units_of, with_stored_inputs
 from biasvar.runtime import provenance
+from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.driver import Listener, Silent, missing
 from biasvar.runtime.placement import Drivers, Placement
 from biasvar.runtime.tasks import one_thread
 from biasvar.settings.section import naming
-from biasvar.store import dataset, extension, lock, publishing
+from biasvar.store import lock, publishing
 from biasvar.store import manifest as manifests
-from biasvar.store.checkpoints import Checkpoints, key
+from biasvar.store.checkpoints import key
+from biasvar.store.digest import digest
 from biasvar.store.folder import Folder, Location, MemoryFolder, open_folder
-from biasvar.store.manifest import Manifest
+from biasvar.store.manifest import FORMAT_VERSION, Manifest
+from biasvar.study import checks, result
 from biasvar.study.plan import Plan
 from biasvar.study.schema import Precision
 from biasvar.study.study import StudyLike, plan_of
@@ -35,13 +38,18 @@ def run(
     client: Any = None,
     overwrite: bool = False,
     wait: float | None = None,
+    workers: int | None = None,
 ) -> xr.Dataset:
     """Run a study and return its results. A `store` keeps them, and is resumed or extended.
 
     Tasks go to `client`, else to the active Dask client, else they run in this process. `wait` is how many
     seconds a client may be without workers. `overwrite` discards what the store holds.
     """
-    return run_plan(plan_of(study), store, Placement.for_python(client, wait), Silent(), overwrite=overwrite)
+    placement = Placement.for_python(client, wait, workers)
+    ds = run_plan(plan_of(study), store, placement, Silent(), overwrite=overwrite)
+    for caution in undefined_values(ds):
+        warnings.warn(caution.text, BiasvarWarning, 2)
+    return ds
 
 
 def load(store: Location) -> xr.Dataset:
@@ -52,38 +60,61 @@ def load(store: Location) -> xr.Dataset:
 def run_plan(
     plan: Plan, store: Location | None, placement: Placement, listener: Listener, *, overwrite: bool = False
 ) -> xr.Dataset:
+    folder = None if store is None else open_folder(store)
+    if folder and not overwrite:
+        plan = with_stored_inputs(plan, folder)
     with naming(plan.origin), Drivers(placement, plan, listener) as drivers:
         placement.check(plan)
-        if store is None:
+        if folder is None:
+            try_out(plan)
             return _Run(plan, drivers.enter_context(_scratch(plan)), new_manifest(plan)).compute(drivers)
-        folder = open_folder(store)
         # Refusals come before the lock, which would leave a file behind, and again under it.
         stored = admit(plan, folder, overwrite=overwrite)
         if not overwrite and (ds := _finished(plan, folder, stored)) is not None:
             listener.note(f"{folder} is complete, and its checksums hold.")
             return ds
+        try_out(plan, None if overwrite else folder)
         with lock.writing(folder) as locked:
             try:
-                return _write(plan, locked, drivers, overwrite=overwrite)
+                return _write(plan, locked, drivers, overwrite=overwrite, admitted=stored)
             except StoppedError as error:
                 raise StoppedError(
                     f"{error}\nFinished work is kept. Run the same command again to resume."
                 ) from error
 
 
+def try_out(plan: Plan, folder: Folder | None = None) -> None:
+    """Fit each model that the store has no work of, so that a refusal comes before the sweep."""
+    checkpoints = Checkpoints(folder or MemoryFolder())
+    begun = {id(unit.experiment) for unit in plan.units if checkpoints.finished(unit.fingerprint)}
+    for notice in {
+        experiment.inputs.notice: None for experiment in plan.experiments if experiment.inputs.notice
+    }:
+        warnings.warn(notice, BiasvarWarning, 4)
+    for experiment in plan.distinct_in("model"):
+        if id(experiment) not in begun:
+            with plan.naming(experiment), one_thread():
+                checks.try_out(experiment.fresh())
+
+
 @contextmanager
 def _scratch(plan: Plan) -> Iterator[Folder]:
     """A place for the checkpoints of a run without a store: memory, unless they are large."""
     total = plan.settings.grid.most_replicates
-    if sum(unit.shape.summary_bytes * unit.shape.tree.most_waiting(total) for unit in plan.units) < 2**30:
+    if (
+        sum(unit.workload.summary_bytes * unit.workload.tree.most_waiting(total) for unit in plan.units)
+        < 2**30
+    ):
         yield MemoryFolder()
     else:
         with tempfile.TemporaryDirectory(prefix="biasvar-") as path:
             yield open_folder(path)
 
 
-def _write(plan: Plan, folder: Folder, drivers: Drivers, *, overwrite: bool) -> xr.Dataset:
-    stored, manifest = admit(plan, folder, overwrite=overwrite), new_manifest(plan)
+def _write(
+    plan: Plan, folder: Folder, drivers: Drivers, *, overwrite: bool, admitted: Manifest | None
+) -> xr.Dataset:
+    stored, manifest = admit(plan, folder, overwrite=overwrite, admitted=admitted), new_manifest(plan)
     if stored and overwrite and not resumes_overwrite(plan, stored):
         # Nothing is discarded for a cluster that turns out not to start.
         drivers.for_work(plan.seconds(manifest.replicates))
@@ -102,9 +133,12 @@ def _write(plan: Plan, folder: Folder, drivers: Drivers, *, overwrite: bool) -> 
     job = _Run(plan, folder, manifest)
     ds = job.compute(drivers)
     for unit in plan.units:
-        job.checkpoints.trim(unit.fingerprint, unit.shape.tree, job.manifest.replicates)
+        job.checkpoints.trim(unit.fingerprint, unit.workload.tree, job.manifest.replicates)
     # A larger grid supersedes the old units. Otherwise they are an extension that may yet be resumed.
-    if not extension.same_cells(manifests.published_study(folder), plan.document):
+    published = manifests.published_study(folder)
+    if not published or not set().union(*units_of(published, plan.table_digest).values()) <= set(
+        manifest.units
+    ):
         job.checkpoints.remove(job.checkpoints.others(manifest.units))
     publishing.publish(folder, job.manifest, ds)
     return ds
@@ -123,7 +157,7 @@ def _finished(plan: Plan, folder: Folder, stored: Manifest | None) -> xr.Dataset
             f"The Dataset in {folder} is damaged. It is rebuilt from the checkpoints.", BiasvarWarning, 2
         )
         return None
-    return ds if plan.table is None or plan.table.names == tuple(ds["input"].values) else None
+    return ds if plan.table is None or plan.table.names == ds["input"].values.tolist() else None
 
 
 class _Run:
@@ -155,9 +189,9 @@ class _Run:
         rule = self.plan.settings.grid.replicates
         assert isinstance(rule, Precision)
         for experiment, unit in self.plan.walk():
-            summary = self.checkpoints.total(unit.fingerprint, unit.shape.tree, total)
+            summary = self.checkpoints.total(unit.fingerprint, unit.workload.tree, total)
             with np.errstate(all="ignore"):
-                if estimates.imprecise(summary, experiment.source.holdout, rule.rel_sem).any():
+                if experiment.recorders(unit.sample_size).loss.imprecise(summary, rule.rel_sem).any():
                     return False
         return True
 
@@ -184,6 +218,9 @@ def assemble(
     plan: Plan, checkpoints: Checkpoints, total: int, environments: list[dict[str, str]]
 ) -> xr.Dataset:
     with one_thread():
-        return dataset.assemble(
-            plan, lambda unit: checkpoints.total(unit.fingerprint, unit.shape.tree, total), environments
+        ds = result.assemble(
+            plan, lambda unit: checkpoints.total(unit.fingerprint, unit.workload.tree, total)
         )
+    return ds.assign_attrs(
+        format_version=FORMAT_VERSION, digest=digest(ds), provenance=provenance.record(environments)
+    )

@@ -1,27 +1,32 @@
-"""Choose degree, λ and inputs for a user's data, then refit."""
+"""Choose a model's settings and inputs for a user's data, then refit."""
 
+import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from biasvar.analysis.choice import choose
-from biasvar.arrays import Array
-from biasvar.data.observations import Observations
+from biasvar.arrays import Array, Index
+from biasvar.data.splits import Split, Units, own_test_rows
 from biasvar.data.streams import Stream, generator
-from biasvar.errors import InputError
+from biasvar.data.table import Table
+from biasvar.data.tables import from_arrays
+from biasvar.data.tables.reading import Missing
+from biasvar.errors import BiasvarWarning, InputError
 from biasvar.jobs import validation
-from biasvar.jobs.fit import FittedModel, as_arguments, fit_recipe
-from biasvar.jobs.recipe import Recipe
+from biasvar.jobs.fit import FittedModel, fit_rows
+from biasvar.jobs.training import Arguments, Trainer, as_arguments, contender_of
 from biasvar.jobs.validation import Method
-from biasvar.models.bases.kinds import Polynomial
+from biasvar.models.contender import Contender, Variant
 from biasvar.settings.document import plain
-from biasvar.settings.section import validate
+from biasvar.settings.section import suggest, validate
+from biasvar.study.names import with_free_dimensions
 
 MAX_ERRORS = 2**29
-"""Degrees times values of λ times rows."""
+"""Cells times rows."""
 
 _MEANINGS = {
     "train_error": "mean squared error on the training rows",
@@ -37,7 +42,8 @@ _MEANINGS = {
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """`best` and `one_se` hold `inputs`, `degree` and `lam`, so `scores.sel(best)` is the winner's row.
+    """`best` and `one_se` hold `inputs` and each axis, such as `degree` and `lam`, so `scores.sel(best)` is
+    the winner's row.
 
     The winner's held-out error is optimistic, for it was chosen for being low. `test_error` is not: it
     comes from rows that took no part in the choice.
@@ -80,6 +86,13 @@ def select(
     weights: Any = None,
     standardize: bool = False,
     seed: int = 0,
+    estimator: Any = None,
+    axes: Mapping[str, Any] | None = None,
+    test: tuple[Any, Any] | None = None,
+    groups: Any = None,
+    order: Any = None,
+    categorical: Sequence[str | int] = (),
+    missing: Missing = "refuse",
 ) -> Selection:
     """Score every degree, λ and named set of inputs by `method` ("kfold", "holdout" or "loo"), and refit.
 
@@ -87,6 +100,9 @@ def select(
     with `one_se`, the simplest model within one standard error of that is refitted. A `test_fraction`
     of the rows takes no part in the choice, and gives an honest error for it.
     """
+    table = from_arrays(
+        x, y, weights=weights, groups=groups, order=order, test=test, categorical=categorical, missing=missing
+    )
     model = {
         "basis": basis,
         "intercept": intercept,
@@ -94,6 +110,17 @@ def select(
         "lam_scale": lam_scale,
         "solver": solver,
     }
+    if estimator is not None:
+        usual = select.__kwdefaults__ or {}
+        if given := [name for name, value in model.items() if value != usual[name]]:
+            raise InputError(
+                f"{given[0]} belongs to biasvar's own models, not to an estimator. Leave it out."
+            )
+        model, axes = {"estimator": estimator}, axes or {}
+    if axes is not None and (degree is not None or not np.array_equal(lam, 0)):
+        raise InputError(
+            'degree and lam cannot stand beside axes or an estimator. Write, say, axes={"degree": [1, 2]}.'
+        )
     how = {
         "method": method,
         "folds": folds,
@@ -102,95 +129,180 @@ def select(
         "h": h,
         "test_fraction": test_fraction,
     }
-    with as_arguments():
-        data = Observations.of(x, y, weights)
-        usual = range(min(10, len(data.y)) if data.x.shape[1] == 1 else 3)
-        recipe = Recipe.of(model, degree, usual, lam=lam, standardize=standardize, seed=seed)
-        sets = {
-            str(name): [c] if isinstance(c, str) else list(c)
-            for name, c in (inputs or {"all": range(len(data.names))}).items()
-        }
-        return _select(recipe, validate(Method, plain(how)), data, sets, one_se)
+    model |= {"standardize": standardize, "axes": axes}
+    return select_on_table(table, model, how, inputs, one_se=one_se, degree=degree, lam=lam, seed=seed)
 
 
-def _select(
-    recipe: Recipe, method: Method, data: Observations, sets: dict[str, list[Any]], one_se: bool
+def select_on_table(
+    table: Table,
+    model: dict[str, Any],
+    how: dict[str, Any],
+    inputs: Mapping[str, Any] | None,
+    *,
+    one_se: bool,
+    **given: Any,
 ) -> Selection:
-    order = generator(recipe.seed, Stream.HOLDOUT).permutation(len(data.y))
-    test, pool = (np.sort(rows) for rows in np.split(order, [round(method.test_fraction * len(order))]))
+    """`how` holds the settings of a `Method`, and `given` holds `degree`, `lam` and `seed`."""
+    with as_arguments():
+        arguments, method = validate(Arguments, plain(given)), validate(Method, plain(how))
+        method.check(table)
+        usual = range(
+            min(10, len(table.y)) if [column.kind != "category" for column in table.columns] == [True] else 3
+        )
+        contender = with_free_dimensions(contender_of(model, arguments, list(usual)), ())
+        sets = {
+            str(name): _positions(own, table)
+            for name, own in (inputs or {"all": range(len(table.columns))}).items()
+        }
+        pool, test = _outer_split(table, method, arguments.seed)
+        if contender.cells * len(pool) > MAX_ERRORS:
+            raise InputError(
+                f"The grid's cells × rows are past the limit of {MAX_ERRORS:,}. Use a coarser grid."
+            )
+        choice = _Choice(contender, table, sets, arguments.seed)
+        scores = choice.scores(method, pool)
+        best, simplest = choice.winners(scores)
+        trainer = choice.trainer_at(simplest if one_se else best)
+        honest: dict[str, Any] = {}
+        if len(test):
+            errors = validation.by_splits(trainer, [Split(pool, test)])
+            honest = {
+                "test_error": errors.held_out.item(),
+                "test_error_sem": errors.held_out_sem.item(),
+                "n_test_rows": len(test),
+            }
+        # The user's own test rows stay test rows. Those that were only set aside here go back.
+        final = fit_rows(trainer, np.arange(len(table.y)) if table.is_test is None else pool)
+        cells = [{dim: scores[dim].values.tolist()[i] for dim, i in own.items()} for own in (best, simplest)]
+        return Selection(scores, cells[0], cells[1], final, method.describe(table.rows(pool)), **honest)
+
+
+def _positions(wanted: Any, table: Table) -> list[int]:
+    """Of inputs that are given by name or position."""
+    columns, names = [wanted] if isinstance(wanted, str) else list(wanted), table.names
+    for column in columns:
+        if column not in names and column not in range(len(names)):
+            raise InputError(f"There is no input {column!r}. {suggest(column, names)}")
+    return [names.index(column) if isinstance(column, str) else int(column) for column in columns]
+
+
+def _outer_split(table: Table, method: Method, seed: int) -> Split:
+    """The rows to choose with, and those that take no part in the choice."""
+    if table.is_test is not None and method.test_fraction:
+        raise InputError("test_fraction stands beside your own test rows. Leave out one of them.")
+    if table.is_test is not None:
+        pool, test = own_test_rows(table)
+    else:
+        units = Units(table, np.arange(len(table.y)), generator(seed, Stream.HOLDOUT))
+        pool, test = map(np.sort, units.holdout(method.test_fraction))
     if len(pool) < 2 or (method.test_fraction and len(test) < 2):
         raise InputError(
             f"There are {len(pool)} rows to choose with and {len(test)} to test on. "
             "Each part that is used needs at least 2."
         )
-    if len(recipe.degree) * len(recipe.lam) * len(pool) > MAX_ERRORS:
-        raise InputError(
-            f"Degrees × values of lam × rows is past the limit of {MAX_ERRORS:,}. Use a coarser grid."
+    return Split(pool, test)
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """Among a model's cells, on each named set of inputs."""
+
+    contender: Contender
+    table: Table
+    sets: dict[str, list[int]]
+    seed: int
+
+    @property
+    def _dims(self) -> list[str]:
+        return ["inputs", *(axis.dim for axis in self.contender.axes)]
+
+    def _trainer(self, columns: list[int], variant: Variant) -> Trainer:
+        if columns:
+            return Trainer(variant.model, variant.joint, self.table.inputs(columns), self.seed)
+        model, axes = variant.model.without_inputs(variant.joint)
+        return Trainer(model, axes, self.table, self.seed)
+
+    def trainer_at(self, positions: dict[str, int]) -> Trainer:
+        variant = next(
+            own for own in self.contender.variants(table=True) if own.place.items() <= positions.items()
         )
-    candidates = {name: _candidate(recipe, data, columns) for name, columns in sets.items()}
-    found = [_score(own, method, rows.rows(pool)) for own, rows in candidates.values()]
-    scores = _labelled(recipe, list(sets), found, pool)
-    if scores["criterion"].isnull().all():
-        raise InputError("Every fit failed. Lower the degree or the step, or raise lam.")
-    best, simplest = _choices(scores, [len(columns) for columns in sets.values()])
-    chosen = simplest if one_se else best
-    own, rows = candidates[chosen["inputs"]]
-    final = own.model_copy(update={"degree": [min(chosen["degree"], own.degree[-1])], "lam": [chosen["lam"]]})
-    honest: tuple[Any, ...] = ()
-    if len(test):
-        errors = validation.by_splits(final, rows, [(pool, test)]).held_out
-        honest = (errors.mean.item(), errors.sem.item(), len(test))
-    return Selection(scores, best, simplest, fit_recipe(final, rows), method.describe(len(pool)), *honest)
+        axes = tuple(replace(axis, values=(axis.values[positions[axis.dim]],)) for axis in variant.joint)
+        return self._trainer(list(self.sets.values())[positions["inputs"]], variant._replace(joint=axes))
 
-
-def _candidate(recipe: Recipe, data: Observations, columns: list[Any]) -> tuple[Recipe, Observations]:
-    if columns:
-        return recipe, data.inputs(columns)
-    # Without inputs every basis and degree leaves the constant alone.
-    constant = recipe.model.model_copy(update={"basis": Polynomial(kind="polynomial")})
-    return recipe.model_copy(update={"degree": [0], "model": constant}), data
-
-
-def _score(recipe: Recipe, method: Method, data: Observations) -> dict[str, Array]:
-    rows, found = len(data.y), {}
-    if method.method == "loo":
-        errors, found["squared_error"] = validation.leave_one_out(recipe, data)
-    else:
-        errors = validation.by_splits(recipe, data, method.splits(rows, recipe.seed))
-    # Splitting the same rows again gives no new data, so it cannot shrink a standard error.
-    for name, spread in (("train_error", errors.train), ("held_out_error", errors.held_out)):
-        found |= {name: spread.mean, f"{name}_sem": np.sqrt(spread.variance / min(spread.count, rows))}
-    found["held_out_error_sd"] = np.sqrt(errors.by_split.variance)
-    for suffix in ("", "_sem"):
-        found[f"criterion{suffix}"] = (
-            method.h * found[f"train_error{suffix}"] + (1 - method.h) * found[f"held_out_error{suffix}"]
-        )
-    return found
-
-
-def _labelled(recipe: Recipe, names: list[str], found: list[dict[str, Array]], rows: Any) -> xr.Dataset:
-    def stacked(name: str) -> tuple[Any, ...]:
-        values = np.array(
-            [np.broadcast_to(own[name], (len(recipe.degree), *own[name].shape[1:])) for own in found]
-        )
-        return ("inputs", "degree", "lam", "row")[: values.ndim], values, {"long_name": _MEANINGS[name]}
-
-    coordinates = {"inputs": np.array(names, object), "degree": recipe.degree, "lam": recipe.lam}
-    coordinates |= {"row": rows} if "squared_error" in found[0] else {}
-    return xr.Dataset({name: stacked(name) for name in _MEANINGS if name in found[0]}, coordinates)
-
-
-def _choices(scores: xr.Dataset, widths: list[int]) -> list[dict[str, Any]]:
-    """Simplest means fewest inputs times degree, then lowest degree, then largest λ."""
-    width, degree, lam = (
-        axis.ravel() for axis in np.meshgrid(widths, scores["degree"], scores["lam"], indexing="ij")
-    )
-    complexity = np.lexsort((-lam, width, degree, width * degree)).argsort()
-    criterion = scores["criterion"]
-    return [
-        {
-            str(dim): scores[dim].values.tolist()[i]
-            for dim, i in zip(criterion.dims, np.unravel_index(index, criterion.shape), strict=True)
+    def scores(self, method: Method, pool: Index) -> xr.Dataset:
+        axes = self.contender.axes
+        arrays: dict[str, Array] = {}
+        for i, columns in enumerate(self.sets.values()):
+            for variant in self.contender.variants(table=True):
+                trainer = self._trainer(columns, variant)
+                trainer = replace(trainer, table=trainer.table.rows(pool))
+                with self.contender.naming():
+                    found, cells = (
+                        _score(trainer, method),
+                        self.contender.cells_of(variant.place, trainer.joint_axes),
+                    )
+                for name, values in found.items():
+                    arrays.setdefault(
+                        name, np.empty((len(self.sets), self.contender.cells, *values.shape[2:]))
+                    )
+                    arrays[name][i, cells] = values
+        if np.isnan(arrays["criterion"]).all():
+            raise InputError("Every fit failed. Lower the degree or the step, or raise lam.")
+        shape = (len(self.sets), *(len(axis.values) for axis in axes))
+        variables = {
+            name: (
+                [*self._dims, *["row"] * (values.ndim - 2)],
+                values.reshape(shape + values.shape[2:]),
+                {"long_name": _MEANINGS[name]},
+            )
+            for name, values in arrays.items()
         }
-        for index in choose(criterion.values.ravel(), scores["criterion_sem"].values.ravel(), complexity)
-    ]
+        coordinates = {"inputs": np.array(list(self.sets), object)} | {
+            axis.dim: axis.coordinate for axis in axes
+        }
+        return xr.Dataset(variables, coordinates | ({"row": pool} if "squared_error" in arrays else {}))
+
+    def winners(self, scores: xr.Dataset) -> list[dict[str, int]]:
+        """The positions of the best cell, and of the simplest within one standard error of it."""
+        criterion = scores["criterion"]
+        found = choose(criterion.values.ravel(), scores["criterion_sem"].values.ravel(), self._complexity())
+        return [
+            dict(zip(self._dims, map(int, np.unravel_index(i, criterion.shape)), strict=True)) for i in found
+        ]
+
+    def _complexity(self) -> Index | None:
+        """Simplest means fewest inputs times degree, then lowest degree, fewest inputs, and the other
+        axes."""
+        axes = self.contender.axes
+        if any(axis.complexity is None and len(axis.values) > 1 for axis in axes):
+            return None
+        widths = [len(columns) for columns in self.sets.values()]
+        grids = np.meshgrid(widths, *(axis.complexity or [0] for axis in axes), indexing="ij")
+        keys = {
+            key: grid.ravel()
+            for key, grid in zip(["inputs", *(axis.key for axis in axes)], grids, strict=True)
+        }
+        width, degree = keys.pop("inputs"), keys.pop("degree", 1)
+        return np.lexsort((*reversed(keys.values()), width, degree + 0 * width, width * degree)).argsort()
+
+
+def _score(trainer: Trainer, method: Method) -> dict[str, Array]:
+    table = trainer.table
+    if trainer.inputs.notice:
+        warnings.warn(trainer.inputs.notice, BiasvarWarning, 5)
+    if method.method == "loo" and table.groups is None:
+        trainer.try_out(np.arange(1, len(table.y)))
+        errors = validation.leave_one_out(trainer)
+    else:
+        trainer.try_out(next(method.splits(table, trainer.seed)).train)
+        errors = validation.by_splits(trainer, method.splits(table, trainer.seed))
+    found = {
+        "train_error": errors.train,
+        "train_error_sem": errors.train_sem,
+        "held_out_error": errors.held_out,
+        "held_out_error_sem": errors.held_out_sem,
+        "held_out_error_sd": errors.held_out_sd,
+        "criterion": method.h * errors.train + (1 - method.h) * errors.held_out,
+        "criterion_sem": method.h * errors.train_sem + (1 - method.h) * errors.held_out_sem,
+    }
+    return found if errors.by_row is None else found | {"squared_error": errors.by_row}

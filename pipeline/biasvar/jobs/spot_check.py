@@ -1,32 +1,40 @@
 """Recompute a few replicates and hold them against the values that a store kept."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from biasvar.analysis.agreement import FLOOR, TOLERANCE, relative_gaps
+from biasvar.arrays import Array, Mask
 from biasvar.errors import StoppedError
+from biasvar.recorders.loss import PER_FIT
 from biasvar.recorders.moments import Summary
-from biasvar.recorders.sweep import WITNESSES
+from biasvar.recorders.recorder import WITNESSES, Measurements
+from biasvar.recorders.sweep import Sweep
 from biasvar.runtime import provenance
+from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.tasks import one_thread
-from biasvar.store.checkpoints import Checkpoints
 from biasvar.store.folder import Folder
-from biasvar.store.manifest import Manifest, published_study
-from biasvar.store.rebuild import replan
-from biasvar.study.experiment import Experiment
+from biasvar.store.manifest import Manifest
 from biasvar.study.plan import Plan, Unit
 
 BUDGET_SECONDS = 5.0
 
+AMPLIFICATION_MARGIN = 1e4
+"""Another machine's rounding may move a result this many times as far as rounding the labels does."""
+
 
 class Spot(NamedTuple):
-    sample_size: int
+    unit: Unit
     replicates: range
     fits: int
     gap: float
     """The largest difference, in units of the cell's expected error."""
+    not_compared: Mask
+    """Cells, as (row, column), with fits that are inaccurate or that rounding decides."""
 
 
 def require_same_streams(folder: Folder, manifest: Manifest) -> None:
@@ -39,48 +47,60 @@ def require_same_streams(folder: Folder, manifest: Manifest) -> None:
         )
 
 
-def spots(plan: Plan, checkpoints: Checkpoints) -> Iterator[Spot]:
-    """The first and the last batch of kept replicates, in as many units as fit the budget."""
+def rounds_differently(manifest: Manifest) -> bool:
+    """Only then is amplified rounding an excuse. In the store's own environment the bits must come back."""
+    return any(provenance.rounds_differently(own, provenance.environment()) for own in manifest.environments)
+
+
+def spots(plan: Plan, checkpoints: Checkpoints, manifest: Manifest) -> Iterator[Spot]:
+    """The first and the last batch of kept replicates, in as many units of each model as fit the budget."""
     kept = max(plan.settings.keep.replicates, WITNESSES)
-    started = {unit.fingerprint: unit for unit in plan.units if checkpoints.holding(unit.fingerprint, kept)}
-    cost = sum(2 * unit.shape.seconds * unit.shape.batch for unit in started.values())
-    chosen = list(started)[:: max(1, round(cost / BUDGET_SECONDS))]
+    started = [unit for unit in plan.distinct_units if checkpoints.holding(unit.fingerprint, kept)]
+    cost = sum(2 * unit.workload.seconds * unit.workload.batch for unit in started)
+    stride = max(1, round(cost / BUDGET_SECONDS))
+    chosen = {
+        id(unit)
+        for _, own in groupby(started, lambda unit: unit.experiment.name)
+        for unit in list(own)[::stride]
+    }
     for experiment, unit in plan.walk():
-        if unit.fingerprint in chosen:
-            pieces, batch = checkpoints.holding(unit.fingerprint, kept), unit.shape.batch
+        if id(unit) in chosen:
+            pieces, batch = checkpoints.holding(unit.fingerprint, kept), unit.workload.batch
             last = (min(kept, pieces[-1].stop) - 1 - pieces[-1].start) // batch * batch
             for piece, start in dict.fromkeys([(pieces[0], 0), (pieces[-1], last)]):
                 # Whole batches, as in the run, since the shape of a matrix product changes its last bits.
-                summary = checkpoints.read(unit.fingerprint, piece)
-                yield _spot(experiment, unit, summary, piece[start : start + batch], start)
+                summary, replicates = checkpoints.read(unit.fingerprint, piece), piece[start : start + batch]
+                with one_thread():
+                    sweep = experiment.sweep(unit.sample_size)
+                    spot = _spot(
+                        sweep, unit, summary, replicates, start, lenient=rounds_differently(manifest)
+                    )
+                yield spot
 
 
-def _spot(experiment: Experiment, unit: Unit, summary: Summary, replicates: range, offset: int) -> Spot:
-    with one_thread():
-        found = experiment.sweep(unit.sample_size).measure(replicates)
-    holdout = experiment.source.holdout
-    scale = (
-        np.nan_to_num(summary["risk"].mean)[..., None] + holdout.noise + FLOOR * np.mean(holdout.labels**2)
+def _spot(
+    sweep: Sweep, unit: Unit, summary: Summary, replicates: range, offset: int, *, lenient: bool
+) -> Spot:
+    stored = np.array(
+        [summary[f"replicate_{name}"].value[..., offset : offset + len(replicates)] for name in PER_FIT]
     )
-    sound = (summary["n_inaccurate"].value == 0) & ~found["n_inaccurate"].any(axis=-1)
-    gap = 0.0
-    for name in ("risk", "train_error", "test_error"):
-        stored = summary[f"replicate_{name}"].value[..., offset : offset + len(replicates)]
-        gaps = relative_gaps(stored, found[name][..., : stored.shape[-1]], np.fmax(scale, stored))
-        gap = max(gap, float(gaps[sound].max(initial=0)))
-    return Spot(unit.sample_size, replicates[: stored.shape[-1]], stored[sound].size, gap)
+    found, holdout = sweep.measure(replicates), sweep.subject.holdout
+    scale = np.nan_to_num(summary["risk"].mean)[..., None] + holdout.noise + FLOOR * holdout.label_mean_square
 
+    def per_fit(measured: Measurements) -> Array:
+        return np.array([measured[name][..., : stored.shape[-1]] for name in PER_FIT])
 
-def object_conflict(plan: Plan, checkpoints: Checkpoints, stored: Manifest) -> str | None:
-    """A name cannot tell two Python objects apart, but the numbers that they give can."""
-    for unit, piece in checkpoints.damaged():
-        checkpoints.pieces[unit].discard(piece)
-    studies = [stored.study, *filter(None, [published_study(checkpoints.folder)])]
-    for study in studies:
-        if gaps := [spot.gap for spot in spots(replan(study, plan), checkpoints)]:
-            return (
-                None
-                if max(gaps) <= TOLERANCE
-                else "Python objects that give other numbers than the ones in this study"
-            )
-    return "Python objects, and lacks the kept replicates that would show whether these are the same"
+    def gaps_to(other: Array) -> Array:
+        """(row, column, replicate)"""
+        return np.asarray(relative_gaps(other, per_fit(found), np.fmax(scale, other)).max(axis=0))
+
+    gaps = gaps_to(stored)
+    inaccurate = (summary["n_inaccurate"].value > 0) | found["n_inaccurate"].any(axis=-1)
+    left_out = np.broadcast_to(inaccurate[..., None], gaps.shape)
+    if lenient and (gaps[~left_out] > TOLERANCE).any():
+        drift = gaps_to(per_fit(replace(sweep, nudged=True).measure(replicates)))
+        left_out = left_out | ((gaps > TOLERANCE) & (gaps <= AMPLIFICATION_MARGIN * drift))
+    gap = float(gaps[~left_out].max(initial=0))
+    return Spot(
+        unit, replicates[: stored.shape[-1]], int((~left_out).sum()), gap, np.asarray(left_out.any(axis=-1))
+    )

@@ -1,7 +1,7 @@
-"""Training and held-out errors of a recipe, by random splits or by leaving out one row at a time."""
+"""Training and held-out errors on a table, by splits or by leaving out one row at a time."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from itertools import groupby, islice
 from typing import Annotated, Literal, Self
@@ -10,20 +10,18 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from biasvar.arrays import Array, Index
-from biasvar.data.observations import Observations
+from biasvar.data.splits import Split, Units
 from biasvar.data.streams import Stream, generator
-from biasvar.jobs.recipe import Recipe
+from biasvar.data.table import Table
+from biasvar.jobs.training import Trainer
 from biasvar.models.fits import Fits
-from biasvar.models.linear import Linear
 from biasvar.models.smoother import Smoother
 from biasvar.recorders.moments import Spread
+from biasvar.recorders.uncertainty import mean_and_error, variance_of_mean
 from biasvar.settings.section import Section, SettingError, Whole
 
 MAX_REFITS = 5000
 """Leave-one-out without a closed form fits once per row, up to this many."""
-
-Split = tuple[Index, Index]
-"""Training rows and held-out rows."""
 
 
 class Method(Section):
@@ -49,117 +47,163 @@ class Method(Section):
             )
         return self
 
-    def describe(self, rows: int) -> str:
+    def check(self, table: Table) -> None:
+        if table.order is None:
+            return
+        if self.method == "loo":
+            raise SettingError(
+                "method", "loo would train on rows later than the one left out. Use kfold or holdout."
+            )
+        if self.repeats > 1:
+            raise SettingError(
+                "repeats", "has no effect with an order, which fixes the splits. Leave it out."
+            )
+
+    def describe(self, table: Table) -> str:
+        folds, share = self._folds(self._units(table, 0, 0)), f"{self.holdout or 0.25:.0%}"
+        if table.order is not None:
+            return (
+                f"{folds} folds in order of time"
+                if self.method == "kfold"
+                else f"a holdout of the last {share}"
+            )
         names = {
-            "kfold": f"shuffled {self.folds or min(10, rows)}-fold cross-validation",
-            "holdout": f"a random holdout of {self.holdout or 0.25:.0%}",
+            "kfold": f"shuffled {folds}-fold cross-validation",
+            "holdout": f"a random holdout of {share}",
             "loo": "leave-one-out",
         }
-        return names[self.method] + (f", repeated {self.repeats:,} times" if self.repeats > 1 else "")
+        grouped = "" if table.groups is None else " of whole groups"
+        return (
+            names[self.method] + grouped + (f", repeated {self.repeats:,} times" if self.repeats > 1 else "")
+        )
 
-    def splits(self, rows: int, seed: int) -> Iterator[Split]:
-        folds, held = self.folds or min(10, rows), round((self.holdout or 0.25) * rows)
-        if self.method == "kfold" and folds > rows:
-            raise SettingError("folds", f"is {folds}, but there are only {rows} rows. Use fewer folds.")
-        if self.method == "holdout" and not 0 < held < rows:
-            raise SettingError("holdout", f"holds out {held} of {rows} rows. Leave some on each side.")
+    def splits(self, table: Table, seed: int) -> Iterator[Split]:
         for repeat in range(self.repeats):
-            order = generator(seed, Stream.SPLITS, 0, repeat).permutation(rows)
-            parts = np.array_split(np.arange(rows), folds) if self.method == "kfold" else [np.arange(held)]
-            yield from ((np.delete(order, part), order[part]) for part in parts)
+            units = self._units(table, seed, repeat)
+            if self.method == "holdout":
+                split = units.holdout(self.holdout or 0.25)
+                if not len(split.train) or not len(split.test):
+                    reason = f"holds out {len(split.test)} of {len(table.y)} rows"
+                    raise SettingError("holdout", f"{reason}. Leave some on each side.")
+                yield split
+                continue
+            folds = len(units) if self.method == "loo" else self._folds(units)
+            if folds > units.most_folds or len(units) < 2:
+                raise SettingError("folds", f"is {folds}, but {units.describe()}. Use fewer folds.")
+            _limit_refits(folds if self.method == "loo" else 0)
+            yield from units.folds(folds)
+
+    def _folds(self, units: Units) -> int:
+        return self.folds or max(1, min(10, units.most_folds))
+
+    def _units(self, table: Table, seed: int, repeat: int) -> Units:
+        return Units(table, np.arange(len(table.y)), generator(seed, Stream.SPLITS, 0, repeat))
+
+
+def _limit_refits(count: int) -> None:
+    if count > MAX_REFITS:
+        reason = f"loo has no closed form here, and {count:,} refits are past the limit of {MAX_REFITS:,}"
+        raise SettingError("method", f"{reason}. Use kfold.")
 
 
 @dataclass(frozen=True)
 class Errors:
-    """Moments, per (degree, lam), of squared errors and of the held-out mean of each split."""
+    """Each is (row, column) of cells."""
 
-    train: Spread
-    held_out: Spread
-    by_split: Spread
-
-    def merge(self, later: "Errors") -> "Errors":
-        return Errors(
-            self.train.merge(later.train),
-            self.held_out.merge(later.held_out),
-            self.by_split.merge(later.by_split),
-        )
+    train: Array
+    train_sem: Array
+    held_out: Array
+    held_out_sem: Array
+    held_out_sd: Array
+    """Between the splits."""
+    by_row: Array | None = None
+    """The squared error of each row of the table when it alone is left out."""
 
 
-def by_splits(recipe: Recipe, data: Observations, splits: Iterable[Split]) -> Errors:
-    def errors(train: Array, held_out: Array) -> Errors:
-        flat = (*train.shape[:2], -1)
-        return Errors(
-            Spread.of(train.reshape(flat)),
-            Spread.of(held_out.reshape(flat)),
-            Spread.of(held_out.mean(axis=2)),
-        )
+class _Squares:
+    """The mean of squared errors that arrive split by split, and its standard error."""
 
-    return reduce(Errors.merge, (errors(*pair) for pair in _squared_errors(recipe, data, splits)))
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._spread: Spread | None = None
+        self._sums: Array | None = None
+        self._counts = np.zeros(0 if table.groups is None else table.groups.max() + 1)
+
+    def add(self, squares: Array, rows: Index) -> None:
+        """(row, column, point, split), (split, point)"""
+        flat = squares.reshape(*squares.shape[:2], -1)
+        self._spread = Spread.of(flat) if self._spread is None else self._spread.merge(Spread.of(flat))
+        if self._table.groups is not None:
+            groups = self._table.groups[rows.T.ravel()]
+            self._sums = np.zeros((*flat.shape[:2], len(self._counts))) if self._sums is None else self._sums
+            np.add.at(self._sums.T, groups, flat.T)
+            np.add.at(self._counts, groups, 1)
+
+    def result(self) -> tuple[Array, Array]:
+        """Splitting the same rows again gives no new data, so it cannot shrink a standard error."""
+        spread, seen = self._spread, self._counts > 0
+        assert spread is not None
+        if self._sums is None:
+            return spread.mean, np.sqrt(spread.variance / min(spread.count, len(self._table.y)))
+        means = self._sums[..., seen] / self._counts[seen]
+        return spread.mean, np.sqrt(variance_of_mean(means, self._counts[seen].astype(int)))
 
 
-def leave_one_out(recipe: Recipe, data: Observations) -> tuple[Errors, Array]:
-    """Also each row's squared error, as (degree, lam, row). Training error is that of the full fit."""
-    rows = np.arange(len(data.y))
-    training = recipe.training(data, rows[None])
-    train = _squared(training.learner.fit(training.sample), training.sample.x, training.sample.y)[..., 0]
+def by_splits(trainer: Trainer, splits: Iterable[Split]) -> Errors:
+    train, held_out, by_split = _Squares(trainer.table), _Squares(trainer.table), []
+    for rows, on_train, on_held_out in _squared_errors(trainer, splits):
+        train.add(on_train, rows.train)
+        held_out.add(on_held_out, rows.test)
+        by_split.append(Spread.of(on_held_out.mean(axis=2)))
+    return Errors(*train.result(), *held_out.result(), np.sqrt(reduce(Spread.merge, by_split).variance))
+
+
+def leave_one_out(trainer: Trainer) -> Errors:
+    """The training error is that of the fit to all rows."""
+    rows = np.arange(len(trainer.table.y))
+    training = trainer.on(rows[None])
+    sample = training.sample
+    train = _squared(training.fits, sample.x, sample.y)[..., 0]
     held_out, refit = np.empty_like(train), rows
-    if _has_closed_form(recipe):
-        # Each fit has one row fewer, which matters where λ is multiplied by their number.
-        shrink = (len(rows) - 1) / len(rows) if recipe.model.lam_scale == "mean" else 1
-        assert isinstance(training.learner, Linear)
-        learner = replace(training.learner, lams=training.learner.lams * shrink)
-        slack = 1 - Smoother.of(learner, training.sample).leverages()
-        held_out = (
-            _squared(learner.fit(training.sample), training.sample.x, training.sample.y)[..., 0] / slack**2
-        )
+    if learner := training.model.leave_one_out_smoother(training.setup):
+        slack = 1 - Smoother.of(learner, sample).leverages()
+        held_out = _squared(learner.fit(sample), sample.x, sample.y)[..., 0] / slack**2
         # The formula fails for a row that the fit passes through, or that sets an end of the interval.
         refit = np.flatnonzero(~(slack > 1e-6).all(axis=(0, 1)))
-        if recipe.model.basis.uses_interval:
-            refit = np.union1d(refit, [data.x.argmin(axis=0), data.x.argmax(axis=0)])
-    if len(refit) > MAX_REFITS:
-        raise SettingError(
-            "method",
-            "loo has no closed form for this model, "
-            f"and {len(refit):,} refits are past the limit of {MAX_REFITS:,}. Use kfold.",
-        )
+        if training.model.uses_interval:
+            refit = np.union1d(refit, [sample.x[0].argmin(axis=0), sample.x[0].argmax(axis=0)])
+    _limit_refits(len(refit))
     if len(refit):
-        pairs = _squared_errors(recipe, data, ((np.delete(rows, row), rows[row : row + 1]) for row in refit))
-        held_out[:, :, refit] = np.concatenate([own[:, :, 0] for _, own in pairs], axis=-1)
-    return Errors(Spread.of(train), Spread.of(held_out), Spread.of(held_out)), held_out
+        found = _squared_errors(trainer, (Split(np.delete(rows, row), rows[row : row + 1]) for row in refit))
+        held_out[:, :, refit] = np.concatenate([own[:, :, 0] for _, _, own in found], axis=-1)
+    sd = held_out.std(axis=-1, ddof=1)
+    return Errors(*mean_and_error(train, None), *mean_and_error(held_out, None), sd, held_out)
 
 
-def _has_closed_form(recipe: Recipe) -> bool:
-    """The features and the penalty must not depend on the row that is left out."""
-    model, unpenalised = recipe.model, recipe.lam == [0]
-    linear = model.linear_in_labels or (unpenalised and model.solver.kind == "direct")
-    unitless = unpenalised and model.constant and model.basis.kind in ("polynomial", "linear")
-    return linear and model.basis.shared and (unitless or not recipe.standardize)
+def _squared_errors(trainer: Trainer, splits: Iterable[Split]) -> Iterator[tuple[Split, Array, Array]]:
+    """For some splits at a time: their rows as (split, point), and the squared errors on both sides.
 
-
-def _squared_errors(
-    recipe: Recipe, data: Observations, splits: Iterable[Split]
-) -> Iterator[tuple[Array, Array]]:
-    """On training and on held-out rows, as (degree, lam, point, split), for a batch of splits at a time."""
-    width = (
-        len(recipe.degree) * len(recipe.lam)
-        + data.x.shape[1] * (recipe.degree[-1] + 1)
-        + len(data.y) * (not recipe.model.basis.shared)
-    )
-    # Splits are fitted together as replicates, unless each needs a basis of its own.
-    batch = 1 if recipe.model.basis.uses_interval else max(1, 2**21 // (len(data.y) * width))
-    for _, alike in groupby(splits, key=lambda split: len(split[0])):
-        while some := list(islice(alike, batch)):
-            train, held_out = (np.array(rows) for rows in zip(*some, strict=True))
-            training = recipe.training(data, train)
-            fits = training.learner.fit(training.sample)
+    Those are (row, column, point, split).
+    """
+    table, batch = trainer.table, None
+    for _, alike in groupby(splits, key=lambda split: (len(split.train), len(split.test))):
+        while some := list(islice(alike, batch or 1)):
+            rows = Split(*(np.array(own) for own in zip(*some, strict=True)))
+            training = trainer.on(rows.train)
+            sample, held_out = training.sample, training.transform(table.x[rows.test])
             yield (
-                _squared(fits, training.sample.x, training.sample.y),
-                _squared(fits, training.transform(data.x[held_out]), data.y[held_out]),
+                rows,
+                _squared(training.fits, sample.x, sample.y),
+                _squared(training.fits, held_out, table.y[rows.test]),
             )
+            # Splits are fitted together as replicates, unless each needs a basis of its own.
+            cost = training.model.cost(training.setup)
+            room = 2**22 // (cost.scratch + len(table.y) * (training.setup.cells + table.x.shape[1]))
+            batch = 1 if training.model.uses_interval else int(max(1, min(room, cost.largest_batch)))
 
 
 def _squared(fits: Fits, x: Array, y: Array) -> Array:
-    """(degree, lam, point, replicate), and NaN for a fit that failed."""
+    """(row, column, point, replicate), and NaN for a fit that failed."""
     errors = np.array(fits.predict(x))
     errors -= y.T
     errors *= errors

@@ -1,25 +1,31 @@
 """Check a store against its checksums, and against a fresh computation. Nothing is ever written to it."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import xarray as xr
 
 from biasvar.analysis import agreement
+from biasvar.analysis.cells import name_cells
 from biasvar.errors import DamagedStoreError
-from biasvar.jobs import spot_check
+from biasvar.jobs import corrections, spot_check
 from biasvar.jobs.run import assemble, run_plan
 from biasvar.runtime import provenance
+from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.driver import Listener, Silent, missing
 from biasvar.runtime.placement import Placement
 from biasvar.settings.document import assign
 from biasvar.store import manifest as manifests
-from biasvar.store import publishing, rebuild
-from biasvar.store.checkpoints import Checkpoints, key
+from biasvar.store import publishing
+from biasvar.store.checkpoints import key
 from biasvar.store.folder import Location, open_folder
-from biasvar.study.plan import Plan, has_objects
+from biasvar.store.manifest import Manifest
+from biasvar.study import stored
+from biasvar.study.layout import Layout
+from biasvar.study.plan import Plan
 from biasvar.study.study import StudyLike, plan_of
 
 
@@ -34,7 +40,7 @@ class Verification:
     fits_recomputed: int = 0
     largest_relative_gap: float = 0.0
     not_compared: list[str] = field(default_factory=list)
-    """Cells with inaccurate fits."""
+    """Cells whose fits are inaccurate, or in whose training rounding grows until it decides the result."""
     version_differences: list[str] = field(default_factory=list)
 
     @property
@@ -81,10 +87,8 @@ def verify_store(
             problems=[f"{folder} is damaged: {d}. Run the study again to repair it." for d in damage_found],
         )
     spot_check.require_same_streams(folder, manifest)
-    study = assign(rebuild.study_of(ds), "grid.replicates", manifest.replicates)
-    if objects and has_objects(study):
-        study = rebuild.with_objects(study, objects)
-    plan = Plan.of(study, str(folder), Path(), rebuild.table_of(ds))
+    study = assign(stored.study_of(ds), "grid.replicates", manifest.replicates)
+    plan = Plan.of(stored.with_objects_of(study, objects), str(folder), stored.table_of(ds))
     if missing(plan, checkpoints, manifest.replicates):
         return replace(
             result,
@@ -96,20 +100,31 @@ def verify_store(
     found = _held_against(result, agreement.compare(*whole, skip_inaccurate=False), "its checkpoints")
     found = _held_against(found, agreement.compare(*(_theory(side) for side in (ds, derived))), "theory")
     if full:
-        found = _held_against(
-            found, agreement.compare(ds, run_plan(plan, None, full, listener)), "a fresh run"
+        found = _with_fresh_run(
+            found,
+            ds,
+            plan,
+            checkpoints,
+            manifest,
+            partial(run_plan, store=None, placement=full, listener=listener),
         )
-        found = replace(found, fits_recomputed=plan.cells * manifest.replicates)
     else:
-        found = _with_spots(found, list(spot_check.spots(plan, checkpoints)))
+        found = _with_spots(found, ds, plan, list(spot_check.spots(plan, checkpoints, manifest)))
+    if found.problems and (faults := corrections.since(folder, plan.experiments)):
+        advice = (
+            f"{corrections.RELEASE} wrote this store, and its numbers have been corrected since: "
+            f"{'; '.join(faults)}. "
+            f"To recompute them, run its study again: biasvar run STUDY -o {folder} --overwrite"
+        )
+        found = replace(found, problems=[advice, *found.problems])
     status = (
         "different" if found.problems else "equal to rounding" if found.largest_relative_gap else "identical"
     )
-    own = provenance.environment() | plan.experiments[0].libraries()
+    own = provenance.environment() | plan.libraries
     versions = {
         d
-        for stored in json.loads(ds.attrs["provenance"])["computed_with"]
-        for d in provenance.differences(stored, own)
+        for other in json.loads(ds.attrs["provenance"])["computed_with"]
+        for d in provenance.differences(other, own)
     }
     return replace(found, status=status, version_differences=sorted(versions))
 
@@ -127,18 +142,48 @@ def _held_against(so_far: Verification, found: agreement.Agreement, source: str)
     )
 
 
-def _with_spots(so_far: Verification, spots: list[spot_check.Spot]) -> Verification:
-    problems = [
-        f"Replicates {s.replicates.start}–{s.replicates.stop - 1} at sample size {s.sample_size}, "
-        "computed again, "
-        f"differ by up to {s.gap:.2g} of the expected error."
-        for s in spots
-        if s.gap > agreement.TOLERANCE
-    ]
-    gap = max([so_far.largest_relative_gap, *(spot.gap for spot in spots)])
+def _with_fresh_run(
+    so_far: Verification,
+    ds: xr.Dataset,
+    plan: Plan,
+    checkpoints: Checkpoints,
+    manifest: Manifest,
+    run: Callable[[Plan], xr.Dataset],
+) -> Verification:
+    fresh = run(plan)
+    found = agreement.compare(ds, fresh)
+    if found.differences and spot_check.rounds_differently(manifest):
+        drift = agreement.largest_gaps(fresh, run(plan.nudged()))
+        found = agreement.compare(
+            ds, fresh, skip=spot_check.AMPLIFICATION_MARGIN * drift > agreement.TOLERANCE
+        )
+        # The means of such a cell say nothing, but those of its replicates that are stable must agree.
+        so_far = _with_spots(so_far, ds, plan, list(spot_check.spots(plan, checkpoints, manifest)))
+    return replace(
+        _held_against(so_far, found, "a fresh run"), fits_recomputed=plan.cells * manifest.replicates
+    )
+
+
+def _with_spots(
+    so_far: Verification, ds: xr.Dataset, plan: Plan, spots: list[spot_check.Spot]
+) -> Verification:
+    problems, left_out = [], ds["n_inaccurate"] > 0
+    for spot in spots:
+        if spot.gap > agreement.TOLERANCE:
+            model = f" of {spot.unit.experiment.name}" if spot.unit.experiment.name else ""
+            problems.append(
+                f"Replicates {spot.replicates.start}–{spot.replicates.stop - 1}{model} at sample size "
+                f"{spot.unit.sample_size}, computed again, "
+                f"differ by up to {spot.gap:.2g} of the expected error."
+            )
+        if spot.not_compared.any():
+            layout = Layout(plan.settings)
+            layout.put(spot.unit, "mask", (), spot.not_compared)
+            left_out = left_out | layout.dataset()["mask"].values
     return replace(
         so_far,
         problems=so_far.problems + problems,
-        largest_relative_gap=gap,
-        fits_recomputed=sum(s.fits for s in spots),
+        largest_relative_gap=max([so_far.largest_relative_gap, *(spot.gap for spot in spots)]),
+        fits_recomputed=sum(spot.fits for spot in spots),
+        not_compared=name_cells(ds, left_out),
     )

@@ -4,7 +4,6 @@ Powers of x lose every digit by degree 20, so fits work in products of Legendre 
 input interval, which span the same functions. Penalties still mean the coefficients of the powers.
 """
 
-import itertools
 import math
 from collections import Counter
 from collections.abc import Callable
@@ -30,21 +29,46 @@ def chebyshev(j: int) -> tuple[float, float]:
     return (2, 1) if j > 1 else (1, 0)
 
 
-def count_terms(degree: int, dimension: int, interactions: bool) -> int:
+Categories = tuple[int | None, ...]
+"""For each input, the category that it is a 0/1 indicator of, or None. Indicators take no powers."""
+
+
+def count_terms(degree: int, categories: Categories, interactions: bool) -> int:
     """The number of features beside the constant."""
-    return math.comb(degree + dimension, degree) - 1 if interactions else degree * dimension
+    numeric = categories.count(None)
+    if not interactions:
+        return degree * numeric + min(degree, 1) * (len(categories) - numeric)
+    # ways[j] counts the products of j indicators, each of another category.
+    ways = [1]
+    for size in Counter(category for category in categories if category is not None).values():
+        ways = [same + size * fewer for same, fewer in zip([*ways, 0], [0, *ways], strict=True)]
+    return (
+        sum(count * math.comb(degree - j + numeric, numeric) for j, count in enumerate(ways[: degree + 1]))
+        - 1
+    )
 
 
-def list_terms(degree: int, dimension: int, interactions: bool, constant: bool) -> tuple[Term, ...]:
+def list_terms(degree: int, categories: Categories, interactions: bool, constant: bool) -> tuple[Term, ...]:
     """Terms in order of total power, so that every lower degree is a prefix."""
     terms: list[Term] = [()] if constant else []
+    products: list[tuple[int, ...]] = [()]
     for power in range(1, degree + 1):
         if interactions:
-            products = itertools.combinations_with_replacement(range(dimension), power)
+            products = [longer for product in products for longer in _extended(product, categories)]
             terms += [tuple(Counter(product).items()) for product in products]
         else:
-            terms += [((i, power),) for i in range(dimension)]
+            terms += [
+                ((i, power),) for i, category in enumerate(categories) if category is None or power == 1
+            ]
     return tuple(terms)
+
+
+def _extended(product: tuple[int, ...], categories: Categories) -> list[tuple[int, ...]]:
+    """The product times each input from its last one on. Two indicators of one category would give zero."""
+    used = {categories[i] for i in product} - {None}
+    return [
+        (*product, i) for i in range(max(product, default=0), len(categories)) if categories[i] not in used
+    ]
 
 
 def _values(t: Array, degree: int, recurrence: Recurrence) -> Array:
@@ -67,7 +91,8 @@ def _products(first: Array, others: Array, terms: tuple[Term, ...]) -> Array:
     (power, input, ...) -> (..., term)
     """
     if first.shape[1] == 1:
-        return np.moveaxis(first[len(first) - len(terms) :, 0], 0, -1)
+        lowest = 0 if terms[:1] == ((),) else 1
+        return np.moveaxis(first[lowest : lowest + len(terms), 0], 0, -1)
     columns = np.ones((len(terms), *first.shape[2:]))
     for column, term in zip(columns, terms, strict=True):
         for position, (i, power) in enumerate(term):
@@ -139,34 +164,14 @@ def _worst(matrix: Array) -> Array:
     return np.maximum.accumulate(np.nan_to_num(np.triu(matrix).max(axis=0, initial=1), nan=np.inf))
 
 
-def powers(
-    degrees: tuple[int, ...], interval: Interval, constant: bool, *, interactions: bool, full_rank: bool
-) -> Family:
-    dimension = len(interval.low)
-    terms = list_terms(degrees[-1], dimension, interactions, constant)
-    change = Powers(terms, interval, degrees[-1], constant)
-    sizes = tuple(count_terms(degree, dimension, interactions) + constant for degree in degrees)
+def powers(terms: tuple[Term, ...], sizes: tuple[int, ...], interval: Interval, *, full_rank: bool) -> Family:
+    """Products of powers of the inputs, fitted in the working basis."""
+    degree = max((sum(power for _, power in term) for term in terms), default=0)
+    change = Powers(terms, interval, degree, constant=terms[:1] == ((),))
     return Family(sizes, lambda x, _: change.working_columns(x), change=change, full_rank=full_rank)
 
 
-def first_inputs(degrees: tuple[int, ...], interval: Interval, constant: bool) -> Family:
-    """The linear basis, worked in centred and scaled inputs."""
-    terms = list_terms(1, len(interval.low), False, constant)[: degrees[-1] + constant]
-    change = Powers(terms, interval, min(degrees[-1], 1), constant)
-    return Family(
-        tuple(degree + constant for degree in degrees), lambda x, _: change.working_columns(x), change=change
-    )
-
-
-def orthogonal(
-    degrees: tuple[int, ...], interval: Interval, constant: bool, *, recurrence: Recurrence, full_rank: bool
-) -> Family:
-    dimension = len(interval.low)
-    terms = list_terms(degrees[-1], dimension, False, constant)
-
-    def columns(x: Array) -> Array:
-        values = _values((x - interval.centre) / interval.radius, degrees[-1], recurrence)
-        return _products(values, values, terms)
-
-    sizes = tuple(degree * dimension + constant for degree in degrees)
-    return Family(sizes, lambda x, _: columns(x), full_rank=full_rank)
+def orthogonal_columns(t: Array, terms: tuple[Term, ...], degree: int, recurrence: Recurrence) -> Array:
+    """For inputs that are mapped to [-1, 1]. (..., input) -> (..., term)"""
+    values = _values(t, degree, recurrence)
+    return _products(values, values, terms)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,12 +16,16 @@ def _nowhere() -> Mask:
 
 @dataclass(frozen=True)
 class Fits:
-    """One fitted function per degree, λ and replicate. Lists run over degrees."""
+    """One fitted function per cell and replicate.
+
+    Cells lie in rows and columns, as `Setup.shape` says; for a basis these are degrees and λ. Lists run over
+    rows.
+    """
 
     predict: Callable[[Array], list[Array]]
-    """(replicate | 1, point, input) -> per degree (lam, point, replicate)"""
-    train_error: Array  # (degree, lam, replicate); the masks broadcast to this
-    working: list[Array] = field(default_factory=list)  # (lam, term, replicate), in the working basis
+    """(replicate | 1, point, input) -> per row (column, point, replicate)"""
+    train_error: Array  # (row, column, replicate); the masks broadcast to this
+    working: list[Array] = field(default_factory=list)  # (column, term, replicate), in the working basis
     coef: list[Array] = field(default_factory=list)  # the same in the user's basis, if they were asked for
     failed: Mask = field(default_factory=_nowhere)
     deficient: Mask = field(default_factory=_nowhere)
@@ -30,7 +34,9 @@ class Fits:
     swamped: Mask = field(default_factory=_nowhere)
     """Fits that have lost them for certain."""
     shaken: Callable[[Index, int], "Fits"] | None = None
-    """Fits some replicates again, at the first few λ, with rounding errors added."""
+    """Fits some replicates again, in the first few columns, with rounding errors added."""
+    estimators: list[Any] = field(default_factory=list)
+    """The fitted objects of another library, where they were asked for."""
 
 
 class Learner(Protocol):
@@ -38,5 +44,5 @@ class Learner(Protocol):
 
 
 def mean_squared_errors(predictions: list[Array], y: Array) -> Array:
-    """Per degree (lam, point, replicate), against (replicate, point) -> (degree, lam, replicate)"""
+    """Per row (column, point, replicate), against (replicate, point) -> (row, column, replicate)"""
     return np.array([((fitted - y.T) ** 2).mean(axis=1) for fitted in predictions])

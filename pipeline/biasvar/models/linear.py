@@ -1,86 +1,175 @@
-"""Models that are linear in their coefficients: a basis and a solver."""
+"""Models that are linear in their coefficients: a basis, a penalty and a solver."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import replace
 from functools import partial
+from typing import Annotated, Any
 
-import numpy as np
+from pydantic import BeforeValidator, SerializeAsAny
 
-from biasvar.arrays import Array, Index, chunks
+from biasvar.arrays import Array
 from biasvar.data.samples import Sample
 from biasvar.linalg.family import Family
-from biasvar.linalg.problem import Problem, Solution, Solver
-from biasvar.models.fits import Fits, mean_squared_errors
+from biasvar.linalg.problem import Solver
+from biasvar.linalg.solvers import gradient, line
+from biasvar.models import linear_diagnosis
+from biasvar.models.bases import BASES
+from biasvar.models.bases.basis import Basis
+from biasvar.models.fits import Fits
+from biasvar.models.linear_fits import LinearLearner
+from biasvar.models.model import Diagnosis, Model
+from biasvar.models.objectives import Descent, Stochastic
+from biasvar.models.penalised import PenalisedModel
+from biasvar.models.setup import CALL, PASS, Cost, Setup
+from biasvar.settings.axes import Axis
+from biasvar.settings.objects import PythonObject
+from biasvar.settings.section import SettingError, one_of
 
-FEATURE_BLOCK = 2**16
-"""Features are evaluated this many values at a time, so that they stay in cache."""
+
+def _basis(given: Any) -> Basis:
+    # A network is another kind of model. It is listed only so that a misspelling of it is recognised.
+    return one_of(BASES | {"network": Basis})(PythonObject.table(given) if callable(given) else given)
 
 
-@dataclass(frozen=True)
-class Linear:
-    families: tuple[Family, ...]
-    solver: Solver
-    lams: Array
-    free_constant: bool
-    wants_coef: bool
+class LinearModel(PenalisedModel):
+    basis: SerializeAsAny[Annotated[Basis, BeforeValidator(_basis)]]
 
-    def fit(self, sample: Sample) -> Fits:
-        solutions = [
-            self.solver(Problem(family, sample, self.lams, self.free_constant, self.wants_coef))
-            for family in self.families
-        ]
-        predict = partial(self._predict, sample, [solution.working for solution in solutions])
-        whole = Solution.along_sizes(solutions)
-        if whole.rss is not None and sample.weights is None:
-            train_error: Array = whole.rss / sample.size
-        else:
-            train_error = mean_squared_errors(predict(sample.x), sample.y)
-        return Fits(
-            predict,
-            train_error,
-            whole.working,
-            whole.user,
-            whole.failed,
-            whole.deficient,
-            whole.suspect,
-            whole.swamped,
-            partial(self._shaken, sample),
+    @classmethod
+    def matches(cls, given: dict[str, Any]) -> bool:
+        return True
+
+    def learner(self, setup: Setup) -> LinearLearner:
+        families = setup.features or self.basis.families(self.domain(setup))
+        free = self.intercept == "free"
+        return LinearLearner(families, self._solver(setup.seed), self.lams(setup), free, setup.wants_coef)
+
+    def _solver(self, seed: int) -> Solver:
+        schedule = self.solver.schedule(seed)
+        if self.distance != "vertical":
+            distance = line.DISTANCES[self.distance]
+            if schedule:
+                return partial(line.solve_by_descent, distance=distance, schedule=schedule)
+            return partial(line.solve, distance=distance)
+        if schedule:
+            return partial(gradient.solve, penalty=self.penalty.smooth(), schedule=schedule)
+        return self.penalty.direct()
+
+    def check(self, setup: Setup) -> None:
+        super().check(setup)
+        if setup.ragged and not self.basis.has_degree:
+            reason = f"{self.basis.kind} has a term for each training row, and groups differ in their rows"
+            raise SettingError("model.basis", f"{reason}. Use cosine, which approximates it.")
+
+    def check_values(self, setup: Setup, x: Array) -> None:
+        self.basis.check_values(self.domain(setup), x)
+
+    def held_fixed(self) -> Model:
+        return self.model_copy(update={"basis": self.basis.held_fixed()})
+
+    def without_inputs(self, axes: tuple[Axis, ...]) -> tuple[Model, tuple[Axis, ...]]:
+        """Every basis and degree then leaves the constant alone."""
+        degree = next(
+            (replace(axis, values=(0,)) for axis in axes if axis.key == "degree"),
+            Axis("degree", (0,), "", ""),
+        )
+        others = (axis for axis in axes if axis.key != "degree")
+        return self.model_copy(update={"basis": _basis("polynomial")}), (degree, *others)
+
+    @property
+    def grows_along(self) -> str:
+        return "degree" if self.basis.has_degree else "sample_size"
+
+    def corrections(self) -> list[str]:
+        if not self._direct:
+            return []
+        early = f"the {self.penalty.kind} solver stopped early where λ was small against the data's scale"
+        return {
+            "ridge": ["columns of very different scale were taken for dependent ones, or lost their digits"],
+            "tikhonov": ["a Tikhonov matrix that is singular or badly scaled lost its digits"],
+            "lasso": ["the lasso set a free intercept to zero at a huge λ", early],
+        }.get(self.penalty.kind, [early])
+
+    @property
+    def has_shared_features(self) -> bool:
+        return self.basis.shared and not self.standardize
+
+    def shared_features(self, setup: Setup) -> tuple[Family, ...]:
+        return self.basis.families(self.domain(setup))
+
+    @property
+    def _direct(self) -> bool:
+        return self.solver.kind == "direct" and self.distance == "vertical"
+
+    @property
+    def _linear_in_labels(self) -> bool:
+        return self._direct and self.penalty.kind in ("ridge", "tikhonov")
+
+    def _least_squares(self, setup: Setup) -> bool:
+        """Without λ every penalty gives least squares."""
+        return self._direct and not self.lams(setup).any()
+
+    def linear_smoother(self, setup: Setup) -> LinearLearner | None:
+        usable = self._linear_in_labels and not self.basis.random and not self.standardize
+        return self.learner(setup) if usable else None
+
+    def leave_one_out_smoother(self, setup: Setup) -> LinearLearner | None:
+        """The features and the penalty must not depend on the row that is left out."""
+        unitless = self._least_squares(setup) and self.constant and self.basis.spans_lines
+        linear = self._linear_in_labels or self._least_squares(setup)
+        if not (linear and self.basis.shared and (unitless or not self.standardize)):
+            return None
+        # Each fit has one row fewer, which matters where λ is multiplied by their number.
+        return replace(self.learner(setup), lams=self.lams(replace(setup, sample_size=setup.sample_size - 1)))
+
+    def ridge_on_inputs(self, setup: Setup) -> Array | None:
+        on_inputs = self.basis.kind == "linear" or (
+            self.basis.kind == "polynomial" and setup.axes[0].values[-1] <= 1
+        )
+        plain = not (self.constant or self.weights or self.standardize) and self.penalty.kind == "ridge"
+        return self.lams(setup) if on_inputs and plain and self._direct else None
+
+    def diagnose(self, setup: Setup, sample: Sample, fits: Fits) -> Diagnosis:
+        return linear_diagnosis.improve(
+            super().diagnose(setup, sample, fits),
+            self.learner(setup),
+            sample,
+            linear_in_labels=self._linear_in_labels or self._least_squares(setup),
+            ridge=self.penalty.kind == "ridge" or self._least_squares(setup),
         )
 
-    def _shaken(self, sample: Sample, which: Index, lams: int) -> Fits:
-        return replace(self, lams=self.lams[:lams], wants_coef=False).fit(
-            replace(sample.take(which), shaken=True)
+    def cost(self, setup: Setup) -> Cost:
+        return Cost(
+            fit_seconds=self._fit_seconds(setup),
+            predict_seconds=self.predict_seconds(setup),
+            scratch=self._scratch(setup),
+            overhead=self.overhead(setup),
+            largest_batch=1 if self.standardize and self.uses_interval else math.inf,
+            loops_in_python=isinstance(self.solver, Descent),
         )
 
-    def _predict(self, sample: Sample, coef: list[list[Array]], x: Array) -> list[Array]:
-        predictions = []
-        for family, own in zip(self.families, coef, strict=True):
-            route = _predict_shared if family.shared and len(x) == 1 else _predict_each
-            predictions += route(family, sample, own, x)
-        return predictions
+    def _scratch(self, setup: Setup) -> int:
+        m, sizes, lams = setup.sample_size, self.n_params(setup), setup.shape[1]
+        terms = max(sizes)
+        plain = self._linear_in_labels and self.weights is None and self.penalty.kind == "ridge"
+        iterative = self.solver.kind == "direct" and not self._linear_in_labels
+        shared_design = setup.fixed_inputs and self.basis.shared
+        own_design = not shared_design or iterative or isinstance(self.solver, Stochastic)
+        design = m * terms * own_design * (4 if terms <= m or not plain else 1 + 2 * self.constant)
+        square = terms**2 * (12 if iterative else 4 if self.penalty.kind == "tikhonov" else 0)
+        return design + square + 2 * lams * sum(sizes) + (0 if plain else 2 * setup.cells * m)
 
-
-def _predict_shared(family: Family, sample: Sample, coef: list[Array], x: Array) -> list[Array]:
-    lams, _, count = coef[0].shape
-    points = x.shape[1]
-    rows = [np.ascontiguousarray(c.transpose(2, 0, 1)).reshape(count * lams, c.shape[1]) for c in coef]
-    out = np.empty((len(coef), count * lams, points))
-    for block in chunks(points, max(256, FEATURE_BLOCK // max(1, family.sizes[-1]))):
-        columns = family.columns(x[:, block], sample)[0]
-        for i, size in enumerate(family.sizes):
-            np.matmul(rows[i], columns[:, :size].T, out=out[i, :, block])
-    return list(out.reshape(len(coef), count, lams, points).transpose(0, 2, 3, 1))
-
-
-def _predict_each(family: Family, sample: Sample, coef: list[Array], x: Array) -> list[Array]:
-    lams, _, count = coef[0].shape
-    points, terms = x.shape[1], max(1, family.sizes[-1])
-    rows = [np.ascontiguousarray(c.transpose(2, 0, 1)) for c in coef]
-    out = np.empty((len(coef), count, lams, points))
-    for own in chunks(count, FEATURE_BLOCK // (points * terms)):
-        some, inputs = sample.take(own), x if len(x) == 1 else x[own]
-        # Long blocks, since random features are drawn again for each.
-        for block in chunks(points, max(512, 16 * FEATURE_BLOCK // terms)):
-            columns = family.columns(inputs[:, block], some)
-            for i, size in enumerate(family.sizes):
-                np.matmul(rows[i][own], columns[:, :, :size].mT, out=out[i, own, :, block])
-    return list(out.transpose(0, 2, 3, 1))
+    def _fit_seconds(self, setup: Setup) -> float:
+        if isinstance(self.solver, Descent):
+            return self.descent_seconds(self.solver, setup)
+        m, all_sizes, lams, flop = setup.sample_size, self.n_params(setup), setup.shape[1], setup.flop
+        if not self._linear_in_labels:
+            return lams * sum(5 * (4 * CALL + 20 * p * min(m, p) ** 2 * flop) for p in all_sizes)
+        if setup.fixed_inputs and self.basis.shared:
+            return (4 * m * max(all_sizes) + 6 * lams * sum(p * min(m, p) for p in all_sizes)) * flop
+        total = 0.0
+        for sizes in [all_sizes] if self.basis.nests else [(p,) for p in all_sizes]:
+            narrow = max([p for p in sizes if p <= max(m, 28)], default=0)
+            total += m * sizes[-1] * (3 * PASS + 2 * min(m, sizes[-1]) * flop) + CALL
+            total += lams * narrow**2 * (min(narrow, 40) * PASS / 2 + narrow * flop)
+            total += sum(p > narrow for p in sizes) * (lams + 1) * (4 * CALL + m**3 * flop / 2)
+        return total

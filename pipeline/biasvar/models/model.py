@@ -1,204 +1,202 @@
-"""The [model] table for biasvar's own learners, and how its settings combine."""
+"""What a kind of model provides. A new one needs `learner`, `cost` and `describe`; the rest has defaults."""
 
 from abc import abstractmethod
-from functools import partial
-from typing import Annotated, Literal, Self
+from collections.abc import Collection
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from pydantic import BeforeValidator, Field, SerializeAsAny, model_validator
 
 from biasvar.arrays import Array
-from biasvar.linalg import penalties, ridge
-from biasvar.linalg.descent import Schedule
+from biasvar.data import encoding
+from biasvar.data.samples import Sample
+from biasvar.data.table import Table
 from biasvar.linalg.family import Family
-from biasvar.linalg.problem import Solver
-from biasvar.linalg.solvers import gradient, lasso, line, newton, tikhonov
-from biasvar.models.bases import kinds as bases
-from biasvar.models.linear import Linear
-from biasvar.models.network import Network
+from biasvar.models.fits import Fits, Learner
+from biasvar.models.linear_fits import LinearLearner
+from biasvar.models.scaling import Standardized
+from biasvar.models.setup import Cost, Inputs, Setup
 from biasvar.settings import formula
-from biasvar.settings.section import Kind, NotNegative, Positive, Section, SettingError, Whole, one_of
+from biasvar.settings.axes import Axis, dimension_name
+from biasvar.settings.section import Section, SettingError, optional
 
 
-class Penalty(Kind):
-    noun = "penalty"
+class Diagnosis(NamedTuple):
+    """One fit to a user's table. What is not defined for the model is NaN."""
 
-    @abstractmethod
-    def direct(self) -> Solver: ...
-
-    def smooth(self) -> penalties.Differentiable:
-        raise SettingError("model.penalty", f'{self.kind} has no gradient at zero. Use solver = "direct".')
-
-    def check(self, terms: int) -> None:
-        """Refuse a model with more parameters than the penalty covers."""
-
-
-class Ridge(Penalty):
-    def direct(self) -> Solver:
-        return ridge.solve
-
-    def smooth(self) -> penalties.Differentiable:
-        return penalties.Ridge()
-
-
-class Lasso(Penalty):
-    def direct(self) -> Solver:
-        return lasso.solve
-
-
-class Curved(Penalty):
-    def direct(self) -> Solver:
-        return partial(newton.solve, penalty=self.smooth())
-
-    def smooth(self) -> penalties.Curved:
-        return penalties.Quartic() if self.kind == "quartic" else penalties.SquaredRidge()
-
-
-class Tikhonov(Penalty):
-    matrix: Annotated[list[list[float]], Field(min_length=1)] | None = None
-    diagonal: Annotated[list[NotNegative], Field(min_length=1)] | None = None
-
-    @model_validator(mode="after")
-    def _semidefinite(self) -> Self:
-        if (self.matrix is None) == (self.diagonal is None):
-            raise SettingError("", "tikhonov takes either matrix or diagonal. Give exactly one.")
-        if self.matrix is not None:
-            if any(len(row) != len(self.matrix) for row in self.matrix):
-                raise SettingError(
-                    "matrix", "must be square. Give as many numbers in each row as there are rows."
-                )
-            values = np.linalg.eigvalsh(self.smooth().matrix)
-            if values[0] < -1e-12 * abs(values[-1]):
-                reason = f"has the negative eigenvalue {values[0]:.3g}, so it rewards large weights"
-                raise SettingError("matrix", f"{reason}. Use a positive semidefinite matrix.")
-        return self
-
-    def direct(self) -> Solver:
-        return partial(tikhonov.solve, penalty=self.smooth())
-
-    def smooth(self) -> penalties.Tikhonov:
-        matrix = np.diag(self.diagonal) if self.diagonal else np.array(self.matrix)
-        return penalties.Tikhonov((matrix + matrix.T) / 2)
-
-    def check(self, terms: int) -> None:
-        size = len(self.diagonal or self.matrix or ())
-        if size < terms:
-            reason = f"covers {size} parameters, but the largest model has {terms}, counting any constant"
-            raise SettingError("model.penalty", f"{reason}. Enlarge it, or lower the degree.")
-
-
-class Method(Kind):
-    """A solver. One without a schedule is direct."""
-
-    noun = "solver"
-
-    def schedule(self, seed: int) -> Schedule | None:
-        return None
-
-
-class Descent(Method):
-    step: Positive
-    epochs: Annotated[Whole, Field(ge=0, le=10**9)]
-
-    def schedule(self, seed: int) -> Schedule | None:
-        return Schedule(self.step, self.epochs, None, seed)
-
-
-class Stochastic(Descent):
-    batch_size: Annotated[Whole, Field(ge=1, le=10**7)] = 1
-
-    def schedule(self, seed: int) -> Schedule | None:
-        return Schedule(self.step, self.epochs, self.batch_size, seed)
-
-
-PENALTIES: dict[str, type[Penalty]] = {
-    "ridge": Ridge,
-    "lasso": Lasso,
-    "quartic": Curved,
-    "squared_ridge": Curved,
-    "tikhonov": Tikhonov,
-}
-SOLVERS: dict[str, type[Method]] = {"direct": Method, "gd": Descent, "sgd": Stochastic}
+    coef: Array
+    residuals: Array
+    coef_spread: Array
+    """The standard deviation of each coefficient, for noise of variance 1."""
+    spent_freedom: float
+    rank: int
+    condition: float = np.nan
+    warning: str | None = None
 
 
 class Model(Section):
-    noun = "the model"
-    basis: SerializeAsAny[Annotated[bases.Basis, BeforeValidator(bases.pick)]]
-    intercept: Literal["penalized", "free", "none"]
-    penalty: SerializeAsAny[Annotated[Penalty, BeforeValidator(one_of(PENALTIES))]]
-    lam_scale: Literal["sum", "mean"] = "sum"
-    weights: formula.Weights = None
-    distance: Literal["vertical", "perpendicular", "horizontal"] = "vertical"
-    solver: SerializeAsAny[Annotated[Method, BeforeValidator(one_of(SOLVERS))]]
+    """The settings of a [model] table, with all that follows from its kind."""
 
-    @staticmethod
-    def defaults(*, table: bool) -> dict[str, str]:
-        return {
-            "basis": "polynomial",
-            "intercept": "free" if table else "penalized",
-            "penalty": "ridge",
-            "solver": "direct",
-        }
+    noun = "the model"
+    takes_missing: ClassVar[bool] = False
+    has_coefficients: ClassVar[bool] = False
+
+    weights: formula.Weights = None
+    standardize: bool = optional(False)
+    axes: dict[str, list[Any]] | None = optional()
+
+    # Reading the table
+
+    @classmethod
+    @abstractmethod
+    def matches(cls, given: dict[str, Any]) -> bool:
+        """Whether a [model] table is meant for this kind."""
+
+    @classmethod
+    def defaults(cls, *, table: bool) -> dict[str, Any]:
+        """Settings that the study's record always spells out."""
+        return {}
+
+    # Axes
+
+    @classmethod
+    def fits_together(cls, key: str) -> bool:
+        """Whether one call of the learner serves all values of an axis. Other axes are settings, and each
+        of their values gives a model of its own."""
+        return False
+
+    @classmethod
+    def takes_integers(cls, key: str) -> bool | None:
+        """For an axis that is fitted together. None leaves it to the way the values are written."""
+        return None
+
+    def axis(self, key: str, values: list[Any]) -> Axis:
+        """With its label, and with which way is simpler if that is known."""
+        return Axis(key, tuple(values), dimension_name(key), key)
+
+    def grid_axes(self, degree: list[int] | None, lam: list[float]) -> tuple[Axis, ...]:
+        """The dimensions `degree` and `lam`, for a model that has no `axes`."""
+        for key, values in (("degree", degree or [0]), ("lam", lam)):
+            if values != [0]:
+                raise SettingError(f"grid.{key}", "has no effect on this model. Use model.axes.")
+        return idle_axis("degree"), idle_axis("lam")
+
+    def joint_axes(self, named: tuple[Axis, ...], dimension: int) -> tuple[Axis, ...]:
+        """The axes of a `Setup`, from those that the user named and that are fitted together."""
+        return named
+
+    # Fitting
+
+    @abstractmethod
+    def learner(self, setup: Setup) -> Learner: ...
+
+    def standardizing_learner(self, setup: Setup) -> Learner:
+        return Standardized(self.learner, setup)
+
+    @abstractmethod
+    def cost(self, setup: Setup) -> Cost: ...
+
+    def inputs(self, table: Table, axes: tuple[Axis, ...]) -> Inputs:
+        """How the model gets a table's columns."""
+        indicators = encoding.indicators(table.columns)
+        return Inputs(list(indicators.names), indicators.category_of, indicators.apply)
+
+    def check(self, setup: Setup) -> None:
+        """Refuse settings that are each valid but make no sense together, or with these data."""
+
+    def check_values(self, setup: Setup, x: Array) -> None:
+        """Refuse inputs at which a formula of the model is not finite."""
+
+    def try_out(self, setup: Setup, sample: Sample, labels: Array) -> None:
+        """Refuse what only a real fit can reveal. `labels` are all that are known before the sweep."""
+
+    def held_fixed(self) -> "Model":
+        """The same model with one draw of any random features, since one table has no replicates."""
+        return self
+
+    def without_inputs(self, axes: tuple[Axis, ...]) -> tuple["Model", tuple[Axis, ...]]:
+        """What is left of the model on an empty set of inputs, with its axes."""
+        raise SettingError(
+            "inputs", "has an empty set, which this model cannot be fitted to. Remove that set."
+        )
+
+    @property
+    def has_degree(self) -> bool:
+        """Whether it needs `grid.degree` where it has no axes."""
+        return False
+
+    @property
+    def uses_interval(self) -> bool:
+        """Whether fits depend on `Setup.interval`, so that training sets cannot share one."""
+        return False
+
+    # What the model says about itself
+
+    @abstractmethod
+    def describe(self, varied: Collection[str] = ()) -> str:
+        """One line. `varied` holds the dotted keys of the settings that have several values."""
+
+    @property
+    def failure_advice(self) -> str:
+        """Why a fit may have failed, and what to do."""
+        return "The predictions were not finite."
+
+    def libraries(self, axes: tuple[Axis, ...]) -> dict[str, str]:
+        """The versions of the packages that decide this model's numbers."""
+        return {}
+
+    def corrections(self) -> list[str]:
+        """Faults of biasvar 0.1.0 that could have given this model wrong numbers."""
+        return []
+
+    def n_params(self, setup: Setup) -> tuple[int, ...] | None:
+        """For each row of cells, if the model has parameters to count."""
+        return None
+
+    @property
+    def grows_along(self) -> str:
+        """The dimension along which `n_params` runs, even where that has one value."""
+        return "degree"
 
     @property
     def constant(self) -> bool:
-        return self.intercept != "none"
+        """Whether the first coefficient is a constant."""
+        return False
 
-    @property
-    def linear_in_labels(self) -> bool:
-        return (
-            self.solver.kind == "direct"
-            and self.distance == "vertical"
-            and isinstance(self.penalty, Ridge | Tikhonov)
+    def term_names(self, setup: Setup) -> list[str]:
+        """Of the coefficients beside the constant, in the largest model."""
+        return []
+
+    def diagnose(self, setup: Setup, sample: Sample, fits: Fits) -> Diagnosis:
+        """For one cell and one replicate."""
+        coef = fits.coef[0][0, :, 0] if fits.coef else np.zeros(0)
+        residuals = sample.y[0] - fits.predict(sample.x)[0][0, :, 0]
+        spent = np.count_nonzero(coef) if self.n_params(setup) else np.nan
+        return Diagnosis(
+            coef, residuals, np.full(len(coef), np.nan), float(spent), min(len(coef), sample.size)
         )
 
-    def sizes(self, domain: bases.Domain) -> list[int]:
-        return [self.basis.count(degree, domain) + self.constant for degree in domain.degrees]
+    # Shortcuts that a model may offer
 
-    def check(self, domain: bases.Domain, lams: list[float]) -> None:
-        self.basis.check(domain)
-        network = isinstance(self.basis, bases.Network)
-        self.penalty.check(max(self.sizes(domain)))
-        if isinstance(self.solver, Descent):
-            self.penalty.smooth()
-        elif network:
-            example = 'solver = { kind = "sgd", step = 0.1, epochs = 100 }'
-            raise SettingError("model.basis", f"network has no direct solution. Set {example}, or gd.")
-        if network and isinstance(self.penalty, Tikhonov):
-            raise SettingError(
-                "model.penalty", "tikhonov needs terms of fixed meaning, unlike a network's. Use ridge."
-            )
-        if self.distance != "vertical":
-            self._check_line(domain, lams)
+    @property
+    def has_shared_features(self) -> bool:
+        """Whether every fit is a combination of the same functions, so that scoring needs no predictions."""
+        return False
 
-    def _check_line(self, domain: bases.Domain, lams: list[float]) -> None:
-        if self.basis.kind not in ("polynomial", "linear") or domain.dimension != 1 or domain.degrees != (1,):
-            remedy = "Use one input, the polynomial basis and grid.degree = 1."
-            raise SettingError("model.distance", f"{self.distance} fits a straight line only. {remedy}")
-        if lams != [0] or self.penalty.kind != "ridge":
-            raise SettingError(
-                "model.distance", f"{self.distance} takes no penalty. Remove grid.lam and model.penalty."
-            )
-        if domain.sample_size <= domain.constant:
-            raise SettingError("grid.sample_size", "must be at least 2 for a line with an intercept.")
+    def shared_features(self, setup: Setup) -> tuple[Family, ...]:
+        return ()
 
-    def learner(
-        self, domain: bases.Domain, families: tuple[Family, ...], lams: Array, *, wants_coef: bool
-    ) -> Linear | Network:
-        lams = lams * (domain.sample_size if self.lam_scale == "mean" else 1)
-        schedule, free = self.solver.schedule(domain.seed), self.intercept == "free"
-        if schedule and isinstance(self.basis, bases.Network):
-            return Network(
-                domain.degrees, lams, self.penalty.smooth(), schedule, domain.interval, self.constant, free
-            )
-        return Linear(families, self._solver(schedule), lams, free, wants_coef)
+    def linear_smoother(self, setup: Setup) -> LinearLearner | None:
+        """The learner, if its fits are a linear function of the labels that the inputs alone decide."""
+        return None
 
-    def _solver(self, schedule: Schedule | None) -> Solver:
-        if self.distance != "vertical":
-            distance = line.DISTANCES[self.distance]
-            if schedule:
-                return partial(line.solve_by_descent, distance=distance, schedule=schedule)
-            return partial(line.solve, distance=distance)
-        if schedule:
-            return partial(gradient.solve, penalty=self.penalty.smooth(), schedule=schedule)
-        return self.penalty.direct()
+    def leave_one_out_smoother(self, setup: Setup) -> LinearLearner | None:
+        """A learner whose leverages give the fits that leave one row out, if there is one."""
+        return None
+
+    def ridge_on_inputs(self, setup: Setup) -> Array | None:
+        """The values of λ, if this is plain ridge on the first `n_params` inputs, without a constant."""
+        return None
+
+
+def idle_axis(key: str) -> Axis:
+    return Axis(key, (0.0,) if key == "lam" else (0,), key, key, idle=True)

@@ -3,17 +3,27 @@
 Parameters are (replicate, lam, 1 + unit × (input + 2)): c, then a_j, w_j and γ_j of each unit in turn.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import BeforeValidator, SerializeAsAny
 
 from biasvar.arrays import Array, chunks
 from biasvar.data.samples import Interval, Sample
 from biasvar.data.streams import Stream, generator
 from biasvar.linalg.descent import Schedule, descend, diverged
 from biasvar.linalg.penalties import Differentiable
+from biasvar.models.bases.basis import Basis, Domain
 from biasvar.models.bases.local import sigmoid
 from biasvar.models.fits import Fits, mean_squared_errors
+from biasvar.models.model import Model
+from biasvar.models.objectives import Descent
+from biasvar.models.penalised import PenalisedModel
+from biasvar.models.setup import Cost, Setup
+from biasvar.settings.axes import Axis
+from biasvar.settings.section import SettingError, one_of
 
 
 def _units(parameters: Array, inputs: int) -> Array:
@@ -51,7 +61,7 @@ def evaluate(parameters: Array, x: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Network:
+class NetworkLearner:
     widths: tuple[int, ...]
     lams: Array
     penalty: Differentiable
@@ -72,7 +82,8 @@ class Network:
             diverged(*(evaluate(p, sample.x) - sample.y[:, None] for p in pair)).T
             for pair in zip(starts, ends, strict=True)
         ]
-        coef = [end[..., not self.constant :].transpose(1, 2, 0) for end in ends]
+        first = 0 if self.constant else 1
+        coef = [end[..., first:].transpose(1, 2, 0) for end in ends]
         return Fits(
             predict, mean_squared_errors(predict(sample.x), sample.y), coef=coef, failed=np.array(failed)
         )
@@ -106,3 +117,67 @@ class Network:
             return slope
 
         return descend(start, gradient, [sample.x, sample.y, sample.weights_or_ones], sample, self.schedule)
+
+
+class HiddenUnits(Basis):
+    """A study names a network as its basis, although these features are trained."""
+
+    degree_label = "hidden units"
+    uses_interval = True
+
+    @property
+    def shared(self) -> bool:
+        return False
+
+    def count(self, degree: int, domain: Domain) -> int:
+        return degree * (domain.dimension + 2)
+
+    def term_names(self, domain: Domain, inputs: list[str]) -> list[str]:
+        parts = ["a", *(f"w({name})" for name in inputs), "γ"]
+        return [f"unit {j + 1} {part}" for j in range(domain.degrees[-1]) for part in parts]
+
+
+class NetworkModel(PenalisedModel):
+    basis: SerializeAsAny[Annotated[Basis, BeforeValidator(one_of({"network": HiddenUnits}))]]
+
+    @classmethod
+    def matches(cls, given: dict[str, Any]) -> bool:
+        basis = given.get("basis")
+        return bool((basis.get("kind") if isinstance(basis, dict) else basis) == "network")
+
+    def learner(self, setup: Setup) -> NetworkLearner:
+        schedule = self.solver.schedule(setup.seed)
+        assert schedule is not None
+        return NetworkLearner(
+            widths=setup.axes[0].values,
+            lams=self.lams(setup),
+            penalty=self.penalty.smooth(),
+            schedule=schedule,
+            interval=setup.interval,
+            constant=self.constant,
+            free_constant=self.intercept == "free",
+        )
+
+    def check(self, setup: Setup) -> None:
+        super().check(setup)
+        if not isinstance(self.solver, Descent):
+            example = 'solver = { kind = "sgd", step = 0.1, epochs = 100 }'
+            raise SettingError("model.basis", f"network has no direct solution. Set {example}, or gd.")
+        if self.penalty.kind == "tikhonov":
+            reason = "tikhonov needs terms of fixed meaning, unlike a network's"
+            raise SettingError("model.penalty", f"{reason}. Use ridge.")
+
+    def without_inputs(self, axes: tuple[Axis, ...]) -> tuple[Model, tuple[Axis, ...]]:
+        return self, tuple(replace(axis, values=(0,)) if axis.key == "degree" else axis for axis in axes)
+
+    def cost(self, setup: Setup) -> Cost:
+        assert isinstance(self.solver, Descent)
+        m, lams, widest = setup.sample_size, setup.shape[1], setup.axes[0].values[-1]
+        return Cost(
+            fit_seconds=3 * self.descent_seconds(self.solver, setup),
+            predict_seconds=self.predict_seconds(setup),
+            scratch=2 * (setup.cells * m + lams * sum(self.n_params(setup))) + 4 * lams * m * widest,
+            overhead=self.overhead(setup),
+            largest_batch=1 if self.standardize else math.inf,
+            loops_in_python=True,
+        )

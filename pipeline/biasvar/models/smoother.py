@@ -11,7 +11,7 @@ import numpy as np
 from biasvar.arrays import Array, chunks
 from biasvar.data.samples import Sample
 from biasvar.models.fits import Fits
-from biasvar.models.linear import Linear
+from biasvar.models.linear_fits import LinearLearner
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Smoother:
     fits: Fits  # one replicate per direction
 
     @classmethod
-    def of(cls, learner: Linear, sample: Sample) -> "Smoother":
+    def of(cls, learner: LinearLearner, sample: Sample) -> "Smoother":
         """For a sample of one replicate."""
         root, (span, triangle) = root_weights(sample), weighted_span(learner, sample)
         # A model without any column still needs one replicate to have been fitted.
@@ -53,7 +53,7 @@ def root_weights(sample: Sample) -> Array:
     return np.sqrt(sample.weights_or_ones[:1]).ravel()
 
 
-def weighted_span(learner: Linear, sample: Sample) -> tuple[Array, Array]:
+def weighted_span(learner: LinearLearner, sample: Sample) -> tuple[Array, Array]:
     """Q and R of the weighted columns of all the learner's families, side by side."""
     design = np.hstack([family.columns(sample.x, sample)[0] for family in learner.families])
     span, triangle = np.linalg.qr(design * root_weights(sample)[:, None])

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from biasvar.arrays import Array, chunks, squared_norms, triangular_factor
-from biasvar.data.samples import Sample, Simulation
+from biasvar.data.samples import Sample
+from biasvar.data.simulation import Simulation
 from biasvar.models.fits import Fits
-from biasvar.models.linear import Linear
+from biasvar.models.linear_fits import LinearLearner
 from biasvar.models.smoother import root_weights, weighted_span
 from biasvar.recorders.scoring import Scoring
 
@@ -19,7 +20,7 @@ class Point(NamedTuple):
 
 
 def fixed_inputs(
-    source: Simulation, learner: Linear, scoring: Scoring, size: int, batch: int
+    source: Simulation, learner: LinearLearner, scoring: Scoring, size: int, batch: int
 ) -> tuple[Array, Array]:
     """Exact on the test inputs, for any fit that is linear in the labels. Each is (degree, lam).
 
@@ -40,7 +41,7 @@ def fixed_inputs(
     return np.array(bias2), variance
 
 
-def _noise_directions(source: Simulation, learner: Linear, sample: Sample) -> Array:
+def _noise_directions(source: Simulation, learner: LinearLearner, sample: Sample) -> Array:
     """Rows whose outer products add up to the part of the noise covariance that fits can see."""
     sd = np.sqrt(source.noise.variance(sample.x)[0])
     if sample.size <= sum(family.sizes[-1] for family in learner.families):

@@ -15,12 +15,12 @@ from biasvar.data.samples import Holdout, Sample
 from biasvar.linalg.family import Family
 from biasvar.models.fits import Fits
 
-_NO_SAMPLE = Sample(np.zeros(0, int), np.zeros((1, 0, 0)), np.zeros((0, 0)))
+NO_SAMPLE = Sample(np.zeros(0, int), np.zeros((1, 0, 0)), np.zeros((0, 0)))
 
 
 @dataclass(frozen=True)
 class Frame:
-    """Coordinates for the fits of one degree, in which squared distance is mean squared error."""
+    """Coordinates for the fits in one row of cells, in which squared distance is mean squared error."""
 
     projection: Array | None
     """From working coefficients. Without one, the coordinates are predictions over √T."""
@@ -32,7 +32,7 @@ class Frame:
     """What lies outside these coordinates, of the truth and of the labels."""
 
     def test_errors(self, errors: Array, lengths: Array) -> Array:
-        """From errors (lam, coordinate, replicate) and their squared lengths (lam, replicate)."""
+        """From errors (column, coordinate, replicate) and their squared lengths (column, replicate)."""
         return (
             lengths - 2 * self.label_shift @ errors + (self.label_shift @ self.label_shift + self.label_floor)
         )
@@ -42,20 +42,22 @@ class Frame:
 class Scoring:
     holdout: Holdout
     frames: list[Frame]
+    families: tuple[Family, ...] = ()
+    """The shared features, if fits are scored by projection."""
 
     @classmethod
-    def by_prediction(cls, holdout: Holdout, degrees: int) -> Scoring:
+    def by_prediction(cls, holdout: Holdout, rows: int) -> Scoring:
         scale = len(holdout.x) ** -0.5
         frame = Frame(None, holdout.truth * scale, (holdout.labels - holdout.truth) * scale, 0.0, 0.0)
-        return cls(holdout, [frame] * degrees)
+        return cls(holdout, [frame] * rows)
 
     @classmethod
     def by_projection(cls, holdout: Holdout, families: tuple[Family, ...]) -> Scoring:
-        return cls(holdout, [frame for family in families for frame in _project(holdout, family)])
+        return cls(holdout, [frame for family in families for frame in _project(holdout, family)], families)
 
     def vectors(self, fits: Fits) -> list[Array]:
-        """The coordinates of each fit. Per degree (lam, coordinate, replicate)."""
-        if self.frames[0].projection is not None:
+        """The coordinates of each fit. Per row (column, coordinate, replicate)."""
+        if self.families:
             return [_apply(f.projection, coef) for f, coef in zip(self.frames, fits.working, strict=True)]
         vectors = fits.predict(self.holdout.x[None])
         for vector in vectors:
@@ -69,21 +71,10 @@ class Scoring:
             vector -= frame.truth[:, None]
         return vectors
 
-    def integration_errors(self, fits: Fits, orders: tuple[float, ...]) -> Array:
-        """The mean of |truth − fit|^ν. (degree, lam, order, replicate)"""
-        degrees, lams, count = fits.train_error.shape
-        total = np.zeros((degrees, lams, len(orders), count))
-        for block in chunks(len(self.holdout.x), max(64, 2**20 // fits.train_error.size)):
-            for i, predictions in enumerate(fits.predict(self.holdout.x[None, block])):
-                distance = np.abs(predictions - self.holdout.truth[block, None])
-                for j, order in enumerate(orders):
-                    total[i, :, j] += (distance**order).sum(axis=1)
-        return total / len(self.holdout.x)
-
-    def readouts(self, families: tuple[Family, ...], x: Array) -> list[Array]:
-        """For each degree, the matrix from projected coordinates to the fit's values at x."""
+    def readouts(self, x: Array) -> list[Array]:
+        """For each row, the matrix from projected coordinates to the fit's values at x."""
         designs = [
-            (family.columns(x[None], _NO_SAMPLE)[0], size) for family in families for size in family.sizes
+            (family.columns(x[None], NO_SAMPLE)[0], size) for family in self.families for size in family.sizes
         ]
         matrices = []
         for (design, size), frame in zip(designs, self.frames, strict=True):
@@ -96,22 +87,22 @@ class Scoring:
 
 def _apply(projection: Array | None, coef: Array) -> Array:
     assert projection is not None
-    lams, terms, count = coef.shape
+    columns, terms, count = coef.shape
     if terms <= 64:
         return projection @ coef
-    # One large product for all λ, with terms as the contiguous axis.
-    rows = np.ascontiguousarray(coef.mT).reshape(lams * count, terms)
+    # One large product for all columns, with terms as the contiguous axis.
+    rows = np.ascontiguousarray(coef.mT).reshape(columns * count, terms)
     out = np.empty_like(rows)
     for band in chunks(terms, 256):
         np.matmul(rows[:, band.start :], projection[band, band.start :].T, out=out[:, band])
-    return out.reshape(lams, count, terms).mT
+    return out.reshape(columns, count, terms).mT
 
 
 def _project(holdout: Holdout, family: Family) -> list[Frame]:
     terms = family.sizes[-1]
     factor: Array = np.zeros((0, terms + 2))
     for block in chunks(len(holdout.x), max(4096, 2 * terms)):
-        design = family.columns(holdout.x[None, block], _NO_SAMPLE)[0]
+        design = family.columns(holdout.x[None, block], NO_SAMPLE)[0]
         rows = np.column_stack([design, holdout.truth[block], holdout.labels[block]])
         factor = triangular_factor(np.vstack([factor, rows]))
     factor *= len(holdout.x) ** -0.5

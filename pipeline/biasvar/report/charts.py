@@ -9,8 +9,8 @@ from biasvar.analysis.cells import grid_dims
 from biasvar.analysis.findings import crossing
 from biasvar.report import coefficients, convergence, curves, errors, heatmap
 from biasvar.report.panel import Panel, axis_label
-from biasvar.store.rebuild import study_of
-from biasvar.study.plan import has_objects
+from biasvar.settings.objects import has_objects
+from biasvar.study.stored import study_of
 
 
 @dataclass(frozen=True)

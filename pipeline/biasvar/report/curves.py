@@ -8,39 +8,31 @@ import xarray as xr
 from biasvar.analysis.cells import bias_name
 from biasvar.arrays import Array
 from biasvar.data.samples import Sample
-from biasvar.errors import InputError
 from biasvar.report.panel import Panel
 from biasvar.report.style import LOOKS, literal
-from biasvar.store import rebuild
-from biasvar.study.vary import dimension_name
+from biasvar.study import stored
 
 REPLICATES = 20
 
 
 def _refit(ds: xr.Dataset, count: int) -> tuple[Sample, Array]:
     """The first selected replicates of the one selected cell, and their fits as (x, replicate)."""
-    study = rebuild.study_of(ds)
-    dims = ["degree", "lam", "sample_size", *map(dimension_name, study["vary"])]
-    for dim in set(dims) - set(ds.variables):
-        raise InputError(f"Fits are computed again from the cell's {dim}. Select it without drop=True.")
-    experiment = rebuild.experiment_at(study, rebuild.table_of(ds), {dim: ds[dim].item() for dim in dims})
-    size = int(ds["sample_size"])
+    experiment, size = stored.experiment_at(ds, None), int(ds["sample_size"])
     sample = experiment.source.sample(
         size, range(int(ds["replicate"].min()), int(ds["n_replicates"]))[:count]
     )
     with np.errstate(all="ignore"):
-        fits = experiment.learner(size).fit(sample)
+        fits = experiment.folds[0].learner().fit(sample)
         curves = fits.predict(ds["x"].values[None, :, None])[0][0]
-    return sample, np.where(
-        np.broadcast_to(fits.failed, fits.train_error.shape)[0, 0], np.nan, np.clip(curves, -1e100, 1e100)
-    )
+    failed = np.broadcast_to(fits.failed, fits.train_error.shape)[0, 0]
+    return sample, np.where(failed, np.nan, np.clip(curves, -1e100, 1e100))
 
 
 def _frame(panel: Panel, sample: Sample) -> None:
     """Axes that follow the data, so that a wild fit leaves the picture and does not flatten it."""
     ds, labels = panel.ds, sample.y.ravel()
     panel.ax.set_xlabel(_input_name(ds))
-    panel.ax.set_ylabel(literal(rebuild.study_of(ds)["data"].get("y", "y")))
+    panel.ax.set_ylabel(literal(stored.study_of(ds)["data"].get("y", "y")))
     low, high = np.quantile(labels, [0.002, 0.998] if len(labels) > 500 else [0, 1])
     if "curve_truth" in ds:
         panel.line(ds["curve_truth"], LOOKS["truth"], x=ds["x"], linewidth=1.3, zorder=5)

@@ -13,12 +13,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from biasvar.analysis import best
-from biasvar.analysis.cells import grid_dims, number, slices
-from biasvar.errors import InputError
+from biasvar.analysis.cells import axes_of, grid_dims, number, slices
 from biasvar.report.charts import Chart, swept
 from biasvar.report.panel import Panel, axis_label, settle
 from biasvar.report.style import RC, literal
-from biasvar.store.rebuild import study_of
+from biasvar.study.stored import study_of
 
 
 def draw(ds: xr.Dataset, chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
@@ -80,10 +79,8 @@ def _panel(ds: xr.Dataset, chart: Chart, cell: dict[str, Any], ax: Axes) -> Pane
 
 def _matters(ds: xr.Dataset, dim: str) -> bool:
     """A model without a degree or a λ has the coordinate 0 there, which means nothing."""
-    model = study_of(ds)["model"]
-    if "estimator" in model:
-        return dim == "sample_size" or model["estimator"][dim] is not None
-    return dim != "degree" or model["basis"]["kind"] != "kernel"
+    axis = axes_of(ds).get(dim)
+    return not (axis and axis.idle)
 
 
 def _name(ds: xr.Dataset, cell: dict[str, Any], width: int) -> str:
@@ -142,7 +139,5 @@ def render(figure: Figure, file_format: str) -> bytes:
 
 
 def save(figure: Figure, path: Path) -> None:
-    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"{path} must end in .png, .svg or .pdf.")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(render(figure, path.suffix[1:].lower()))

@@ -9,13 +9,14 @@ import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from biasvar.analysis import best, findings
+from biasvar.analysis.cautions import cautions
 from biasvar.analysis.cells import bias_name, grid_dims, kept, loss_name, number
 from biasvar.report import charts, figures
 from biasvar.report.panel import axis_label
 from biasvar.report.style import LOOKS
 from biasvar.settings.document import Document, file_stem, to_toml
-from biasvar.store.rebuild import study_of
-from biasvar.study.plan import has_objects
+from biasvar.settings.objects import has_objects
+from biasvar.study.stored import study_of
 
 MOST_CELLS = 100_000
 """The explorer holds every cell of the grid. A larger grid is thinned."""
@@ -33,7 +34,7 @@ def render(ds: xr.Dataset) -> str:
         setting=findings.setting(ds),
         headline=findings.headline(ds),
         descents=findings.descents(ds),
-        cautions=findings.cautions(ds),
+        cautions=cautions(ds),
         figures=[_figure(ds, chart) for chart in charts.applicable(ds).values()],
         data=_explorer(explored),
         thinned=explored.sizes != ds.sizes,

@@ -10,10 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.lines import Line2D
 
-from biasvar.analysis.cells import label
+from biasvar.analysis.cells import axes_of
 from biasvar.arrays import Array
 from biasvar.report.style import GREY, LOOKS, SEQUENTIAL, Look, literal
-from biasvar.store.rebuild import study_of
 
 Z = 1.96
 """Bands are 95% intervals."""
@@ -142,18 +141,8 @@ def scientific(value: float) -> str:
 
 
 def axis_label(ds: xr.Dataset, dim: str) -> str:
-    if dim != "degree":
-        return {"lam": "penalty λ", "sample_size": "sample size m"}.get(dim) or label(ds, dim)
-    model = study_of(ds)["model"]
-    if "estimator" in model:
-        return str(model["estimator"]["degree"] or "degree")
-    counted = {
-        "network": "hidden units",
-        "linear": "inputs used",
-        "relu": "random features",
-        "cosine": "random features",
-    }
-    return counted.get(model["basis"]["kind"], "degree")
+    axis = axes_of(ds).get(dim)
+    return axis.label if axis else {"sample_size": "sample size m"}.get(dim, dim)
 
 
 def settle(panels: list[Panel]) -> None:

@@ -7,15 +7,17 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from biasvar.arrays import Array
+from biasvar.data.table import Table
 from biasvar.report.style import GREY, LOOKS, RC, literal
 
 MOST_POINTS = 5000
 
 
-def figure(x: Array, y: Array, predict: Callable[[Array], Array], inputs: list[str], response: str) -> Figure:
-    """Against the input if there is one, and else against the fitted values."""
+def figure(table: Table, predict: Callable[[Array], Array]) -> Figure:
+    """Against the input if there is one numeric input, and else against the fitted values."""
+    x, y, inputs, response = table.x, table.y, table.names, table.response.name
     rows = np.random.default_rng(0).permutation(len(y))[:MOST_POINTS]
-    fitted, single = predict(x[rows]), x.shape[1] == 1
+    fitted, single = predict(x[rows]), [column.kind for column in table.columns] == ["number"]
     position = x[rows, 0] if single else fitted
     line = np.linspace(position.min(), position.max(), 500)
     dots = (

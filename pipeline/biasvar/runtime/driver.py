@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.executors import Executor
 from biasvar.runtime.tasks import Task
-from biasvar.store.checkpoints import Checkpoints
 from biasvar.study.plan import Plan
 
 
@@ -39,7 +39,11 @@ class Silent:
 
 def missing(plan: Plan, checkpoints: Checkpoints, total: int) -> list[Task]:
     """Runs of replicates that are still to do, each of any length."""
-    return [Task(u, gap) for u in plan.units for gap in checkpoints.gaps(u.fingerprint, u.shape.tree, total)]
+    return [
+        Task(unit, gap)
+        for unit in plan.distinct_units
+        for gap in checkpoints.gaps(unit.fingerprint, unit.workload.tree, total)
+    ]
 
 
 class Cutter:
@@ -48,12 +52,13 @@ class Cutter:
     def __init__(self, gaps: list[Task], task_seconds: float) -> None:
         self._gaps, self._task_seconds = deque(gaps), task_seconds
         self._left = sum(gap.seconds for gap in gaps)
-        self._slowness: float | None = None
+        self._slowness: dict[str | None, float] = {}
+        """The real time over the planned one, for each model."""
         self._overheads: deque[float] = deque([0.0], maxlen=32)
 
     def learn(self, task: Task, seconds: float, overhead: float) -> None:
         """From the time a task took on its worker, and the time it cost the driver."""
-        self._slowness = seconds / task.seconds
+        self._slowness[task.unit.experiment.name] = seconds / task.seconds
         self._overheads.append(overhead)
 
     def cut(self, threads: int) -> Task | None:
@@ -61,13 +66,13 @@ class Cutter:
             return None
         gap = self._gaps.popleft()
         longest = 0.0
-        if self._slowness is not None:
+        if slowness := self._slowness.get(gap.unit.experiment.name):
             # Long enough to leave most of the driver's process to the scheduler, which may share it.
             wanted = max(self._task_seconds, max(4 * threads, 20) * statistics.fmean(self._overheads))
             # Short towards the end, so that the workers finish together.
             share = self._left / (2 * threads) if threads > 1 else self._left
-            longest = min(2**0.5 * wanted / self._slowness, share) / gap.unit.shape.seconds
-        task = Task(gap.unit, gap.unit.shape.tree.first_node(gap.replicates, longest))
+            longest = min(2**0.5 * wanted / slowness, share) / gap.unit.workload.seconds
+        task = Task(gap.unit, gap.unit.workload.tree.first_node(gap.replicates, longest))
         if rest := gap.replicates[len(task.replicates) :]:
             self._gaps.appendleft(Task(gap.unit, rest))
         self._left -= task.seconds
@@ -85,11 +90,11 @@ class Driver:
     ) -> None:
         """Bring every unit to `total` replicates. `saw` hears of the environment of each task."""
         for unit in plan.units:
-            checkpoints.settle(unit.fingerprint, unit.shape.tree)
+            checkpoints.settle(unit.fingerprint, unit.workload.tree)
         gaps = missing(plan, checkpoints, total)
         cutter, start, in_flight = Cutter(gaps, self.task_seconds), time.monotonic(), 0
         all_fits, cost = plan.cells * total, sum(gap.seconds for gap in gaps)
-        found = all_fits - sum(gap.unit.shape.cells * len(gap.replicates) for gap in gaps)
+        found = all_fits - sum(gap.unit.workload.cells * len(gap.replicates) for gap in gaps)
         fits, spent = 0, 0.0
         while True:
             began = time.perf_counter()
@@ -101,9 +106,9 @@ class Driver:
             task, outcome, idle = self.executor.collect()
             in_flight -= 1
             saw(outcome.environment)
-            checkpoints.add(task.unit.fingerprint, task.unit.shape.tree, task.replicates, outcome.summary)
+            checkpoints.add(task.unit.fingerprint, task.unit.workload.tree, task.replicates, outcome.summary)
             cutter.learn(task, outcome.seconds, time.perf_counter() - began - idle)
-            fits, spent = fits + task.unit.shape.cells * len(task.replicates), spent + task.seconds
+            fits, spent = fits + task.unit.workload.cells * len(task.replicates), spent + task.seconds
             elapsed = time.monotonic() - start
             self.listener.progress(
                 Progress(found + fits, all_fits, fits, elapsed, max(0, elapsed * (cost / spent - 1)))

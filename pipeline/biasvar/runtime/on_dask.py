@@ -111,7 +111,8 @@ class OnDask:
         arguments = (self._pack(task.unit.experiment), task.unit.sample_size, task.replicates, task.label)
         # A key that was used before would return the result of whoever used it.
         key = f"biasvar-{task.unit.fingerprint}-{uuid.uuid4().hex}"
-        future = self._client.submit(self._function, provenance.environment(), *arguments, key=key)
+        environment = provenance.environment() | task.unit.experiment.libraries
+        future = self._client.submit(self._function, environment, *arguments, key=key)
         self._flying[future.key] = task, future
         future.add_done_callback(self._done.put)
 

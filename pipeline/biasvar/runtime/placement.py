@@ -3,6 +3,7 @@
 import sys
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 from biasvar.errors import InputError
@@ -24,8 +25,14 @@ class Placement:
     wait: float | None = None
 
     @classmethod
-    def for_python(cls, client: Any, wait: float | None = None) -> "Placement":
-        """The given client, else the active one, else this process, so a script needs no `__main__` guard."""
+    def for_python(cls, client: Any, wait: float | None = None, workers: int | None = None) -> "Placement":
+        """The given client or workers, else the active client, else this process."""
+        if workers is not None:
+            if client is not None:
+                raise InputError("client and workers both say where to run. Pass one of them.")
+            if not isinstance(workers, Integral) or isinstance(workers, bool) or not 0 <= workers <= 100_000:
+                raise InputError(f"workers must be a whole number from 0 to 100,000, not {workers!r}.")
+            return cls(workers=int(workers), wait=wait)
         if client is None and "distributed" in sys.modules:
             with suppress(ValueError):
                 client = sys.modules["distributed"].default_client()

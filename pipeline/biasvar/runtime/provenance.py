@@ -50,6 +50,11 @@ def differences(a: dict[str, str], b: dict[str, str]) -> list[str]:
     return [f"{key} {a[key]} against {b[key]}" for key in a if key in b and a[key] != b[key]]
 
 
+def rounds_differently(a: dict[str, str], b: dict[str, str]) -> bool:
+    """Whether the same code can give other last bits in the two."""
+    return any(a.get(key) != b.get(key) for key in ("python", "numpy", "scipy", "blas", "simd", "platform"))
+
+
 def record(environments: list[dict[str, str]]) -> str:
     """The `provenance` attribute."""
     return json.dumps(

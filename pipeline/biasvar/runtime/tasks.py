@@ -12,8 +12,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from biasvar.errors import StoppedError
+from biasvar.recorders import encoding
 from biasvar.runtime import provenance
-from biasvar.store import checkpoints, encoding
+from biasvar.store import checkpoints
 from biasvar.study.experiment import Experiment
 from biasvar.study.plan import Unit
 
@@ -30,7 +31,7 @@ class Task:
     @property
     def seconds(self) -> float:
         """The plan's rough cost."""
-        return self.unit.shape.seconds * len(self.replicates)
+        return self.unit.workload.seconds * len(self.replicates)
 
 
 class Outcome(NamedTuple):
@@ -72,11 +73,13 @@ def _keep_freed_memory() -> None:
 def compute(experiment: Experiment, sample_size: int, replicates: range, label: str) -> Outcome:
     _keep_freed_memory()
     with one_thread():
-        sweep, tree = experiment.sweep(sample_size), experiment.shape(sample_size).tree
+        sweep, tree = experiment.sweep(sample_size), experiment.workload(sample_size).tree
         start = time.perf_counter()
         summary = tree.reduce(tree.leaves(replicates), sweep.summarise)
-    environment = provenance.environment() | experiment.libraries()
-    return Outcome(encoding.encode(summary, label), time.perf_counter() - start, environment)
+    environment = provenance.environment() | experiment.libraries
+    return Outcome(
+        checkpoints.seal(encoding.encode(summary), label), time.perf_counter() - start, environment
+    )
 
 
 @lru_cache(maxsize=2)
@@ -102,4 +105,11 @@ def compute_for(
             f"A worker's NumPy {own['numpy']} draws other random numbers. "
             f"Install NumPy {driver['numpy']} there."
         )
-    return tuple(compute(_unpack(packed), sample_size, replicates, label))
+    experiment = _unpack(packed)
+    for package, version in experiment.libraries.items():
+        if driver.get(package, version) != version:
+            raise StoppedError(
+                f"A worker has {package} {version}, but this process has {driver[package]}, and their fits "
+                "could differ. Install the same on both."
+            )
+    return tuple(compute(experiment, sample_size, replicates, label))

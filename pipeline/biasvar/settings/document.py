@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from biasvar.errors import InputError
-from biasvar.settings.axes import RANGE_KEYS
+from biasvar.settings.axes import is_range
 from biasvar.settings.section import SettingError
 from biasvar.settings.text import read_text
 
@@ -33,15 +33,30 @@ def read(path: Path) -> Document:
         raise InputError(f"{path} is not valid TOML: {error}. {remedy}{shown}") from None
 
 
-def plain(value: Any) -> Any:
-    """A deep copy in TOML's types, from whatever sequences and numbers Python users pass."""
+def plain(value: Any, key: str = "") -> Any:
+    """A deep copy in TOML's types, from whatever sequences and numbers Python users pass.
+
+    `key` is the dotted key of the value. The values of a model's axes stay the objects that they are.
+    """
+    if re.search(r"(^|\.)axes\.", key):
+        return _axis_values(value)
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        if ".params." in key and not all(isinstance(name, str) for name in value):
+            return value
+        return {str(name): plain(item, f"{key}.{name}") for name, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
         return plain(value.tolist()) if value.dtype == object else value.tolist()
     if isinstance(value, list | tuple | range):
         return [plain(item) for item in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _axis_values(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(name): _axis_values(item) for name, item in value.items()}
+    if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0:
+        return [item.item() if isinstance(item, np.generic) else item for item in value]
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -66,20 +81,23 @@ def assign(document: Document, key: str, value: Any) -> Document:
     key = key.replace('"', "").replace("'", "")
     if key.startswith("vary."):
         return document | {"vary": varied(document) | {key.removeprefix("vary."): value}}
-    *path, last = key.split(".")
+    model, is_axis, setting = key.partition(".axes.")
+    *path, last = [*model.split("."), "axes", setting] if is_axis else key.split(".")
     copy = table = dict(document)
-    for depth, part in enumerate(path):
-        inner = table.get(part, _DEFAULT_KINDS.get(".".join(path[: depth + 1]), {}))
+    for part in path:
+        inner = table.get(part, _DEFAULT_KINDS.get(part, {}))
         if part == "estimator" and not isinstance(inner, dict):
             inner = {"name": inner}
         if not isinstance(inner, str | dict):
             raise SettingError(key, f"cannot be set: {part} is not a table. Set {part} as a whole.")
-        table[part] = table = {"kind": inner} if isinstance(inner, str) else dict(inner)
+        inner = {"kind": inner} if isinstance(inner, str) else dict(inner)
+        table[part] = inner
+        table = inner
     table[last] = value
     return copy
 
 
-_DEFAULT_KINDS = {"model.basis": "polynomial", "model.penalty": "ridge", "model.solver": "direct"}
+_DEFAULT_KINDS = {"basis": "polynomial", "penalty": "ridge", "solver": "direct"}
 
 
 def varied(document: Document) -> dict[str, Any]:
@@ -87,13 +105,19 @@ def varied(document: Document) -> dict[str, Any]:
     table = document.get("vary", {})
     if not isinstance(table, dict):
         raise SettingError("vary", 'must be a table, as in [vary] "data.noise.sd" = [0.1, 0.5].')
-    return dict(_axes(table, ""))
+    return dict(by_dotted_key(table))
 
 
-def _axes(table: Document, prefix: str) -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        if isinstance(value, dict) and value and not value.keys() & RANGE_KEYS[:2]:
-            yield from _axes(value, f"{prefix}{key}.")
+def by_dotted_key(axes: Document, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads `solver.epochs = [1, 2]` without quotes as a table within a table."""
+    for key, value in axes.items():
+        if (
+            isinstance(value, dict)
+            and value
+            and not is_range(value)
+            and not isinstance(value.get("kind"), str)
+        ):
+            yield from by_dotted_key(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
 
@@ -116,13 +140,24 @@ def to_toml(document: Document) -> str:
             return "{ " + ", ".join(pairs(item)) + " }"
         if isinstance(item, list):
             return f"[{', '.join(map(value, item))}]"
+        if item is None:
+            return '"None"'
         # JSON's numbers, booleans and strings are also TOML's, but for one control character.
         return json.dumps(item, ensure_ascii=False).replace("\x7f", "\\u007f")
 
     def pairs(table: Document) -> list[str]:
         keys = {key: key if re.fullmatch(r"[A-Za-z0-9_-]+", key) else value(key) for key in table}
-        return [f"{keys[key]} = {value(item)}" for key, item in table.items() if item not in (None, {})]
+        return [
+            f"{keys[key]} = {value(item)}"
+            for key, item in table.items()
+            if item is not None and (item != {} or key == "axes")
+        ]
 
     top = pairs({key: item for key, item in document.items() if not isinstance(item, dict)})
-    tables = [[f"[{key}]", *pairs(item)] for key, item in document.items() if isinstance(item, dict) and item]
+    tables = []
+    for key, item in document.items():
+        if key == "models":
+            tables += [[f"[models.{value(name)}]", *pairs(model)] for name, model in item.items()]
+        elif isinstance(item, dict) and item:
+            tables.append([f"[{key}]", *pairs(item)])
     return "\n\n".join("\n".join(lines) for lines in (top, *tables)) + "\n"

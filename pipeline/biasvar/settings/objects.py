@@ -1,5 +1,6 @@
 """Python objects in a study. A store records what they were, never the objects themselves."""
 
+import math
 import re
 from dataclasses import is_dataclass
 from typing import Annotated, Any
@@ -56,18 +57,66 @@ class PythonObject(Kind):
         )
 
 
+def hold(value: Any) -> Any:
+    """The value itself if JSON gives it back unchanged, and else a `PythonObject` that holds it."""
+    if isinstance(value, PythonObject) or (_is_plain(value) and not _is_record(value)):
+        return value
+    return PythonObject.model_validate(value if _is_record(value) else PythonObject.table(value))
+
+
+def unhold(value: Any, key: str) -> Any:
+    return value.get(key) if isinstance(value, PythonObject) else value
+
+
+def _is_record(value: Any) -> bool:
+    return isinstance(value, dict) and value.get("kind") == "python"
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) is list:
+        return all(map(_is_plain, value))
+    if type(value) is dict:
+        return all(isinstance(key, str) and _is_plain(item) for key, item in value.items())
+    return value is None or type(value) in (str, int, bool) or (type(value) is float and math.isfinite(value))
+
+
+def has_objects(record: Any) -> bool:
+    """Whether a study's record, or a part of it, names a Python object."""
+    if isinstance(record, dict):
+        return _is_record(record) or any(map(has_objects, record.values()))
+    return isinstance(record, list) and any(map(has_objects, record))
+
+
+def with_objects(record: Any, source: Any) -> Any:
+    """A stored record, with the objects that it names taken from the same places of a study's dump."""
+    if _is_record(record):
+        return record | {"held": source["held"]} if _is_record(source) else record
+    if isinstance(record, dict) and isinstance(source, dict):
+        return {key: with_objects(item, source.get(key)) for key, item in record.items()}
+    if isinstance(record, list) and isinstance(source, list):
+        by_name = {item["name"]: item for item in source if _is_record(item)}
+        return [
+            with_objects(item, by_name.get(item["name"])) if _is_record(item) else item for item in record
+        ]
+    return record
+
+
 def describe(value: Any) -> str:
     """A name that is the same in every process: no addresses, and no module, which may be `__main__`."""
     if hasattr(value, "__name__"):
         return str(value.__name__)
-    if hasattr(value, "get_params"):
-        text = (
-            value.__repr__(N_CHAR_MAX=10_000) if type(value).__module__.startswith("sklearn") else repr(value)
-        )
+    if hasattr(value, "get_params") and type(value).__module__.startswith("sklearn"):
+        text = value.__repr__(N_CHAR_MAX=10_000)
+    elif hasattr(value, "get_params") or is_dataclass(value) or _is_value(value):
+        text = repr(value)
     else:
-        text = repr(value) if is_dataclass(value) else type(value).__name__
-    return re.sub(
-        r"<(?:\w+\.)*(\w+) object|( at 0x[0-9a-fA-F]+)",
-        lambda m: f"<{m[1]}" if m[1] else "",
-        " ".join(text.split()),
-    )
+        text = type(value).__name__
+    text = re.sub(r"<(?:\w+\.)*(\w+) object", r"<\1", " ".join(text.split()))
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
+
+
+def _is_value(value: Any) -> bool:
+    """Whether its `repr` says what it is. The records of stores name other objects by their class alone."""
+    if callable(value) or hasattr(value, "fit") or isinstance(value, set | frozenset):
+        return False
+    return any("__repr__" in vars(kind) for kind in type(value).__mro__[:-1])

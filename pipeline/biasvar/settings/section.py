@@ -33,6 +33,15 @@ def naming(origin: str) -> Iterator[None]:
         raise InputError(f"{origin}: {error}") from None
 
 
+@contextmanager
+def within(prefix: str) -> Iterator[None]:
+    """Say to which table a faulty setting belongs."""
+    try:
+        yield
+    except SettingError as error:
+        raise SettingError(".".join(filter(None, [prefix, error.key])), error.text) from None
+
+
 def suggest(word: object, choices: Iterable[str]) -> str:
     options = list(choices)
     close = difflib.get_close_matches(str(word).lower(), [option.lower() for option in options], n=1)
@@ -57,7 +66,9 @@ _SYNONYMS = {
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, strict=True, allow_inf_nan=False, defer_build=True, serialize_by_alias=True
+    )
     noun: ClassVar[str]
 
     @model_validator(mode="before")
@@ -73,6 +84,11 @@ class Section(BaseModel):
                     f"is not a setting of {noun}. {suggest(hint, (k for k in known if k != 'kind'))}",
                 )
         return given
+
+
+def optional(default: Any = None) -> Any:
+    """A setting that a study's record leaves out unless it is used, so that older records stay equal."""
+    return Field(default, exclude_if=lambda value: value == default)
 
 
 class Kind(Section):

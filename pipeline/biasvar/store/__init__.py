@@ -1,1 +1,1 @@
-"""The Dataset, and the folder that holds it with its manifest and checkpoints."""
+"""A store as bytes: its folder, lock, manifest, checkpoint files and Zarr files."""

@@ -12,7 +12,7 @@ from biasvar.store.checkpoints import CHECKPOINTS
 from biasvar.store.folder import PARTIAL, Folder
 from biasvar.store.lock import LEASES, LOCK
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "biasvar-manifest.json"
 ROOT = "zarr.json"
 

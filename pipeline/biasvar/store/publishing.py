@@ -13,7 +13,7 @@ from zarr.storage import MemoryStore
 from biasvar.errors import DamagedStoreError, StoppedError, UnfinishedStoreError
 from biasvar.store import manifest as manifests
 from biasvar.store.checkpoints import CHECKPOINTS
-from biasvar.store.dataset import digest
+from biasvar.store.digest import digest
 from biasvar.store.folder import PARTIAL, Folder
 from biasvar.store.manifest import ROOT, Manifest
 

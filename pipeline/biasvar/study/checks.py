@@ -1,87 +1,62 @@
-"""Refuse, before any work, settings that are each valid but make no sense together."""
+"""Refuse, before any work, settings that are each valid but make no sense together or with the data."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from biasvar.data.samples import Resampling, Sample, Simulation
-from biasvar.models.bases.kinds import Custom, PythonBasis
-from biasvar.models.estimator import EstimatorModel
+from biasvar.data.resampling import Resampling
+from biasvar.data.simulation import Simulation
 from biasvar.settings.section import SettingError
 from biasvar.study.experiment import Experiment
 
 
 def check_settings(experiment: Experiment) -> None:
-    settings, source = experiment.settings, experiment.source
-    model, grid = settings.model, settings.grid
-    if isinstance(source, Simulation):
-        dimensions = len(source.test_inputs.interval.low), len(source.interval.low)
-        if dimensions[0] != dimensions[1]:
-            raise SettingError(
-                "test.inputs",
-                "has dimension {}, but data.inputs has {}. Make them equal.".format(*dimensions),
-            )
-    else:
-        _check_table(experiment, source)
-    if isinstance(model, EstimatorModel):
-        for axis, mapped, values in (
-            ("degree", model.estimator.degree, grid.degree),
-            ("lam", model.estimator.lam, grid.lam),
-        ):
-            if mapped is None and values != [0]:
-                raise SettingError(
-                    f"grid.{axis}", f"has no effect. Name the parameter it sets in model.estimator.{axis}."
-                )
-        if settings.keep.coefficients:
-            raise SettingError("keep.coefficients", "cannot be used: an estimator has no basis. Remove it.")
-        model.estimator.check(weighted=model.weights is not None)
-        return
-    if not model.basis.has_degree and grid.degree != [0]:
-        raise SettingError(
-            "grid.degree", f"has no effect: the {model.basis.kind} basis has no degree. Remove it."
-        )
-    for size in {grid.sample_size[0], grid.sample_size[-1]}:
-        model.check(experiment.domain(size), grid.lam)
+    sizes = experiment.settings.grid.sample_size
+    if isinstance(experiment.source, Resampling):
+        _check_table(experiment, experiment.source)
+    for size in sorted({sizes[0], sizes[-1]}):
+        recorders = experiment.recorders(size)
+        experiment.model.check(recorders.loss.subject.setup)
+        for recorder in recorders:
+            recorder.check()
 
 
 def _check_table(experiment: Experiment, source: Resampling) -> None:
-    rows, largest, keep = len(source.y), experiment.settings.grid.sample_size[-1], experiment.settings.keep
-    if not 0 < source.test_size < rows:
-        raise SettingError(
-            "test.fraction", f"holds out {source.test_size} of {rows} rows. Leave some on each side."
+    largest, pool = experiment.settings.grid.sample_size[-1], source.smallest_pool or source.pool
+    if largest > pool and source.method != "bootstrap":
+        whole = f"{len(source.y)} rows" if source.groups is None else f"{source.groups.max() + 1} groups"
+        reason = f"reaches {largest}, but only {pool} of the {whole} are left beside the test set"
+        raise SettingError("grid.sample_size", f'{reason}. Lower it, or set resample = "bootstrap".')
+    if not experiment.model.takes_missing and np.isnan(source.x).any():
+        remedy = (
+            'Set data.missing = "drop", or use an estimator that does, such as HistGradientBoostingRegressor.'
         )
-    if largest > len(source.pool) and not source.bootstrap:
-        pool = f"only {len(source.pool)} of the {rows} rows are left beside the test set"
-        raise SettingError(
-            "grid.sample_size", f'reaches {largest}, but {pool}. Lower it, or set resample = "bootstrap".'
-        )
-    for name in ("variance_sources", "integration_orders"):
-        if getattr(keep, name):
-            raise SettingError(
-                f"keep.{name}", "needs the noiseless truth, which a table does not have. Remove it."
-            )
+        raise SettingError("model", f"cannot take the table's missing values. {remedy}")
+    if not source.x.shape[1]:
+        raise SettingError("data.x", "holds only categories with a single value. Add an input that varies.")
 
 
 def check_values(experiment: Experiment) -> None:
     """Evaluate the formulas where they will be used. Each raises if it is not finite there."""
-    source, model, sizes = experiment.source, experiment.settings.model, experiment.settings.grid.sample_size
+    source, sizes = experiment.source, experiment.settings.grid.sample_size
     if isinstance(source, Simulation):
-        count = 1 if source.inputs.fixed else 8
-        samples = [
-            source.sample(size, range(count if size < 10**5 else 1))
-            for size in (sizes if count == 1 else sizes[:1])
-        ]
+        if source.inputs.fixed:
+            samples = [source.sample(size, range(1)) for size in sizes]
+        else:
+            samples = [source.sample(sizes[0], range(8 if sizes[0] < 10**5 else 1))]
+        points, weights = [sample.x for sample in samples], [sample.weights for sample in samples]
     else:
-        samples = [
-            Sample(
-                np.zeros(1, int),
-                source.x[None],
-                source.y[None],
-                source.weights and source.weights(source.x)[None],
-            )
-        ]
-    points = [source.holdout.x[None], *(sample.x for sample in samples)]
-    if source.weights and not all(s.weights is not None and s.weights.any(axis=1).all() for s in samples):
+        points, weights = [source.x[None]], [source.weights]
+    if not all(own is None or own.any(axis=-1).all() for own in weights):
         raise SettingError("model.weights", "is zero at every training point. Give some point a weight.")
-    if not isinstance(model, EstimatorModel) and isinstance(model.basis, Custom | PythonBasis):
-        for family in experiment.families(sizes[0]):
-            for x in points:
-                family.columns(x[:, :100_000], samples[0])
+    for x in (source.holdout.x[None], *points):
+        experiment.model.check_values(experiment.folds[0].setup, x[:, :100_000])
+
+
+def try_out(experiment: Experiment) -> None:
+    """A few real fits, on the first replicate of the smallest size."""
+    subject = experiment.recorders(experiment.settings.grid.sample_size[0]).loss.subject
+    sample, holdout = subject.source.sample(subject.sample_size, range(1)), subject.source.holdout
+    labels = np.append(holdout.labels, sample.y) if experiment.table is None else experiment.table.y
+    with np.errstate(all="ignore"):
+        experiment.model.try_out(replace(subject.setup, prefetched=(holdout.x,)), sample, labels)

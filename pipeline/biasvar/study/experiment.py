@@ -1,188 +1,173 @@
-"""From validated settings to the core's objects, with the checks that need more than one table."""
+"""One variant of one model, at one point of `[vary]`: the settings joined with the data."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_jsonable_python
 
-from biasvar.arrays import Array, Function
-from biasvar.data.laws import GridInputs, SimulatedData, SimulatedTest, TableData, TableTest
-from biasvar.data.samples import Noise, Resampling, Simulation
-from biasvar.linalg.family import Family
-from biasvar.models.bases.kinds import Domain
-from biasvar.models.estimator import EstimatorModel, Trainer
-from biasvar.models.estimator_fits import Estimators
-from biasvar.models.fits import Learner
+from biasvar.arrays import Array
+from biasvar.data.laws import SimulatedData, SimulatedTest
+from biasvar.data.resampling import Resampling
+from biasvar.data.samples import Interval
+from biasvar.data.simulation import Simulation
+from biasvar.data.table import Table
 from biasvar.models.model import Model
-from biasvar.recorders.scoring import Scoring
-from biasvar.recorders.sweep import Recording, Sweep
-from biasvar.settings import formula
-from biasvar.settings.section import SettingError
-from biasvar.study import sizing
+from biasvar.models.setup import Inputs, Setup
+from biasvar.recorders.curves import CURVE_POINTS
+from biasvar.recorders.kinds import RECORDERS, Keep
+from biasvar.recorders.subject import Fold, Subject
+from biasvar.recorders.sweep import Recorders, Sweep
+from biasvar.settings.axes import Axis
+from biasvar.settings.objects import has_objects
+from biasvar.study import table_sources
 from biasvar.study.schema import Settings
-
-
-@dataclass(frozen=True)
-class Table:
-    names: tuple[str, ...]
-    x: Array  # (row, input)
-    y: Array
-
-    @cached_property
-    def digest(self) -> str:
-        numbers = np.column_stack([self.x, self.y]).astype("<f8")
-        return hashlib.sha256(repr(numbers.shape).encode() + numbers.tobytes()).hexdigest()
-
-
-def identity(settings: dict[str, Any], table_digest: str | None) -> dict[str, Any]:
-    """The settings, as JSON, that decide a cell's values. A table counts by its numbers, not its file."""
-    data = settings["data"]
-    if table_digest:
-        data = {
-            "file": f"numbers with SHA-256 {table_digest[:16]}",
-            "resample": data.get("resample", "subsample"),
-        }
-    return {
-        "seed": settings.get("seed", 0),
-        "data": data,
-        "test": settings.get("test", {}),
-        "model": settings["model"],
-    }
+from biasvar.study.workload import Workload
 
 
 @dataclass(frozen=True)
 class Experiment:
-    """One point of the `[vary]` grid, at every sample size. It caches what the sample sizes share."""
+    """It serves every sample size, and caches what they share."""
 
     settings: Settings
+    """With this one model, which has no axes of its own any more."""
+    axes: tuple[Axis, ...]
+    """Those that the user named, and whose values are fitted together."""
     table: Table | None
+    name: str | None
+    """Of the model, in a study of several."""
+    place: dict[str, int]
+    """Its position along the other dimensions of that model's result, but for the sample size."""
+    nudged: bool = False
 
     def fresh(self) -> Experiment:
         """The same without its caches, which are large and cannot all be pickled."""
-        return Experiment(self.settings, self.table)
+        return replace(self)
+
+    @property
+    def model(self) -> Model:
+        assert self.settings.model is not None
+        return self.settings.model
 
     @cached_property
-    def fingerprint(self) -> str:
-        # Defaults are left out, so that a setting added by a later release changes no fingerprint.
-        dump = self.settings.model_dump(mode="json", exclude_defaults=True)
-        decisive = identity(dump, self.table.digest if self.table else None)
-        decisive |= {
-            "degree": self.settings.grid.degree,
-            "lam": self.settings.grid.lam,
-            "keep": dump.get("keep", {}),
+    def keep(self) -> dict[str, Any]:
+        """The [keep] table, less what this model cannot give."""
+        unfit = {kind.key for kind in RECORDERS if kind.unfit_for(self.model)}
+        return {
+            key: getattr(Keep() if key in unfit else self.settings.keep, key) for key in Keep.model_fields
         }
+
+    def identity(self, table_digest: str | None, *, defaults: bool) -> dict[str, Any]:
+        """The settings, as JSON, that decide a cell's values. A table counts by its numbers, not its file."""
+        dump = self.settings.model_dump(mode="json", exclude_defaults=not defaults)
+        found = {"seed": self.settings.seed} | {
+            key: dump[key] for key in ("loss", "data", "test", "model") if key in dump
+        }
+        if table_digest:
+            resample = dump["data"].get("resample", "subsample")
+            found["data"] = {"file": f"numbers with SHA-256 {table_digest[:16]}", "resample": resample}
+            found["test"] = {
+                key: value for key, value in dump["test"].items() if key in ("fraction", "folds")
+            }
+        if self.name is not None and has_objects([found["model"], self.values]):
+            # Two objects may look alike and differ. Then only their models' names tell them apart.
+            found["name"] = self.name
+        return found
+
+    @cached_property
+    def values(self) -> dict[str, list[Any]]:
+        """Of the axes, as JSON."""
+        return {
+            axis.key: to_jsonable_python([*map(float, axis.values)] if axis.real else axis.values)
+            for axis in self.axes
+        }
+
+    def fingerprint(self, table_digest: str | None) -> str:
+        # Defaults are left out, so that a setting added by a later release changes no fingerprint.
+        decisive = self.identity(table_digest, defaults=False)
+        decisive |= (
+            self.values if list(self.values) == ["degree", "lam"] else {"axes": list(self.values.items())}
+        )
+        decisive["keep"] = Keep(**self.keep).model_dump(mode="json", exclude_defaults=True)
         return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
 
     @cached_property
+    def inputs(self) -> Inputs:
+        if self.table is None:
+            return Inputs.numeric(len(self.source.interval.low))
+        return self.model.inputs(self.table, self.axes)
+
+    @cached_property
+    def sources(self) -> list[Simulation] | list[Resampling]:
+        """One for each fold."""
+        data, test = self.settings.data, self.settings.test
+        if isinstance(data, SimulatedData) and isinstance(test, SimulatedTest):
+            return [data.source(test, self.settings.seed, self.model.weights)]
+        assert self.table is not None
+        return table_sources.of(
+            self.table, self.settings, self.inputs.encode(self.table.x), self.model.weights
+        )
+
+    @property
     def source(self) -> Simulation | Resampling:
-        data, test, seed = self.settings.data, self.settings.test, self.settings.seed
-        if isinstance(data, TableData):
-            assert self.table is not None
-            assert isinstance(test, TableTest)
-            x, y = self.table.x, self.table.y
-            weights = self._weights(x.shape[1], None)
-            return Resampling(
-                seed, x, y, round(test.fraction * len(y)), data.resample == "bootstrap", weights
-            )
-        assert isinstance(test, SimulatedTest)
-        inputs = data.inputs.build()
-        dimension = len(inputs.interval.low)
-        target, noise = formula.guarded(data.truth(dimension), "data.target"), data.noise.build(dimension)
-        return Simulation(
-            seed, target, inputs, noise, test.inputs.build(), test.size, self._weights(dimension, noise)
+        return self.sources[0]
+
+    @cached_property
+    def _plain(self) -> bool:
+        """Whether there is one test set, and the replicates are independent of each other."""
+        return len(self.sources) == 1 and getattr(self.source, "method", None) != "disjoint"
+
+    @cached_property
+    def folds(self) -> tuple[Fold, ...]:
+        return tuple(Fold(source, self.model, self._setup(source), self._plain) for source in self.sources)
+
+    def _setup(self, source: Simulation | Resampling) -> Setup:
+        inputs = source.inputs if isinstance(source, Simulation) else None
+        return Setup(
+            axes=self.model.joint_axes(self.axes, len(self.inputs.names)),
+            inputs=self.inputs,
+            interval=source.interval,
+            sample_size=0,
+            seed=self.settings.seed,
+            name=self.name,
+            distinct_points=inputs is not None,
+            random_points=inputs is not None and inputs.random,
+            fixed_inputs=inputs is not None and inputs.fixed,
+            ragged=self.table is not None and self.table.groups is not None,
+            wants_coef=self.keep["coefficients"],
         )
-
-    def _weights(self, dimension: int, noise: Noise | None) -> Function | None:
-        text, key = self.settings.model.weights, "model.weights"
-        if text is None:
-            return None
-        if text != "inverse_variance":
-            return formula.guarded(formula.parse(text, dimension, key), key, signed=False)
-        if noise is None:
-            raise SettingError(
-                key, "inverse_variance needs the noise, which a table does not state. Use a formula."
-            )
-        return formula.guarded(lambda x: 1 / noise.variance(x), f"{key} (1 / noise variance)", signed=False)
-
-    def domain(self, sample_size: int) -> Domain:
-        model, data = self.settings.model, self.settings.data
-        constant = isinstance(model, Model) and model.constant
-        # A grid can hold a point at which every feature but the constant vanishes.
-        distinct = isinstance(data, SimulatedData) and (constant or not isinstance(data.inputs, GridInputs))
-        return Domain(
-            tuple(self.settings.grid.degree),
-            self.source.interval,
-            constant,
-            sample_size,
-            self.settings.seed,
-            distinct,
-        )
-
-    def shape(self, sample_size: int) -> sizing.Shape:
-        fixed = isinstance(self.source, Simulation) and self.source.inputs.fixed
-        return sizing.Shape(self.settings, self.domain(sample_size), self.source.test_size, fixed)
 
     @cached_property
     def curve(self) -> Array | None:
         """Where the pointwise decomposition is given: across the training and test intervals. (point, 1)"""
-        intervals = [self.source.interval]
-        if len(intervals[0].low) > 1:
+        intervals: list[Interval] = [self.source.interval]
+        if (
+            self.inputs.categories != (None,)
+            or not self._plain
+            or (self.table and len(self.table.columns) > 1)
+        ):
             return None
         if isinstance(self.source, Simulation):
             intervals.append(self.source.test_inputs.interval)
         low, high = min(i.low[0] for i in intervals), max(i.high[0] for i in intervals)
-        return np.linspace(low, high, sizing.CURVE_POINTS)[:, None]
+        return np.linspace(low, high, CURVE_POINTS)[:, None]
 
-    def families(self, sample_size: int) -> tuple[Family, ...]:
-        model = self.settings.model
-        if not isinstance(model, Model):
-            return ()
-        return self._shared_families if model.basis.shared else model.basis.families(self.domain(sample_size))
+    def recorders(self, sample_size: int) -> Recorders:
+        return Recorders.of(Subject(self.folds, sample_size, self.keep, self.curve), self.settings.loss)
 
-    @cached_property
-    def _shared_families(self) -> tuple[Family, ...]:
-        assert isinstance(self.settings.model, Model)
-        return self.settings.model.basis.families(self.domain(0))
-
-    @cached_property
-    def scoring(self) -> Scoring:
-        if self.shape(0).projected:
-            with np.errstate(all="ignore"):
-                return Scoring.by_projection(self.source.holdout, self._shared_families)
-        return Scoring.by_prediction(self.source.holdout, len(self.settings.grid.degree))
-
-    def learner(self, sample_size: int) -> Learner:
-        model, grid = self.settings.model, self.settings.grid
-        if isinstance(model, EstimatorModel):
-            ahead = tuple(x for x in (self.source.holdout.x, self.curve) if x is not None)
-            return Estimators(
-                Trainer(model.estimator), tuple(grid.degree), np.array(grid.lam), self.settings.seed, ahead
-            )
-        families, wanted = self.families(sample_size), self.settings.keep.coefficients
-        return model.learner(self.domain(sample_size), families, np.array(grid.lam), wants_coef=wanted)
-
-    def libraries(self) -> dict[str, str]:
-        """Versions that matter to this experiment alone."""
-        used = isinstance(self.settings.model, EstimatorModel) and "sklearn" in sys.modules
-        return {"scikit-learn": sys.modules["sklearn"].__version__} if used else {}
+    def workload(self, sample_size: int) -> Workload:
+        return Workload.of(self.recorders(sample_size))
 
     def sweep(self, sample_size: int) -> Sweep:
-        keep, shape = self.settings.keep, self.shape(sample_size)
-        first = int(not shape.domain.constant)
-        recording = Recording(
-            keep.replicates,
-            range(first, first + max(shape.sizes)) if keep.coefficients else None,
-            keep.variance_sources,
-            tuple(keep.integration_orders),
-            self.curve if shape.groups else None,
-            shape.groups,
-        )
-        return Sweep(
-            self.source, self.learner(sample_size), self.scoring, sample_size, recording, shape.batch
-        )
+        recorders = self.recorders(sample_size)
+        return Sweep(recorders, Workload.of(recorders).batch, self.nudged)
+
+    @cached_property
+    def libraries(self) -> dict[str, str]:
+        """Versions that matter to this experiment alone."""
+        return self.model.libraries(self.axes)

@@ -6,21 +6,23 @@ import hashlib
 import itertools
 import json
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from biasvar.data.laws import TableData
-from biasvar.settings.document import Document, flatten
+from biasvar.data.table import Table
+from biasvar.recorders.kinds import RECORDERS
+from biasvar.settings.document import Document
+from biasvar.settings.objects import has_objects, with_objects
 from biasvar.settings.section import SettingError, naming
 from biasvar.study import checks, vary
-from biasvar.study.experiment import Experiment, Table
+from biasvar.study.experiment import Experiment
 from biasvar.study.schema import Precision, Settings
-from biasvar.study.sizing import Shape
+from biasvar.study.workload import Workload
 
 GIB = 2**30
 MAX_CELLS = 1_000_000
@@ -33,15 +35,32 @@ FIRST_STAGE = 128
 
 @dataclass(frozen=True)
 class Unit:
-    """One experiment at one sample size: all its degrees and λ are computed together."""
+    """One experiment at one sample size: all its cells are computed together."""
 
     experiment: Experiment
     sample_size: int
-    shape: Shape
+    workload: Workload
+    fingerprint: str
 
-    @cached_property
-    def fingerprint(self) -> str:
-        return hashlib.sha256(f"{self.experiment.fingerprint} {self.sample_size}".encode()).hexdigest()[:24]
+
+def unit_fingerprint(experiment_fingerprint: str, sample_size: int) -> str:
+    return hashlib.sha256(f"{experiment_fingerprint} {sample_size}".encode()).hexdigest()[:24]
+
+
+def experiments_of(document: Document, table: Table | None = None) -> tuple[Settings, list[Experiment]]:
+    """A study's settings and its experiments, model by model. No data are looked at."""
+    settings, points = vary.resolve(document)
+    _check_counts(settings, len(points))
+    places = np.ndindex(*(len(axis.values) for axis in settings.vary_axes))
+    experiments = []
+    for point, place in zip(points, places, strict=True):
+        at_point = {axis.dim: i for axis, i in zip(settings.vary_axes, place, strict=True)}
+        for contender in point.contenders:
+            for model, axes, own in contender.variants(table=settings.is_table):
+                alone = point.updated(model=model, models=None)
+                experiments.append(Experiment(alone, axes, table, contender.name, own | at_point))
+    names = [contender.name for contender in settings.contenders]
+    return settings, sorted(experiments, key=lambda experiment: names.index(experiment.name))
 
 
 @dataclass(frozen=True)
@@ -51,35 +70,75 @@ class Plan:
     settings: Settings
     table: Table | None
     units: list[Unit]
-    """In row-major order of the `[vary]` axes, then of sample size."""
+    """Each experiment at each sample size, with the sample size changing fastest."""
+    read_as_released: Callable[[], Table | None] | None = None
+    """Reads the table as biasvar 0.1.0 did, which took a row counter for an input."""
 
     @classmethod
-    def of(cls, document: Document, origin: str, folder: Path, table: Table | None = None) -> Plan:
-        """Check a study. Its table is read from `folder` unless it is given."""
+    def of(cls, document: Document, origin: str, table: Table | None = None) -> Plan:
+        """Check a study. One on a table comes with it."""
         with naming(origin), np.errstate(all="ignore"):
-            settings, points = vary.resolve(document)
-            _check_counts(settings, len(points))
-            if isinstance(settings.data, TableData) and table is None:
-                table = _read(settings.data, folder)
-            units = []
-            for point in points:
-                experiment = Experiment(point, table)
-                checks.check_settings(experiment)
-                units += [
-                    Unit(experiment, size, experiment.shape(size)) for size in settings.grid.sample_size
-                ]
-            plan = cls(origin, settings, table, units)
+            settings, experiments = experiments_of(document, table)
+            plan = cls(origin, settings, table, [])
+            plan._check_keep(experiments)
+            for experiment in experiments:
+                with plan.naming(experiment):
+                    checks.check_settings(experiment)
+                    own = experiment.fingerprint(plan.table_digest)
+                    plan.units.extend(
+                        Unit(experiment, size, experiment.workload(size), unit_fingerprint(own, size))
+                        for size in settings.grid.sample_size
+                    )
             plan._check_memory()
-            distinct = {
-                repr((e.settings.data, e.settings.model.weights)): e for e in reversed(plan.experiments)
-            }
-            for experiment in distinct.values():
-                checks.check_values(experiment.fresh())
+            for experiment in plan.distinct_in("data"):
+                with plan.naming(experiment):
+                    checks.check_values(experiment.fresh())
         return plan
+
+    def naming(self, experiment: Experiment) -> AbstractContextManager[None]:
+        """Name a faulty setting of an experiment's model by the key that the user gave it."""
+        return next(own for own in self.settings.contenders if own.name == experiment.name).naming()
+
+    def _check_keep(self, experiments: list[Experiment]) -> None:
+        for kind in RECORDERS:
+            if kind.key and getattr(self.settings.keep, kind.key):
+                reasons = [kind.unfit_for(experiment.model) for experiment in experiments]
+                if all(reasons):
+                    raise SettingError(f"keep.{kind.key}", str(reasons[0]))
+
+    def distinct_in(self, section: str) -> list[Experiment]:
+        """The experiments at the first value of each setting under [vary] that belongs to another section."""
+        others = [axis.dim for axis in self.settings.vary_axes if not axis.key.startswith(f"{section}.")]
+        return [own for own in self.experiments if not any(own.place[dim] for dim in others)]
 
     @property
     def experiments(self) -> list[Experiment]:
         return [unit.experiment for unit in self.units[:: len(self.settings.grid.sample_size)]]
+
+    @cached_property
+    def distinct_units(self) -> list[Unit]:
+        """Two models with the same settings share their work."""
+        first: dict[str, Unit] = {}
+        for unit in self.units:
+            first.setdefault(unit.fingerprint, unit)
+        return list(first.values())
+
+    @property
+    def libraries(self) -> dict[str, str]:
+        first = {experiment.name: experiment for experiment in self.experiments}
+        return {name: version for own in first.values() for name, version in own.libraries.items()}
+
+    @property
+    def live_document(self) -> Document:
+        """The complete study with its Python objects."""
+        return dict(with_objects(self.document, self.settings.model_dump()))
+
+    def nudged(self) -> Plan:
+        """The same work on labels that are moved by a few rounding errors."""
+        twins = {id(experiment): replace(experiment, nudged=True) for experiment in self.experiments}
+        return replace(
+            self, units=[replace(unit, experiment=twins[id(unit.experiment)]) for unit in self.units]
+        )
 
     def walk(self) -> Iterator[tuple[Experiment, Unit]]:
         """Each unit with a copy of its experiment, whose caches are freed when the next experiment begins."""
@@ -111,7 +170,7 @@ class Plan:
 
     @property
     def cells(self) -> int:
-        return len(self.units) * self.units[0].shape.cells
+        return sum(unit.workload.cells for unit in self.units)
 
     def stages(self, at_least: int = 0) -> list[int]:
         """The numbers of replicates at which the run may stop."""
@@ -123,14 +182,14 @@ class Plan:
 
     def seconds(self, replicates: int) -> float:
         """A rough cost on one core, known without running anything."""
-        return sum(unit.shape.seconds for unit in self.units) * replicates
+        return sum(unit.workload.seconds for unit in self.units) * replicates
 
     def result_bytes(self, replicates: int) -> int:
-        return sum(unit.shape.result_bytes(replicates) for unit in self.units)
+        return sum(unit.workload.result_bytes(replicates) for unit in self.units)
 
     @property
     def task_bytes(self) -> int:
-        return max(unit.shape.task_bytes for unit in self.units)
+        return max(unit.workload.task_bytes for unit in self.units)
 
     def refuse_tasks_over(self, limit: float, what: str) -> None:
         if self.task_bytes > limit:
@@ -155,32 +214,17 @@ class Plan:
             )
 
 
-def has_objects(document: Document) -> bool:
-    return any(key.endswith(".kind") and value == "python" for key, value in flatten(document).items())
-
-
 def _check_counts(settings: Settings, points: int) -> None:
-    grid = settings.grid
-    units = points * len(grid.sample_size)
-    cells = math.prod([units, len(grid.degree), len(grid.lam)])
+    grid, contenders = settings.grid, settings.contenders
+    variants = sum(math.prod(len(axis.values) for axis in own.setting_axes) for own in contenders)
+    units = points * len(grid.sample_size) * variants
+    cells = points * len(grid.sample_size) * sum(own.cells for own in contenders)
     for count, limit, what in (
         (cells, MAX_CELLS, "cells"),
-        (units, MAX_UNITS, "combinations of sample size and [vary] values"),
+        (units, MAX_UNITS, "combinations of sample size, settings and [vary] values"),
         (cells * grid.most_replicates, MAX_FITS, "fits"),
     ):
         if count > limit:
             raise SettingError(
                 "grid", f"has {count:,} {what}, past the limit of {limit:,}. Split it into several studies."
             )
-
-
-def _read(data: TableData, folder: Path) -> Table:
-    from biasvar.data.encoding import indicators
-    from biasvar.data.tables import Reading, read_table
-
-    reading = Reading(
-        data.y, data.x, missing=data.missing, sheet=data.sheet, decimal=data.decimal, spelling="key"
-    )
-    table = read_table(folder / data.file, reading)
-    encoding = indicators(table.columns)
-    return Table(encoding.names, encoding.apply(table.x), table.y)

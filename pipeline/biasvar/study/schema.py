@@ -1,21 +1,34 @@
 """A whole study file, with every default filled in."""
 
-from functools import partial
-from typing import Annotated, Any
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, TypeAdapter, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    SerializeAsAny,
+    TypeAdapter,
+    model_validator,
+)
 
-from biasvar.data.laws import SimulatedData, SimulatedTest, TableData, TableTest
-from biasvar.models.estimator import EstimatorModel
+from biasvar.data.laws import SimulatedData, SimulatedTest
+from biasvar.data.table_settings import TableData, TableTest
+from biasvar.models import kinds
+from biasvar.models.contender import Contender
 from biasvar.models.model import Model
+from biasvar.recorders.kinds import LOSSES, Keep, KeptReplicates
 from biasvar.settings import axes
-from biasvar.settings.section import NotNegative, Positive, Section, SettingError, Whole
+from biasvar.settings.axes import Axis, Degree, Lam, dimension_name
+from biasvar.settings.section import Section, SettingError, Whole, optional, suggest, validate, within
+from biasvar.study.names import with_free_dimensions
 
 _WHOLE_AXIS = BeforeValidator(partial(axes.expand, whole=True))
-_REAL_AXIS = BeforeValidator(partial(axes.expand, whole=False))
 
-Degrees = Annotated[list[Annotated[int, Field(ge=0, le=10**6)]], _WHOLE_AXIS]
-Lams = Annotated[list[Annotated[NotNegative, Field(le=1e100)]], _REAL_AXIS]
+Degrees = Annotated[list[Degree], _WHOLE_AXIS]
+Lams = Annotated[list[Lam], BeforeValidator(partial(axes.expand, whole=False))]
 Seed = Annotated[Whole, Field(ge=0, le=2**63 - 1)]
 Count = Annotated[Whole, Field(ge=2, le=10**10)]
 
@@ -35,8 +48,8 @@ def _replicates(given: Any) -> int | Precision:
 
 class Grid(Section):
     noun = "the grid"
-    degree: Degrees
-    lam: Lams = Field(default_factory=lambda: [0.0])
+    degree: Degrees | None = optional()
+    lam: Lams | None = optional()
     sample_size: Annotated[list[Annotated[int, Field(ge=1, le=10**7)]], _WHOLE_AXIS]
     replicates: SerializeAsAny[Annotated[int | Precision, PlainValidator(_replicates)]]
 
@@ -45,66 +58,121 @@ class Grid(Section):
         return self.replicates if isinstance(self.replicates, int) else self.replicates.max
 
 
-class Keep(Section):
-    noun = "what is kept"
-    replicates: Annotated[Whole, Field(ge=1, le=10**10)] = 1000
-    coefficients: bool = False
-    variance_sources: bool = False
-    integration_orders: Annotated[
-        list[Annotated[Positive, Field(le=100)]],
-        BeforeValidator(lambda given: [] if given == [] else axes.expand(given, whole=False)),
-    ] = Field(default_factory=list)
-
-
-def _by_key(key: str, present: type[Section], absent: type[Section]) -> PlainValidator:
-    def pick(given: Any) -> Section:
-        return (present if isinstance(given, dict) and key in given else absent).model_validate(given)
-
-    return PlainValidator(pick)
+def _known_loss(name: str) -> str:
+    if name not in LOSSES:
+        raise SettingError("", f"has no kind {name!r}. {suggest(name, LOSSES)}")
+    return name
 
 
 class Settings(Section):
-    """A study, or the experiment at one point of its `[vary]` grid."""
+    """A study, or the experiment of one model at one point of its `[vary]` grid."""
 
     noun = "a study"
     name: Annotated[str, Field(min_length=1)]
     seed: Seed = 0
-    data: SerializeAsAny[Annotated[SimulatedData | TableData, _by_key("file", TableData, SimulatedData)]]
-    test: SerializeAsAny[Annotated[SimulatedTest | TableTest, _by_key("fraction", TableTest, SimulatedTest)]]
-    model: SerializeAsAny[Annotated[Model | EstimatorModel, _by_key("estimator", EstimatorModel, Model)]]
+    loss: Annotated[str, AfterValidator(_known_loss)] = optional("squared")
+    data: SerializeAsAny[SimulatedData | TableData]
+    test: SerializeAsAny[SimulatedTest | TableTest]
+    model: SerializeAsAny[Model] | None = optional()
+    models: dict[str, SerializeAsAny[Model]] | None = optional()
     grid: Grid
-    keep: Keep = Keep()
+    keep: SerializeAsAny[Annotated[KeptReplicates, PlainValidator(Keep.model_validate)]] = Keep()
     vary: dict[str, list[Any]] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
-    def _fill_in(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """Defaults that depend on another table."""
-        data, test, model, grid = (given.get(key, {}) for key in ("data", "test", "model", "grid"))
-        if not all(isinstance(section, dict) for section in (data, test, model, grid)):
-            key = next(k for k in ("data", "test", "model", "grid") if not isinstance(given.get(k, {}), dict))
-            raise SettingError(key, f"must be a table, written [{key}].")
-        table = "file" in data
-        if "fraction" in test and not table:
-            raise SettingError("test.fraction", "applies only to data from a file. Use test.size.")
-        test = ({"fraction": 0.2} if table else {"inputs": _test_inputs(data.get("inputs"))}) | test
-        model = model if "estimator" in model else Model.defaults(table=table) | model
-        return given | {
-            "test": test,
-            "model": model,
-            "grid": ({} if _has_degree(model) else {"degree": 0}) | grid,
-        }
+    def _read_tables(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """The tables whose kind or defaults depend on another."""
+        for key in ("data", "test", "models", "grid"):
+            if not isinstance(given.get(key, {}), dict):
+                raise SettingError(key, f"must be a table, written [{key}].")
+        if "data" not in given or given.keys() - cls.model_fields.keys():
+            return given  # The usual checks name the fault.
+        table = bool(given["data"].keys() & {"file", "table"})
+        with within("data"):
+            data = validate(TableData if table else SimulatedData, given["data"])
+        with within("test"):
+            test = _test(given.get("test", {}), given["data"], table=table)
+        found: dict[str, Any] = given | {"data": data, "test": test} | _models(given, table=table)
+        return found | {"grid": _grid(given.get("grid", {}), found.get("model"))}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        paired = isinstance(self.data, TableData) and self.data.resample == "disjoint"
+        if paired and (self.grid.most_replicates % 2 or self.grid.most_replicates < 4):
+            reason = "Disjoint training sets come in pairs, and a standard error needs two of those"
+            raise SettingError("grid.replicates", f"must be even and at least 4. {reason}.")
+        return self
+
+    @property
+    def is_table(self) -> bool:
+        return isinstance(self.data, TableData)
+
+    @cached_property
+    def contenders(self) -> list[Contender]:
+        models = {None: self.model} if self.model else self.models or {}
+        found = [Contender.of(name, model, self.grid.degree, self.grid.lam) for name, model in models.items()]
+        return [with_free_dimensions(contender, self.vary) for contender in found]
+
+    @cached_property
+    def vary_axes(self) -> list[Axis]:
+        return [self._vary_axis(key, values) for key, values in self.vary.items()]
+
+    def _vary_axis(self, key: str, values: list[Any]) -> Axis:
+        if self.model and key.startswith("model."):
+            own = self.model.axis(key.removeprefix("model."), values)
+            return replace(own, key=key, dim=dimension_name(key), label=key)
+        return Axis(key, tuple(values), dimension_name(key), key)
+
+    def updated(self, **changes: Any) -> "Settings":
+        """A copy without the cached properties."""
+        return Settings.model_construct(
+            **{name: getattr(self, name) for name in Settings.model_fields} | changes
+        )
 
 
-def _test_inputs(inputs: Any) -> Any:
-    if not isinstance(inputs, dict):
-        return inputs
-    law = {key: value for key, value in inputs.items() if key != "fixed"}
-    return law | {"kind": "uniform"} if law.get("kind") == "grid" else law
+def _test(test: dict[str, Any], data: dict[str, Any], *, table: bool) -> SimulatedTest | TableTest:
+    if table:
+        return validate(TableTest, test)
+    if for_tables := sorted(test.keys() & TableTest.model_fields.keys()):
+        raise SettingError(for_tables[0], "applies only to data from a file. Use test.size.")
+    law = {key: value for key, value in _as_table(data["inputs"]).items() if key != "fixed"}
+    return validate(
+        SimulatedTest, {"inputs": law | {"kind": "uniform"} if law["kind"] == "grid" else law} | test
+    )
 
 
-def _has_degree(model: dict[str, Any]) -> bool:
-    if "estimator" in model:
-        return isinstance(model["estimator"], dict) and model["estimator"].get("degree") is not None
-    basis = model["basis"]
-    return bool((basis.get("kind") if isinstance(basis, dict) else basis) != "kernel")
+def _as_table(kind: str | dict[str, Any]) -> dict[str, Any]:
+    return {"kind": kind} if isinstance(kind, str) else kind
+
+
+def _models(given: dict[str, Any], *, table: bool) -> dict[str, Any]:
+    if "models" not in given:
+        with within("model"):
+            return {"model": kinds.read(given.get("model", {}), table=table)}
+    if "model" in given:
+        raise SettingError("models", "stands beside [model]. Give that one a name too, as in [models.NAME].")
+    if not given["models"]:
+        raise SettingError("models", "is empty. Give at least one model.")
+    models = {}
+    for name, model in given["models"].items():
+        if not name.strip() or not name.isprintable():
+            raise SettingError("models", f"has the name {name!r}, which cannot be shown. Rename it.")
+        with within(f"models.{name}"):
+            models[name] = kinds.read(model, table=table)
+    return {"models": models}
+
+
+def _grid(given: dict[str, Any], model: Model | None) -> Grid:
+    """A lone model without axes has the dimensions `degree` and `lam`, even where it has no use for them."""
+    on_grid = model is not None and model.axes is None
+    if not on_grid and (misplaced := sorted(given.keys() & {"degree", "lam"})):
+        own = "model.axes" if model else "[models]"
+        remedy = f"Move it into the model's axes, as in axes = {{ {misplaced[0]} = [1, 2] }}."
+        raise SettingError(f"grid.{misplaced[0]}", f"cannot stand beside {own}. {remedy}")
+    with within("grid"):
+        grid = validate(Grid, given)
+    if model is None or not on_grid:
+        return grid
+    degree, lam = model.grid_axes(grid.degree, grid.lam or [0.0])
+    return grid.model_copy(update={"degree": list(degree.values), "lam": list(lam.values)})

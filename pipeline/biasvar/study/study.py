@@ -3,12 +3,15 @@
 import copy
 import os
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from biasvar.errors import InputError
 from biasvar.settings import document
 from biasvar.settings.section import naming
+from biasvar.study import reading, vary
 from biasvar.study.plan import Plan
 
 
@@ -32,9 +35,14 @@ class Study:
         else:
             raise InputError(f"A study is a path, a dict or a biasvar.Study, not {type(source).__name__}.")
         with naming(origin):
-            for key, value in document.plain(overrides or {}).items():
-                given = document.assign(given, key, value)
-        self._plan = Plan.of(given, origin, folder)
+            for key, value in (overrides or {}).items():
+                given = document.assign(given, key, document.plain(value, f".{key}"))
+            given, frames = reading.without_frames(given)
+            read = partial(reading.read, vary.first(given), folder, frames)
+            table = read()
+        self._plan = replace(
+            Plan.of(given, origin, table), read_as_released=partial(read, counter_is_input=True)
+        )
 
     @property
     def name(self) -> str:

@@ -6,18 +6,14 @@ from typing import Any
 
 from biasvar.settings import axes
 from biasvar.settings.document import Document, assign, flatten, varied
-from biasvar.settings.section import SettingError, validate
+from biasvar.settings.section import SettingError, validate, within
 from biasvar.study.schema import Settings
 
 MAX_COMBINATIONS = 10_000
 
-_FIXED = {"seed", "name", "grid", "keep", "test", "vary"} | {
+_FIXED = {"seed", "name", "loss", "grid", "keep", "test", "vary"} | {
     f"data.inputs.{key}" for key in ("dimension", "low", "high", "sd")
 }
-
-
-def dimension_name(key: str) -> str:
-    return key.replace(".", "_")
 
 
 def points(values: dict[str, list[Any]]) -> list[dict[str, Any]]:
@@ -25,46 +21,48 @@ def points(values: dict[str, list[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(values, point, strict=True)) for point in itertools.product(*values.values())]
 
 
+def first(document: Document) -> Settings:
+    """The study at the first value of each varied setting."""
+    given = varied(document)
+    for key in given:
+        _check_key(key, several_models="models" in document)
+    point = {key: _expand(key, axis, whole=False)[0] for key, axis in given.items()}
+    return _experiment(document | {"vary": {}}, point)
+
+
 def resolve(document: Document) -> tuple[Settings, list[Settings]]:
-    """The study, with each varied setting at its first value, and the experiment at every combination."""
-    given = dict(sorted(varied(document).items()))
-    document = document | {"vary": {}}
-    values = {key: _expand(key, axis, whole=False) for key, axis in given.items()}
-    first = flatten(_experiment(document, {key: axis[0] for key, axis in values.items()}).model_dump())
+    """The study, with each varied setting at its first value, and the study at every combination."""
+    given, known = dict(sorted(varied(document).items())), flatten(first(document).model_dump())
+    document, values = document | {"vary": {}}, {}
     for key, axis in given.items():
-        whole = (
-            _written_whole(axis) if key.startswith("model.estimator.params.") else isinstance(first[key], int)
-        )
-        if isinstance(first[key], str):
-            raise SettingError(f"vary.{key}", "is not a numeric setting. Run a study for each of its values.")
-        values[key] = _expand(key, axis, whole=whole)
+        if isinstance(known.get(key), str):
+            raise SettingError(
+                f"vary.{key}",
+                "is not a numeric setting. Make it one of model.axes, or run a study for each of its values.",
+            )
+        # Another library's parameters have no schema here, so they stay as they are written.
+        values[key] = _expand(key, axis, whole=None if ".params." in key else isinstance(known.get(key), int))
     count = math.prod(map(len, values.values()))
     if count > MAX_COMBINATIONS:
         raise SettingError(
             "vary", f"has {count:,} combinations, past the limit of {MAX_COMBINATIONS:,}. Use fewer."
         )
     experiments = [_experiment(document, point) for point in points(values)]
-    return experiments[0].model_copy(update={"vary": values}), experiments
+    return experiments[0].updated(vary=values), experiments
 
 
-def _expand(key: str, axis: Any, *, whole: bool) -> list[Any]:
+def _check_key(key: str, *, several_models: bool) -> None:
     if key in _FIXED or key.split(".")[0] in _FIXED:
-        reason = (
-            "cannot vary: the seed, grid, keep, "
-            "test and the inputs' dimension and interval are common to all cells"
-        )
-        raise SettingError(f"vary.{key}", f"{reason}. Run a study for each value.")
-    try:
-        return axes.expand(axis, whole=whole)
-    except SettingError as error:
-        raise SettingError(".".join(filter(None, ["vary", key, error.key])), error.text) from None
+        reason = "the seed, grid, keep, test and the inputs' dimension and interval are common to all cells"
+        raise SettingError(f"vary.{key}", f"cannot vary: {reason}. Run a study for each value.")
+    if ".axes." in key or (several_models and not key.startswith("data.")):
+        raise SettingError(f"vary.{key}", "cannot vary here. Make it one of that model's axes.")
 
 
-def _written_whole(axis: Any) -> bool:
-    """An estimator's parameters have no schema here, so the way they are written decides."""
-    if isinstance(axis, dict):
-        return all(isinstance(axis.get(key, 1), int) for key in ("from", "to", "step"))
-    return all(map(_written_whole, axis)) if isinstance(axis, list) else isinstance(axis, int)
+def _expand(key: str, axis: Any, *, whole: bool | None) -> list[Any]:
+    with within(f"vary.{key}"):
+        numbers = axes.expand(axis, whole=bool(whole))
+        return axes.as_written(axis) if whole is None else numbers
 
 
 def _experiment(document: Document, point: dict[str, Any]) -> Settings:

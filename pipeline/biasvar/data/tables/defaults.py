@@ -23,7 +23,11 @@ def default_inputs(sheet: Sheet, taken: set[int], source: object, reading: Readi
         if name and i in declared:
             chosen.append(i)
         elif looks[i] == "number" and name:
-            if i == present[0] and _is_counter(sheet.cells(i), sheet, source, reading):
+            if (
+                i == present[0]
+                and not reading.counter_is_input
+                and _is_counter(sheet.cells(i), sheet, source, reading)
+            ):
                 counter = name
             else:
                 chosen.append(i)

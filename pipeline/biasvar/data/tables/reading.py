@@ -31,6 +31,8 @@ class Reading:
     decimal: str | None = None
     default_categories: bool = False
     """Whether categories and booleans are default inputs too."""
+    counter_is_input: bool = False
+    """Whether a row counter is a default input, as it was in the stores of biasvar 0.1.0."""
     labels: bool = False
     """Whether y may be a category."""
     spelling: Literal["option", "key", "argument"] = "argument"

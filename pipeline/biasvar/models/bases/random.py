@@ -8,6 +8,9 @@ import numpy as np
 from biasvar.arrays import Array
 from biasvar.data.samples import Sample
 from biasvar.data.streams import Stream, generator
+from biasvar.linalg.family import Family, nested
+from biasvar.models.bases.basis import Basis, Domain
+from biasvar.settings.section import Positive
 
 
 @dataclass(frozen=True)
@@ -44,3 +47,29 @@ class RandomFeatures:
         normal = np.stack([rng.standard_normal((self.count, self.dimension)) for rng in generators])
         directions: Array = normal.mT * (self.scale / np.sqrt(self.dimension))
         return directions
+
+
+class Random(Basis):
+    degree_label = "random features"
+    nests = True
+    scale: Positive = 1.0
+    redraw: bool = True
+
+    @property
+    def shared(self) -> bool:
+        return not self.redraw
+
+    @property
+    def random(self) -> bool:
+        return self.redraw
+
+    def held_fixed(self) -> Basis:
+        return self.model_copy(update={"redraw": False})
+
+    def count(self, degree: int, domain: Domain) -> int:
+        return degree
+
+    def families(self, domain: Domain) -> tuple[Family, ...]:
+        drawn = RandomFeatures(domain.seed, domain.degrees[-1], domain.dimension, self.scale, self.redraw)
+        features = drawn.relu if self.kind == "relu" else drawn.cosine
+        return (nested(features, domain.degrees, domain.constant, shared=self.shared),)

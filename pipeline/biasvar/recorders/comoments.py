@@ -1,4 +1,4 @@
-"""The cloud of fitted functions in one cell, and its decomposition into bias² and variance.
+"""Moments of the fitted functions in one cell, and their decomposition into bias² and variance.
 
 A fit is a vector e of errors, in coordinates where ‖e‖² plus a floor is its risk. With b the mean of e,
 Σ its covariance and s = ‖e − b‖², both estimators are U-statistics, whose variances are
@@ -45,19 +45,19 @@ def _decompose(
 
 
 @dataclass(frozen=True)
-class Cloud:
+class CoMoments:
     """Full co-moments, for fits with few coordinates. With d = e − b:"""
 
     count: int
     floor: float
-    mean: Array  # (lam, coordinate)
+    mean: Array  # (column, coordinate)
     scatter: Array  # Σ d dᵀ
     skew: Array  # Σ s d
     lengths: Array  # Σ (s − mean of s)²
 
     @classmethod
-    def of(cls, errors: Array, floor: float) -> Cloud:
-        """(lam, coordinate, replicate)"""
+    def of(cls, errors: Array, floor: float) -> CoMoments:
+        """(column, coordinate, replicate)"""
         mean = errors @ np.ones(errors.shape[-1]) / errors.shape[-1]
         centred = errors - mean[..., None]
         s = squared_norms(centred)
@@ -66,12 +66,12 @@ class Cloud:
             errors.shape[-1], floor, mean, centred @ centred.mT, np.matvec(centred, s), np.vecdot(s, s)
         )
 
-    def merge(self, later: Cloud) -> Cloud:
+    def merge(self, later: CoMoments) -> CoMoments:
         count, gap = self.count + later.count, later.mean - self.mean
         first, second = self._about(-gap * (later.count / count)), later._about(gap * (self.count / count))
         scatter, skew, lengths = (a + b for a, b in zip(first[:3], second[:3], strict=True))
         lengths += (first[3] - second[3]) ** 2 * (self.count * later.count / count)
-        return Cloud(count, self.floor, self.mean + gap * (later.count / count), scatter, skew, lengths)
+        return CoMoments(count, self.floor, self.mean + gap * (later.count / count), scatter, skew, lengths)
 
     def _about(self, shift: Array) -> tuple[Array, Array, Array, Array]:
         """The three sums, and the mean of s, when every d becomes d + shift."""
@@ -96,17 +96,17 @@ class Cloud:
 
 
 @dataclass(frozen=True)
-class GroupedCloud:
+class GroupMeans:
     """Means of G groups, where co-moments would be too large. Replicate k is in group k mod G."""
 
     counts: Index  # (group,)
     floor: float
-    means: Array  # (group, lam, coordinate)
-    within: Array  # (group, lam): summed squared distances from the group's mean
+    means: Array  # (group, column, coordinate)
+    within: Array  # (group, column): summed squared distances from the group's mean
 
     @classmethod
-    def of(cls, errors: Array, floor: float, first: int, groups: int) -> GroupedCloud:
-        """(lam, coordinate, replicate), for replicates numbered from `first`."""
+    def of(cls, errors: Array, floor: float, first: int, groups: int) -> GroupMeans:
+        """(column, coordinate, replicate), for replicates numbered from `first`."""
         counts = np.zeros(groups, np.int64)
         means, within = np.zeros((groups, *errors.shape[:2])), np.zeros((groups, len(errors)))
         for offset in range(min(groups, errors.shape[2])):
@@ -118,20 +118,32 @@ class GroupedCloud:
                 within[group] = np.einsum("klc,klc->l", centred, centred)
         return cls(counts, floor, means, within)
 
-    def merge(self, later: GroupedCloud) -> GroupedCloud:
+    def merge(self, later: GroupMeans) -> GroupMeans:
         counts, gap = self.counts + later.counts, later.means - self.means
         share = later.counts / np.maximum(counts, 1)
         within = self.within + later.within + np.vecdot(gap, gap) * (self.counts * share)[:, None]
         gap *= share[:, None, None]
         gap += self.means
-        return GroupedCloud(counts, self.floor, gap, within)
+        return GroupMeans(counts, self.floor, gap, within)
+
+    @property
+    def count(self) -> int:
+        return int(self.counts.sum())
+
+    def mean_and_deviations(self) -> tuple[Array, Array]:
+        """The overall mean, and each group's distance from it times the root of its count.
+
+        (column, coordinate), (column, group, coordinate)
+        """
+        present = self.counts > 0
+        counts, means = self.counts[present], self.means[present].swapaxes(0, 1)
+        mean = counts @ means / self.count
+        return mean, (means - mean[:, None]) * np.sqrt(counts)[:, None]
 
     def decompose(self) -> Decomposition:
         present = self.counts > 0
-        counts, count, groups = self.counts[present], int(self.counts.sum()), int(present.sum())
-        means = self.means[present].swapaxes(0, 1)
-        mean = counts @ means / count
-        scaled = (means - mean[:, None]) * np.sqrt(counts)[:, None]
+        counts, count, groups = self.counts[present], self.count, int(present.sum())
+        mean, scaled = self.mean_and_deviations()
         gram = scaled @ scaled.mT
         sums = self.within[present].T + np.linalg.diagonal(gram)
         total = sums.sum(axis=1)

@@ -1,0 +1,203 @@
+"""What should not be trusted in a result, and what to do about it."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from biasvar.analysis.cells import (
+    describe,
+    grid_dims,
+    kept,
+    loss_name,
+    median_label,
+    name_cells,
+    number,
+    sampling_of,
+)
+from biasvar.analysis.models import each_model
+from biasvar.data.table_settings import TableData, TableTest
+from biasvar.recorders import kinds
+from biasvar.recorders.loss import ROUNDING
+from biasvar.recorders.uncertainty import dominates
+from biasvar.study import table_sources
+from biasvar.study.schema import Precision
+from biasvar.study.stored import settings_of, table_of
+
+MOST_LINES = 10
+
+FEW_TEST_POINTS = 100
+"""Below this many, 95% intervals were seen to hold the truth less often than they should."""
+
+
+class Caution(NamedTuple):
+    text: str
+    cells: list[str]
+
+
+def cautions(ds: xr.Dataset) -> list[Caution]:
+    checks = (_failures, undefined_values, _heavy_tails, _numerics, _shortfall, _test_set, _resampling)
+    return [caution for check in checks for caution in check(ds)]
+
+
+def _cells(mask: xr.DataArray) -> str:
+    return f"{int(mask.sum()):,} of {mask.size:,} cells"
+
+
+def _failures(ds: xr.Dataset) -> list[Caution]:
+    found = []
+    for contender in settings_of(ds).contenders:
+        own = ds["n_failed"].where(ds["model"] == contender.name, 0) if contender.name else ds["n_failed"]
+        if own.any():
+            text = (
+                f"{int(own.sum()):,} fits{f' of {contender.name}' * bool(contender.name)} failed in "
+                f"{_cells(own > 0)} (n_failed), "
+                f"which therefore have no means. {contender.model.failure_advice}"
+            )
+            found.append(Caution(text, name_cells(ds, own > 0)))
+    return found
+
+
+def undefined_values(ds: xr.Dataset) -> list[Caution]:
+    """Every NaN that `n_failed` and `overlap` do not explain."""
+    variables, found = kinds.variables(settings_of(ds).loss), []
+    suspects = [
+        name for name, own in variables.items() if own.undefined and name in ds and ds[name].isnull().any()
+    ]
+    for model, own in each_model(ds).items() if suspects else ():
+        for reason in dict.fromkeys(variables[name].undefined for name in suspects):
+            names = [name for name in suspects if variables[name].undefined == reason and name in own]
+            masks = [own[name].isnull().any(variables[name].dims) & (own["n_failed"] == 0) for name in names]
+            if masks and (mask := xr.concat(masks, "variable").any("variable")).any():
+                subject = " and ".join(names) + f" of {model}" * bool(model)
+                text = f"{subject} {'is' if len(names) == 1 else 'are'} NaN in {_cells(mask)}: {reason}."
+                found.append(Caution(text, name_cells(own, mask)))
+    if "curve_truth" in ds and ds["curve_truth"].isnull().any():
+        found.append(Caution("curve_truth is NaN at inputs where the target is not finite.", []))
+    return found
+
+
+def _heavy_tails(ds: xr.Dataset) -> list[Caution]:
+    mask = ds["heavy_tail"]
+    if not mask.any():
+        return []
+    name, dims = loss_name(ds), [dim for dim in grid_dims(ds) if ds.sizes[dim] > 1] or grid_dims(ds)
+    text = (
+        f"Heavy tails in {_cells(mask)} (heavy_tail): a few replicates dominate, "
+        "so the mean may be far too low, "
+        "or infinite, and its standard error cannot be trusted. Use the median, a larger sample or some λ."
+    )
+    lines = []
+    ordered = mask.transpose(*grid_dims(ds)[1:], ...)
+    for index in np.argwhere(ordered.values)[:MOST_LINES]:
+        cell = ds.isel(dict(zip(ordered.dims, index, strict=True)))
+        values = f"{median_label(ds)} {float(kept(cell).median()):.3g}, mean {float(cell[name]):.3g}"
+        lines.append(f"{describe(ds, {dim: cell[dim].item() for dim in dims})}: {values}")
+    if int(mask.sum()) > MOST_LINES:
+        lines += ["All such cells (their medians are in `show --csv`):", *name_cells(ds, mask)]
+    return [Caution(text, lines)]
+
+
+def _numerics(ds: xr.Dataset) -> list[Caution]:
+    meanings = {
+        "n_inaccurate": (
+            "keep fewer than 6 digits, so these cells are inaccurate. Lower the degree, "
+            "or raise λ or the sample size."
+        ),
+        "n_rank_deficient": (
+            "have dependent columns (rank below min(m, p)). At λ = 0 they are the minimum-norm fits."
+        ),
+    }
+    return [
+        Caution(
+            f"{int(ds[name].sum()):,} fits in {_cells(ds[name] > 0)} ({name}) {meaning}",
+            name_cells(ds, ds[name] > 0),
+        )
+        for name, meaning in meanings.items()
+        if ds[name].any()
+    ]
+
+
+def _shortfall(ds: xr.Dataset) -> list[Caution]:
+    rule, name = settings_of(ds).grid.replicates, "risk" if "risk" in ds else "expected_error"
+    if not isinstance(rule, Precision):
+        return []
+    short = ds[f"{name}_sem"] > rule.rel_sem * ds[name] + ROUNDING * ds.attrs["label_mean_square"]
+    groups = {
+        f"at the maximum of {rule.max:,} replicates. Raise grid.replicates.max": short & ~ds["heavy_tail"],
+        "and were not waited for, since their tails are heavy": short & ds["heavy_tail"],
+    }
+    return [
+        Caution(
+            f"{_cells(mask)} fell short of rel_sem = {number(rule.rel_sem)} {reason}.",
+            name_cells(ds, mask),
+        )
+        for reason, mask in groups.items()
+        if mask.any()
+    ]
+
+
+def _test_set(ds: xr.Dataset) -> list[Caution]:
+    count, found = sampling_of(ds).test_points, []
+    if not count or "block_error" not in ds:
+        return []
+    noun, remedy = (
+        ("points", "Raise test.size.") if "table_y" not in ds else ("rows", "More rows would help.")
+    )
+    noun = "groups" if "table_groups" in ds else noun
+    if "table_y" in ds and sampling_of(ds).folds == 1 and "table_is_test" not in ds:
+        remedy = "Set test.folds = 5, so that every row is tested."
+    if count < (FEW_TEST_POINTS // 4 if noun == "groups" else FEW_TEST_POINTS):
+        text = (
+            f"There are only {count} test {noun}, so the standard errors are rough, "
+            "and more often too small than too large."
+        )
+        found.append(Caution(f"{text} {remedy}", []))
+    deviations = ds["block_error"] - ds["expected_error"]
+    excess, scatter = deviations.max("block"), (deviations**2).sum("block")
+    with np.errstate(all="ignore"):
+        mask = excess.copy(data=dominates(excess.values, scatter.values, ds.sizes["block"]))
+    mask &= ~ds["heavy_tail"] & (excess > ds["expected_error"] + ROUNDING * ds.attrs["label_mean_square"])
+    if mask.any():
+        text = (
+            f"In {_cells(mask)} one or a few test {noun} dominate the error, so its standard error cannot be "
+            "trusted. Look for an outlier, or for inputs far from all others."
+        )
+        found.append(Caution(text, name_cells(ds, mask)))
+    return found
+
+
+def _resampling(ds: xr.Dataset) -> list[Caution]:
+    settings, table = settings_of(ds), table_of(ds)
+    data, test = settings.data, settings.test
+    if table is None or not (isinstance(data, TableData) and isinstance(test, TableTest)):
+        return []
+    pool = table_sources.smallest_pool(table, table_sources.splits(table, test, settings.seed))
+    largest, noun, found = int(ds["sample_size"].max()), "rows" if table.groups is None else "groups", []
+    if data.resample == "bootstrap":
+        distinct = pool * (1 - (1 - 1 / pool) ** largest)
+        found.append(
+            f"A bootstrap sample repeats {noun}: "
+            "one as large as its pool has only about 63% distinct ones. Here "
+            f"{largest} draws from {pool} {noun} give about {distinct:.0f}, "
+            "so a double-descent peak sits near "
+            f"p = {distinct:.0f}, not at p = {largest}."
+        )
+    elif data.resample == "subsample" and largest > pool / 4:
+        found.append(
+            "Subsamples near the size of the pool overlap, which understates variance: "
+            f"at {largest} of {pool} {noun}, by up to {largest / pool:.0%}. "
+            "That part shows up in bias2_plus_noise. "
+            'Set data.resample = "disjoint", which has no such bias.'
+        )
+    elif data.resample == "disjoint" and 2 * largest > pool:
+        found.append(
+            f"Two training sets of more than {pool // 2:,} of the {pool:,} {noun} must share some (overlap). "
+            "There the expected error stands, but it is not split."
+        )
+    if table.order is not None:
+        found.append(
+            "The standard errors take stretches of time as independent. Where errors persist or drift, "
+            "they are too small for the future."
+        )
+    return [Caution(text, []) for text in found]

@@ -1,0 +1,110 @@
+"""Differences between cells. They see the same data, so much of each one's uncertainty cancels."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from biasvar.analysis.cells import (
+    choice_dims,
+    grid_dims,
+    independent,
+    loss_name,
+    prepared,
+    sampling_of,
+    select,
+)
+from biasvar.errors import InputError
+
+TIE = 2.0
+"""Two cells are tied if their difference is within this many of its standard errors."""
+
+
+def difference(
+    ds: xr.Dataset, a: Mapping[str, Any], b: Mapping[str, Any], *, variable: str | None = None
+) -> xr.Dataset:
+    """The error in cell `a` minus that in cell `b`, with its paired standard errors, from the kept
+    replicates."""
+    ds = prepared(ds)
+    first, second = (
+        select(ds, {dim: [value] for dim, value in cell.items()}).squeeze(list(cell)) for cell in (a, b)
+    )
+    sizes = [
+        side["sample_size"].reset_coords(drop=True)
+        for side in (first, second)
+        if "sample_size" in side.coords
+    ]
+    first, second = (side.drop_vars(_of_one_cell(ds, side)) for side in (first, second))
+    ours, theirs = independent(first, variable), independent(second, variable)
+    gaps, count = ours - theirs, ours.sizes["replicate"]
+    sem = _sem(gaps)
+    variances = sum(side.var("replicate", ddof=1, skipna=False) for side in (ours, theirs))
+    found = xr.Dataset(
+        {
+            "difference": gaps.mean("replicate", skipna=False),
+            "difference_sem": sem,
+            "unpaired_sem": (variances / count) ** 0.5,
+            "heavy_tail": first["heavy_tail"] | second["heavy_tail"],
+            "n_replicates": count * (2 if sampling_of(ds).paired else 1),
+        }
+    )
+    if "block_error" in ds and variable in (None, loss_name(ds)):
+        blocks = first["block_error"] - second["block_error"]
+        found["difference_se"] = _for_population(
+            ds, sem, blocks, count, sizes[0].clip(sizes[1]) if sizes else None
+        )
+    return found
+
+
+def _of_one_cell(ds: xr.Dataset, side: xr.Dataset) -> list[Any]:
+    """The coordinates that name the chosen cell, and so differ between the two sides."""
+    return [name for name, values in side.coords.items() if values.dims != ds[name].dims]
+
+
+def rank(ds: xr.Dataset) -> xr.Dataset:
+    """Each cell's `difference` from the best, its `difference_se`, and whether the two are `tied`."""
+    ds = prepared(ds)
+    dims, error = choice_dims(ds), ds["expected_error"]
+    winner = error.fillna(np.inf).argmin(dims) if dims else {}
+    assert isinstance(winner, dict)
+
+    def beyond_best(values: xr.DataArray) -> xr.DataArray:
+        return values - values.variable.isel({dim: index.variable for dim, index in winner.items()})
+
+    gaps = beyond_best(independent(ds))
+    # The kept replicates give the scatter, and all replicates give the mean.
+    units = ds["n_replicates"] / (2 if sampling_of(ds).paired else 1)
+    se = _sem(gaps) * (gaps.sizes["replicate"] / units) ** 0.5
+    if "block_error" in ds:
+        se = _for_population(ds, se, beyond_best(ds["block_error"]), units, ds.coords.get("sample_size"))
+    gap = beyond_best(error)
+    rounding = 1e-9 * abs(error) + 1e-18 * ds.attrs.get("label_mean_square", 0)
+    found = {"difference": gap, "difference_se": se, "tied": (gap <= TIE * se + rounding) | (gap == 0)}
+    return xr.Dataset(
+        {name: own.transpose(*grid_dims(ds)).drop_attrs(deep=False) for name, own in found.items()}
+    )
+
+
+def _sem(gaps: xr.DataArray) -> xr.DataArray:
+    if gaps.sizes["replicate"] < 2:
+        raise InputError("A standard error needs 2 or more kept replicates, or pairs. Raise keep.replicates.")
+    sem: xr.DataArray = gaps.std("replicate", ddof=1, skipna=False) / gaps.sizes["replicate"] ** 0.5
+    return sem
+
+
+def _for_population(
+    ds: xr.Dataset, sem: xr.DataArray, blocks: xr.DataArray, units: Any, size: Any
+) -> xr.DataArray:
+    if size is None:
+        raise InputError("This needs the sample size. Select it without drop=True.")
+    sampling, sizes = sampling_of(ds), ds["block_size"].values
+
+    def standard_error(sem: Any, blocks: Any, units: Any, size: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return sampling.standard_error(sem, blocks, sizes, units=units, sample_size=size)
+
+    found: xr.DataArray = xr.apply_ufunc(
+        standard_error, sem, blocks, units, size, input_core_dims=[[], ["block"], [], []]
+    )
+    return found

@@ -1,0 +1,82 @@
+"""Training sets drawn from a pool of a table's rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from biasvar.arrays import Array, Index
+from biasvar.data.samples import Holdout, Interval, Sample, redrawn
+from biasvar.data.splits import Split
+from biasvar.data.streams import Stream, draw
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """One split of a table. Where there are groups, a sample size counts them and whole ones are drawn."""
+
+    seed: int
+    x: Array  # (row, input)
+    y: Array
+    weights: Array | None
+    groups: Index | None
+    split: Split
+    method: str
+    fold: int = 0
+    smallest_pool: int | None = None
+    """Of all the folds. It decides whether pairs can be disjoint."""
+
+    @cached_property
+    def interval(self) -> Interval:
+        return Interval.around(self.x[self.split.train])
+
+    @cached_property
+    def holdout(self) -> Holdout:
+        rows = self.split.test
+        groups = None if self.groups is None else self.groups[rows]
+        return Holdout(self.x[rows], self.y[rows], self.y[rows], np.zeros(len(rows)), groups)
+
+    @property
+    def pool(self) -> int:
+        """How many rows, or groups, there are to draw from."""
+        return len(self.split.train if self.groups is None else self._members)
+
+    def overlaps(self, size: int) -> bool:
+        return 2 * size > (self.smallest_pool or self.pool)
+
+    def sample(self, size: int, replicates: range, *, inputs: int = 0) -> Sample:
+        """`inputs` numbers further draws of the rows.
+
+        Samples of groups differ in size, so they come singly.
+        """
+        rows = self.rows(size, redrawn(replicates, inputs))
+        weights = None if self.weights is None else self.weights[rows]
+        return Sample(np.array(replicates), self.x[rows], self.y[rows], weights)
+
+    def rows(self, size: int, replicates: range) -> Index:
+        """(replicate, point)"""
+        positions = self._positions(size, redrawn(replicates, _DRAWS_PER_FOLD * self.fold))
+        if self.groups is None:
+            return self.split.train[positions]
+        return np.array([np.concatenate([self._members[group] for group in own]) for own in positions])
+
+    @cached_property
+    def _members(self) -> list[Index]:
+        assert self.groups is not None
+        rows = self.split.train[np.argsort(self.groups[self.split.train], kind="stable")]
+        return np.split(rows, np.flatnonzero(np.diff(self.groups[rows])) + 1)
+
+    def _positions(self, size: int, replicates: range) -> Index:
+        if self.method != "disjoint" or self.overlaps(size):
+            return draw(self.seed, Stream.ROWS, (size,), replicates, self._law)
+        pairs = range(replicates.start // 2, (replicates.stop + 1) // 2)
+        halves = draw(self.seed, Stream.PAIRS, (2 * size,), pairs, self._law).reshape(-1, size)
+        return halves[replicates.start % 2 :][: len(replicates)]
+
+    def _law(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Index:
+        if self.method == "bootstrap":
+            return rng.integers(self.pool, size=shape)
+        return np.stack([rng.choice(self.pool, shape[1], replace=False) for _ in range(shape[0])])
+
+
+_DRAWS_PER_FOLD = 16

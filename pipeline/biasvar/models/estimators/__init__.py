@@ -1,0 +1,1 @@
+"""Models from other libraries: any object with `fit` and `predict`, or a factory of such objects."""

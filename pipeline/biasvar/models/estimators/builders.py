@@ -1,0 +1,177 @@
+"""Ways to make an unfitted estimator with given parameters: from a factory, or from a user's instance."""
+
+import copy
+import inspect
+import pickle
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, Protocol
+
+import cloudpickle
+
+from biasvar.models.estimators.parts import is_estimator
+
+
+class Builder(Protocol):
+    @property
+    def parameters(self) -> list[str]: ...
+
+    @property
+    def takes_any_name(self) -> bool: ...
+
+    @property
+    def certain(self) -> bool:
+        """Whether a parameter that is set is sure to reach the model."""
+
+    @property
+    def runs_user_code(self) -> bool:
+        """Whether building may do more than store the parameters."""
+
+    def seeds(self, values: dict[str, Any]) -> list[str]:
+        """The parameters that take a seed, once these values are set."""
+
+    def build(self, values: dict[str, Any]) -> Any: ...
+
+
+def builder_of(source: Any, train: Callable[[Any], None] | None = None) -> Builder:
+    """`train` fits an estimator on any data, which shows what of an instance is fitted state."""
+    if not is_estimator(source):
+        return Factory(source)
+    if hasattr(source, "get_params") and hasattr(source, "set_params"):
+        # scikit-learn may be absent, and refuses to clone an object whose constructor alters its arguments.
+        with suppress(ImportError, RuntimeError, TypeError, AttributeError):
+            return Cloned(source)
+    return Rebuilt(source, train)
+
+
+def _arguments(function: Any) -> dict[str, inspect.Parameter]:
+    """Those that can be passed by name."""
+    named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+    return {name: own for name, own in inspect.signature(function).parameters.items() if own.kind in named}
+
+
+def _takes_keywords(function: Any) -> bool:
+    return any(own.kind is own.VAR_KEYWORD for own in inspect.signature(function).parameters.values())
+
+
+def _seeds(parameters: Iterable[str]) -> list[str]:
+    return [name for name in parameters if name.endswith("random_state")]
+
+
+class Factory:
+    certain = True
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self.runs_user_code = function, not isinstance(function, type)
+        self._last: Any = None
+        self.parameters, self.takes_any_name = list(_arguments(function)), _takes_keywords(function)
+        if self.takes_any_name and isinstance(function, type) and hasattr(function, "get_params"):
+            # XGBoost's classes pass most parameters on to their parents, and would ignore a misspelt one.
+            with suppress(TypeError):
+                self.parameters, self.takes_any_name = list(function().get_params()), False
+
+    def seeds(self, values: dict[str, Any]) -> list[str]:
+        return _seeds(self.parameters)
+
+    def build(self, values: dict[str, Any]) -> Any:
+        made, earlier = self._function(**copy.deepcopy(values)), self._last
+        self._last = made
+        # A function may hand out one object again and again, which must not learn from fit to fit.
+        return builder_of(made).build({}) if made is earlier else made
+
+
+class Cloned:
+    """An object that follows scikit-learn's rules."""
+
+    certain, takes_any_name, runs_user_code = True, False, False
+
+    def __init__(self, instance: Any) -> None:
+        from sklearn.base import clone
+
+        self._clone, self._template = clone, clone(instance)
+        self.parameters = list(self._template.get_params())
+
+    def seeds(self, values: dict[str, Any]) -> list[str]:
+        return _seeds(self.build(values).get_params())
+
+    def build(self, values: dict[str, Any]) -> Any:
+        # The second clone calls each constructor with the new values, for those that build a model there.
+        configured = self._clone(self._template)
+        configured.set_params(**copy.deepcopy(values))
+        return self._clone(configured)
+
+
+class Rebuilt:
+    """Any other object. Its constructor is called again if the object remembers all its arguments."""
+
+    takes_any_name, runs_user_code = False, True
+
+    def __init__(self, instance: Any, train: Callable[[Any], None] | None) -> None:
+        self._instance = instance
+        known = (
+            instance.get_params() if hasattr(instance, "get_params") else getattr(instance, "__dict__", {})
+        )
+        self.parameters = list(known)
+        self._arguments, self._changes = {}, {}
+        self.certain = False
+        # A constructor that cannot be read or called again leaves the object to be copied.
+        with suppress(TypeError, ValueError, KeyError):
+            self._arguments = {name: known[name] for name in _arguments(type(instance))}
+            if not _takes_keywords(type(instance)):
+                self._changes = self._set_by_hand(train)
+                self.certain = True
+
+    def seeds(self, values: dict[str, Any]) -> list[str]:
+        return _seeds(self.parameters)
+
+    def build(self, values: dict[str, Any]) -> Any:
+        values = copy.deepcopy(values)
+        if self.certain:
+            estimator = self._new({name: values.pop(name) for name in self._arguments.keys() & values.keys()})
+            getattr(estimator, "__dict__", {}).update(copy.deepcopy(self._changes))
+        else:
+            estimator = _without_fitted_state(copy.deepcopy(self._instance))
+        if values and hasattr(estimator, "set_params"):
+            estimator.set_params(**values)
+        elif values:
+            vars(estimator).update(values)
+        return estimator
+
+    def _new(self, values: dict[str, Any]) -> Any:
+        arguments = {name: _without_fitted_state(own) for name, own in copy.deepcopy(self._arguments).items()}
+        return type(self._instance)(**arguments | values)
+
+    def _set_by_hand(self, train: Callable[[Any], None] | None) -> dict[str, Any]:
+        """The attributes in which the instance differs from a new one, but for those that fitting sets."""
+        new = self._new({})
+        before, own = _snapshot(new), _snapshot(self._instance)
+        differing = {name for name in own if own[name] != before.get(name)} - self._arguments.keys()
+        if differing and train:
+            train(new)
+            differing -= {name for name, after in _snapshot(new).items() if after != before.get(name)}
+        return {name: vars(self._instance)[name] for name in differing if not name.endswith("_")}
+
+
+def _snapshot(estimator: Any) -> dict[str, Any]:
+    def content(value: Any) -> Any:
+        try:
+            return cloudpickle.dumps(value)
+        except (pickle.PicklingError, TypeError):
+            return id(value)
+
+    return {name: content(value) for name, value in getattr(estimator, "__dict__", {}).items()}
+
+
+def _without_fitted_state(value: Any) -> Any:
+    """By scikit-learn's convention, fitted state is what ends in an underscore. The value is a copy."""
+    if not is_estimator(value):
+        return value
+    if type(value).__module__.startswith("sklearn."):
+        return Cloned(value).build({})
+    attributes = getattr(value, "__dict__", {})
+    for name, own in list(attributes.items()):
+        if name.endswith("_") and own is not None and not name.startswith("_"):
+            del attributes[name]
+        else:
+            attributes[name] = _without_fitted_state(own)
+    return value

@@ -1,0 +1,253 @@
+"""The [model] table for a scikit-learn regressor by name, or for a user's own estimator."""
+
+import inspect
+import threading
+import warnings
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cache
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SerializeAsAny
+
+from biasvar.arrays import Array
+from biasvar.data.samples import Interval, Sample
+from biasvar.data.table import Column, Table
+from biasvar.models.estimators import parts, simplicity, trial
+from biasvar.models.estimators.builders import builder_of
+from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner, Maker
+from biasvar.models.model import Model, idle_axis
+from biasvar.models.setup import Cost, Inputs, Setup
+from biasvar.settings.axes import Axis, as_text, dimension_name
+from biasvar.settings.objects import PythonObject, hold, unhold
+from biasvar.settings.section import Section, SettingError, suggest
+from biasvar.settings.wording import shortened
+
+KEY = "model.estimator"
+
+_DISCOVERY = threading.Lock()
+"""`all_estimators` imports every subpackage, and fails when a worker's threads do so at once."""
+
+
+@cache
+def _regressors() -> dict[str, type]:
+    with _DISCOVERY:
+        try:
+            from sklearn.utils import all_estimators
+        except ImportError as error:
+            raise SettingError(KEY, "needs scikit-learn. Install it, or biasvar's sklearn extra.") from error
+        return dict(all_estimators(type_filter="regressor"))
+
+
+def _name(given: Any) -> str | PythonObject:
+    if isinstance(given, str):
+        return given
+    if not isinstance(given, dict):
+        if not (hasattr(given, "predict") if parts.is_estimator(given) else callable(given)):
+            kinds = (
+                "a regressor's name, an object with fit and predict, or a class or function that makes one"
+            )
+            raise SettingError("", f"must be {kinds}, not {given!r}.")
+        given = PythonObject.table(given)
+    return PythonObject.model_validate(given)
+
+
+def _held(params: dict[str, Any]) -> dict[str, Any]:
+    return {name: value if isinstance(value, float) else hold(value) for name, value in params.items()}
+
+
+class Estimator(Section):
+    noun = "an estimator"
+    name: SerializeAsAny[Annotated[str | PythonObject, PlainValidator(_name)]]
+    degree: str | None = None
+    lam: str | None = None
+    params: Annotated[dict[str, Any], AfterValidator(_held)] = Field(default_factory=dict)
+
+    def source(self) -> Any:
+        """An instance, or a factory."""
+        if isinstance(self.name, PythonObject):
+            return self.name.get(KEY)
+        if self.name not in _regressors():
+            reason = f"{self.name!r} is not a scikit-learn regressor"
+            raise SettingError(f"{KEY}.name", f"{reason}. {suggest(self.name, _regressors())}")
+        try:
+            return _regressors()[self.name]()
+        except TypeError as error:
+            raise SettingError(
+                f"{KEY}.name", f"{self.name} wraps other estimators. Build it in Python."
+            ) from error
+
+    def fixed(self) -> dict[str, Any]:
+        return {name: unhold(value, f"{KEY}.params.{name}") for name, value in self.params.items()}
+
+
+class EstimatorModel(Model):
+    noun = "a model with an estimator, which takes the place of basis, intercept, penalty and solver"
+    takes_missing = True
+    estimator: Annotated[
+        Estimator, BeforeValidator(lambda given: given if isinstance(given, dict) else {"name": given})
+    ]
+
+    @classmethod
+    def matches(cls, given: dict[str, Any]) -> bool:
+        return "estimator" in given
+
+    @classmethod
+    def fits_together(cls, key: str) -> bool:
+        return True
+
+    def axis(self, key: str, values: list[Any]) -> Axis:
+        for mapped in ("degree", "lam"):
+            if self.axes is not None and getattr(self.estimator, mapped):
+                raise SettingError(
+                    f"{KEY}.{mapped}", f"needs grid.{mapped}. Name the parameter under axes instead."
+                )
+        name = key.removeprefix("estimator.params.")
+        complexity = simplicity.complexity(as_text(self.estimator.name), name, values)
+        return Axis(key, tuple(values), dimension_name(key), key, complexity)
+
+    def grid_axes(self, degree: list[int] | None, lam: list[float]) -> tuple[Axis, ...]:
+        if degree is None and self.estimator.degree is not None:
+            raise SettingError("grid.degree", "is missing. Add it.")
+        return self._mapped_axis("degree", degree or [0]), self._mapped_axis("lam", lam)
+
+    def _mapped_axis(self, key: str, values: list[Any]) -> Axis:
+        if parameter := getattr(self.estimator, key):
+            return replace(self.axis(parameter, values), key=key, dim=key, mapped=True)
+        if values != [0]:
+            raise SettingError(f"grid.{key}", f"has no effect. Name the parameter it sets in {KEY}.{key}.")
+        return idle_axis(key)
+
+    def _swept(self, setup: Setup) -> dict[str, str]:
+        """The parameter that each axis sets, by the axis's key."""
+        return {axis.key: axis.label for axis in setup.axes if not axis.idle}
+
+    def learner(self, setup: Setup, *, standardize: bool = False) -> EstimatorLearner:
+        swept = self._swept(setup)
+        cells = [{swept[key]: own[key] for key in swept} for own in setup.combinations()]
+        return EstimatorLearner(
+            self.estimator.source(), self.estimator.fixed(), cells, setup, standardize=standardize
+        )
+
+    def standardizing_learner(self, setup: Setup) -> EstimatorLearner:
+        return self.learner(setup, standardize=True)
+
+    def cost(self, setup: Setup) -> Cost:
+        return Cost(
+            fit_seconds=setup.cells * (1e-3 + 20 * setup.sample_size * setup.dimension * 2e-8),
+            predict_seconds=setup.cells * 2e-8,
+            scratch=2 * setup.cells * setup.sample_size,
+            largest_batch=32 / setup.cells,
+        )
+
+    def check(self, setup: Setup) -> None:
+        source = self.estimator.source()
+        builder, title = builder_of(source), getattr(source, "__name__", type(source).__name__)
+        used = [
+            (f"{KEY}.{axis.key}" if axis.mapped else f"model.axes.{axis.key}", axis.label)
+            for axis in setup.axes
+            if not axis.idle
+        ]
+        used += [(f"{KEY}.params.{name}", name) for name in self.estimator.params]
+        for i, (key, name) in enumerate(used):
+            # An axis may put another step into a pipeline, whose parameters only a fit can check.
+            in_swept_step = any(name.startswith(f"{other}__") for _, other in used)
+            if name not in builder.parameters and not builder.takes_any_name and not in_swept_step:
+                reason = f"names {name!r}, which is not a parameter of {title}"
+                raise SettingError(key, f"{reason}. {suggest(name, builder.parameters)}")
+            if name in [other for _, other in used[:i]]:
+                raise SettingError(key, f"sets {name}, which is already mapped to an axis. Keep one.")
+            if name.endswith("random_state"):
+                raise SettingError(key, "is set for each replicate from the seed. Remove it.")
+        if (
+            self.weights
+            and hasattr(source, "fit")
+            and "sample_weight" not in inspect.signature(source.fit).parameters
+        ):
+            raise SettingError("model.weights", f"cannot be used: {title} takes no sample_weight.")
+
+    def try_out(self, setup: Setup, sample: Sample, labels: Array) -> None:
+        trial.try_out(self.learner(setup, standardize=self.standardize), setup, sample, labels)
+
+    def inputs(self, table: Table, axes: tuple[Axis, ...]) -> Inputs:
+        encoded = super().inputs(table, axes)
+        all_numbers = all(column.kind == "number" for column in table.columns)
+        if isinstance(self.estimator.name, str) or (all_numbers and not table.from_frame):
+            return encoded
+        categories = tuple(i if column.kind == "category" else None for i, column in enumerate(table.columns))
+        columns = tuple(map(_as_scaled, table.columns)) if self.standardize else table.columns
+        framed = Inputs(table.names, categories, frame=columns)
+        if all_numbers or self._takes(framed, table, axes) or not self._takes(encoded, table, axes):
+            return framed
+        names = ", ".join(column.name for column in table.columns if column.kind != "number")
+        notice = (
+            f"{shortened(as_text(self.estimator.name))} takes only numbers, so it gets a 0/1 column for each "
+            f"category but the first, and dates as days since 1970. That concerns {names}."
+        )
+        return replace(encoded, notice=notice)
+
+    def _takes(self, inputs: Inputs, table: Table, axes: tuple[Axis, ...]) -> bool:
+        """Whether the first cell can be fitted to some rows in this form."""
+        if inputs.frame and not parts.is_composite(self._example(axes)):
+            # A bare estimator might take codes for amounts. Text shows whether it knows categories.
+            inputs = replace(inputs, frame=tuple(map(_as_text, inputs.frame)))
+        pool = np.arange(len(table.y)) if table.is_test is None else np.flatnonzero(~table.is_test)
+        rows = pool[:: max(1, len(pool) // 100)]
+        x = inputs.encode(table.x[rows])[None]
+        setup = Setup(axes, inputs, Interval.around(x), len(rows), seed=0)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self.learner(setup).fit_one(0, Sample(np.zeros(1, int), x, table.y[rows][None]))
+        except EstimatorError:
+            return False
+        return True
+
+    def _example(self, axes: tuple[Axis, ...]) -> Any:
+        """An unfitted estimator of the first cell, or None if that cannot be built."""
+        source = self.estimator.source()
+        if parts.is_estimator(source):
+            return source
+        values = {axis.label: axis.given(0) for axis in axes if not axis.idle}
+        try:
+            return Maker(builder_of(source), self.estimator.fixed() | values).example
+        except Exception:  # The trial before the sweep reports it, with the cell's values.
+            return None
+
+    def libraries(self, axes: tuple[Axis, ...]) -> dict[str, str]:
+        values = [axis.given(i) for axis in axes for i in range(len(axis.values))]
+        return parts.versions([self._example(axes), self.estimator.fixed(), values])
+
+    def describe(self, varied: Collection[str] = ()) -> str:
+        spec = self.estimator
+        details = [f"{key} sets {name}" for key, name in (("degree", spec.degree), ("λ", spec.lam)) if name]
+        for name, value in spec.params.items():
+            details.append(
+                f"{name} {'varied' if f'estimator.params.{name}' in varied else shortened(as_text(value))}"
+            )
+        return f"estimator {shortened(as_text(spec.name), 200)}" + (
+            f" ({', '.join(details)})" if details else ""
+        )
+
+    @property
+    def failure_advice(self) -> str:
+        return "The estimator's predictions were not finite."
+
+    def corrections(self) -> list[str]:
+        if isinstance(self.estimator.name, str):
+            return []
+        return [
+            "an estimator that was already fitted kept its state, "
+            "one that builds its model in __init__ ignored "
+            "the swept parameter, and randomness beside random_state was not seeded"
+        ]
+
+
+def _as_scaled(column: Column) -> Column:
+    return column if column.kind == "category" else Column(column.name)
+
+
+def _as_text(column: Column) -> Column:
+    if column.kind != "category" or all(isinstance(level, str | bool) for level in column.levels):
+        return column
+    return Column(column.name, "category", tuple(f"code {level}" for level in column.levels), "category")

@@ -1,0 +1,65 @@
+"""What an estimator is made of: the seeds that can be reached in it, and the packages that it comes from."""
+
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+_SEEDED_PACKAGES = {"sklearn", "xgboost", "lightgbm", "numpy", "builtins"}
+"""Their objects take all their randomness from `random_state`."""
+
+_DEPTH = 8
+
+
+def is_estimator(value: Any) -> bool:
+    return not isinstance(value, type) and hasattr(value, "fit")
+
+
+def parts(value: Any, depth: int = _DEPTH, seen: set[int] | None = None) -> Iterator[Any]:
+    """The value and all that it holds. Only containers, estimators and splitters are looked into."""
+    seen = set() if seen is None else seen
+    if value is None or isinstance(value, str | int | float | ModuleType) or id(value) in seen:
+        return
+    seen.add(id(value))
+    yield value
+    if isinstance(value, dict):
+        inner = list(value.values())
+    elif isinstance(value, list | tuple):
+        inner = list(value)
+    elif is_estimator(value) or _package(value) in _SEEDED_PACKAGES - {"builtins"}:
+        inner = list(getattr(value, "__dict__", {}).values())
+    else:
+        inner = []
+    for item in inner if depth else ():
+        yield from parts(item, depth - 1, seen)
+
+
+def unseeded(estimator: Any) -> list[Any]:
+    """The parts whose `random_state` is None, such as a shuffling `KFold`, which has no `get_params`."""
+    return [part for part in parts(estimator) if getattr(part, "__dict__", {}).get("random_state", 0) is None]
+
+
+def may_use_global_generators(estimator: Any) -> bool:
+    return any(
+        _package(part) not in _SEEDED_PACKAGES or (callable(part) and _package(part) == "builtins")
+        for part in parts(estimator)
+    )
+
+
+def is_composite(estimator: Any) -> bool:
+    return sum(map(is_estimator, parts(estimator))) > 1
+
+
+def versions(estimator: Any) -> dict[str, str]:
+    """scikit-learn counts whenever it is loaded, since a wrapper may call it without holding a part of it."""
+    packages = {_package(part) for part in parts(estimator) if is_estimator(part)} | {"sklearn"}
+    found = {name: getattr(sys.modules.get(name), "__version__", None) for name in sorted(packages)}
+    return {
+        "scikit-learn" if name == "sklearn" else name: str(version)
+        for name, version in found.items()
+        if version and not name.startswith("__")
+    }
+
+
+def _package(value: Any) -> str:
+    return type(value).__module__.partition(".")[0]

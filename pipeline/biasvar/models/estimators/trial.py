@@ -1,0 +1,80 @@
+"""A few real fits before a sweep, which show what no look at an estimator's settings can."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from biasvar.arrays import Array
+from biasvar.data.samples import Sample
+from biasvar.errors import BiasvarWarning
+from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner
+from biasvar.models.setup import Setup
+from biasvar.settings.section import SettingError
+
+MOST_CELLS = 200
+"""In a larger grid each value is tried once, beside the first values of the other axes."""
+
+
+def try_out(learner: EstimatorLearner, setup: Setup, sample: Sample, labels: Array) -> None:
+    lengths = [len(axis.values) for axis in setup.axes] or [1]
+    grid = np.arange(setup.cells).reshape(lengths)
+    lines = [np.moveaxis(grid, i, -1).reshape(-1, length)[0] for i, length in enumerate(lengths)]
+    cells = range(setup.cells) if setup.cells <= MOST_CELLS else np.unique(np.concatenate(lines)).tolist()
+    points = np.concatenate([sample.x[0, :100], *(x[:100] for x in setup.prefetched)])
+
+    def predictions(cell: int) -> Array:
+        try:
+            estimator, predict = learner.fit_one(cell, sample)
+            _refuse_classifier(estimator, labels)
+            return predict(points)
+        except EstimatorError as error:
+            _, values, cause = error.args
+            if "Unknown label type" in cause:
+                raise _classifier_error(labels) from None
+            what = f"refuses {values}" if values else "cannot be fitted"
+            text = f"{what} on {sample.size} training rows. It raised {cause}"
+            raise SettingError("model.estimator", text) from error.__cause__
+
+    found = {cell: predictions(cell) for cell in cells}
+    if not _alike([found[cells[-1]], predictions(cells[-1])]):
+        warnings.warn(
+            f"{'The estimator' if setup.name is None else f'The model {setup.name}'} gives other "
+            "predictions when "
+            "the same fit is repeated, so this study is not reproducible and cannot be verified or extended. "
+            "Let it take a `random_state` argument, and seed all its randomness from that.",
+            BiasvarWarning,
+            2,
+        )
+    for axis, line in zip(setup.axes, lines, strict=False):
+        if len(line) > 1 and not learner.parameters_are_certain and _alike([found[cell] for cell in line]):
+            raise SettingError(
+                "model.estimator",
+                f"gives the same predictions for every value of {axis.label}, and cannot be built again from "
+                "its attributes. Pass its class, or a function that builds it from that parameter.",
+            )
+
+
+def _alike(predictions: Sequence[Array]) -> bool:
+    """To rounding, since threads may add in any order."""
+    first = predictions[0]
+    allowed = 1e-9 * np.abs(first[np.isfinite(first)]).max(initial=0)
+    return all(np.allclose(own, first, rtol=0, atol=allowed, equal_nan=True) for own in predictions[1:])
+
+
+def _refuse_classifier(fitted: Any, labels: Array) -> None:
+    """With two classes, squared error is a multiple of the error rate. With more it means nothing."""
+    is_classifier = hasattr(fitted, "classes_") or getattr(fitted, "_estimator_type", None) == "classifier"
+    if is_classifier and len(np.unique(labels)) > 2:
+        raise _classifier_error(labels)
+
+
+def _classifier_error(labels: Array) -> SettingError:
+    return SettingError(
+        "model.estimator",
+        f"is a classifier, but the labels take {len(np.unique(labels)):,} values. "
+        "Squared error on class codes "
+        "would depend on how the classes are numbered. Use a regressor, "
+        "or 0/1 labels for one class against the rest.",
+    )

@@ -1,0 +1,176 @@
+"""What a loss provides, and the statistics that every loss has: the errors of single fits, and their
+means."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from biasvar.arrays import Array, Mask
+from biasvar.data.resampling import Resampling
+from biasvar.models.fits import Fits
+from biasvar.recorders.moments import Peak, Spread, Summary
+from biasvar.recorders.recorder import Batch, Estimates, Measurements, Recorder, Variable, with_sem
+from biasvar.recorders.subject import Fold
+from biasvar.recorders.uncertainty import Sampling, dominates
+
+ROUNDING = 1e-18
+"""Risks that differ by less than this share of the labels' mean square differ by rounding alone."""
+
+PER_FIT = ("risk", "train_error", "test_error")
+
+
+class Scores(NamedTuple):
+    errors: list[Array]
+    risk: Array  # (row, column, replicate)
+    test_error: Array
+
+
+class Parts(NamedTuple):
+    """The split of the risk. Each is (row, column), or (row, column, block)."""
+
+    bias2: Array
+    bias2_sem: Array
+    bias2_by_block: Array
+    variance: Array
+    variance_sem: Array
+    variance_by_block: Array
+
+
+def variables(meanings: dict[str, str]) -> dict[str, Variable]:
+    """From what `bias2`, `variance`, `noise` and the errors mean under a loss."""
+    found: dict[str, Variable] = {}
+    for name, meaning in meanings.items():
+        found |= with_sem(name, Variable(meaning, undefined=None))
+        if name not in ("train_error", "test_error"):
+            found[f"{name}_se"] = Variable(
+                f"standard error of the {meaning}, for the population", undefined=None
+            )
+    del found["noise_sem"], found["noise_se"]
+    one_fit = {"risk": "risk", "train_error": "training error", "test_error": "test error"}
+    return found | {
+        "noise": Variable(meanings["noise"], despite_failures=True),
+        "risk_median": Variable("median risk of the kept replicates"),
+        "heavy_tail": Variable("a few replicates dominate the mean", despite_failures=True),
+        "n_replicates": Variable("replicates run", despite_failures=True),
+        "overlap": Variable("training sets are too large to be disjoint", despite_failures=True),
+        "block_error": Variable("expected error on a block of test points", ("block",)),
+        **{
+            f"replicate_{name}": Variable(f"{word} of one replicate", ("replicate",), True, None)
+            for name, word in one_fit.items()
+        },
+    }
+
+
+class Loss(Recorder):
+    dimensions: ClassVar[dict[str, str]] = {
+        "replicate": "replicate",
+        "block": "block of test points",
+        "block_size": "test points in the block",
+    }
+
+    @abstractmethod
+    def score(self, fold: Fold, fits: Fits) -> Scores: ...
+
+    @abstractmethod
+    def reduce_errors(self, errors: Array, row: int, replicates: range) -> Summary:
+        """What `split` needs of one row of cells. (column, coordinate, replicate)"""
+
+    @abstractmethod
+    def split(self, summary: Summary) -> Parts: ...
+
+    def measure(self, batch: Batch) -> Measurements:
+        found = {"risk": batch.risk, "train_error": batch.fits.train_error, "test_error": batch.test_error}
+        if batch.failed.any():
+            found = {name: np.where(batch.failed, np.nan, values) for name, values in found.items()}
+        return found | {f"errors/{i}": errors for i, errors in enumerate(batch.errors)}
+
+    def combine(self, folds: Sequence[Measurements]) -> Measurements:
+        """A replicate's errors on all folds are one vector, with a coordinate for each row of the table."""
+        found = super().combine([{name: fold[name] for name in PER_FIT} for fold in folds])
+        for name in folds[0].keys() - set(PER_FIT):
+            scaled = [fold[name] * share**0.5 for fold, share in zip(folds, self.subject.shares, strict=True)]
+            found[name] = np.concatenate(scaled, axis=1)
+        return found
+
+    def reduce(self, found: Measurements, replicates: range) -> Summary:
+        summary: Summary = {"risk_peak": Peak(self.units(found["risk"]).max(axis=-1))}
+        for row in range(self.subject.setup.shape[0]):
+            summary |= self.reduce_errors(found.pop(f"errors/{row}"), row, replicates)
+        summary |= {f"replicate_{name}": self.first_few(found[name], replicates) for name in PER_FIT}
+        return summary | super().reduce(found, replicates)
+
+    def heavy_tail(self, summary: Summary) -> Mask:
+        risk: Spread = summary["risk"]
+        excess = summary["risk_peak"].value - risk.mean
+        beyond_rounding = excess > 1e-9 * risk.mean + ROUNDING * self.subject.holdout.label_mean_square
+        return np.asarray(dominates(excess, risk.scatter, risk.count) & beyond_rounding)
+
+    def imprecise(self, summary: Summary, rel_sem: float) -> Mask:
+        """Cells that more replicates would help. Heavy-tailed and failed cells are beyond help."""
+        risk: Spread = summary["risk"]
+        allowed = rel_sem * risk.mean + ROUNDING * self.subject.holdout.label_mean_square
+        return np.asarray((risk.sem > allowed) & ~self.heavy_tail(summary))
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        source, holdout = self.subject.source, self.subject.holdout
+        if not isinstance(source, Resampling):
+            return Sampling(len(holdout.x) if source.test_inputs.random else 0)
+        points = len(holdout.x if holdout.groups is None else np.unique(holdout.groups))
+        return Sampling(points, source.smallest_pool or source.pool, len(self.subject.folds), source.method)
+
+    def finalize(self, summary: Summary, found: Estimates) -> Estimates:
+        subject, risk, kept = self.subject, summary["risk"], self.subject.keep["replicates"]
+        own = self._errors(summary)
+        # Fourth powers overflow long before the values do; such an error bar is infinite, not unknown.
+        own |= {
+            name: np.where(np.isnan(v), np.inf, v)
+            for name, v in own.items()
+            if name.endswith(("_sem", "_se"))
+        }
+        own |= {f"replicate_{name}": summary[f"replicate_{name}"].value[..., :kept] for name in PER_FIT}
+        own |= {
+            "risk_median": np.median(own["replicate_risk"], axis=-1),
+            "noise": np.full(risk.mean.shape, subject.holdout.noise),
+            "n_replicates": np.full(risk.mean.shape, risk.count * (2 if subject.paired else 1)),
+            "heavy_tail": self.heavy_tail(summary),
+        }
+        return self._for_table(own, subject.source) if isinstance(subject.source, Resampling) else own
+
+    def _errors(self, summary: Summary) -> Estimates:
+        holdout, risk, parts = self.subject.holdout, summary["risk"], self.split(summary)
+        risk_by_block = parts.bias2_by_block + parts.variance_by_block
+        block_error = (
+            risk_by_block + np.add.reduceat(holdout.noise_at, holdout.block_starts) / holdout.block_sizes
+        )
+        found: Estimates = {"block_error": block_error}
+        for name, mean, sem, blocks in (
+            ("bias2", parts.bias2, parts.bias2_sem, parts.bias2_by_block),
+            ("variance", parts.variance, parts.variance_sem, parts.variance_by_block),
+            ("risk", risk.mean, risk.sem, risk_by_block),
+            ("expected_error", risk.mean + holdout.noise, risk.sem, block_error),
+        ):
+            se = self.sampling.standard_error(
+                sem, blocks, holdout.block_sizes, units=risk.count, sample_size=self.subject.sample_size
+            )
+            found |= {name: mean, f"{name}_sem": sem, f"{name}_se": se}
+        for name in ("train_error", "test_error"):
+            found |= {name: summary[name].mean, f"{name}_sem": summary[name].sem}
+        return found
+
+    def _for_table(self, found: Estimates, source: Resampling) -> Estimates:
+        """One table cannot separate bias from noise, so it gives their sum and no risk."""
+        found = {
+            name.replace("bias2", "bias2_plus_noise"): values
+            for name, values in found.items()
+            if name != "noise" and "risk" not in name
+        }
+        if self.subject.paired:
+            overlap = source.overlaps(self.subject.sample_size)
+            found["overlap"] = np.full(found["variance"].shape, overlap)
+            split = [name for name in found if overlap and name.startswith(("bias2", "variance"))]
+            found |= {name: np.full(found[name].shape, np.nan) for name in split}
+        return found

@@ -1,0 +1,39 @@
+"""The variance that noiseless labels would leave, and the rest."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from biasvar.recorders.moments import Summary
+from biasvar.recorders.recorder import Batch, Estimates, Load, Measurements, Recorder, Variable
+
+_UNDEFINED = "fits to the noiseless labels failed, although those to the noisy ones did not"
+
+
+class NoiselessVariance(Recorder):
+    key, setting = "variance_sources", (bool, False)
+    variables = {
+        "variance_design": Variable("variance that noiseless labels would leave", undefined=_UNDEFINED),
+        "variance_noise": Variable("variance due to label noise", undefined=_UNDEFINED),
+    }
+
+    def check(self) -> None:
+        self.require_simulation("the noiseless truth")
+
+    def load(self) -> Load:
+        return Load(held=self.subject.coordinates, summary=2 * self.subject.coordinates, refits=1)
+
+    def measure(self, batch: Batch) -> Measurements:
+        assert self.subject.simulation is not None
+        truth = np.broadcast_to(self.subject.simulation.target(batch.sample.x), batch.sample.y.shape)
+        fits = batch.learner.fit(replace(batch.sample, y=truth))
+        failed = np.broadcast_to(fits.failed, batch.failed.shape)
+        errors = batch.fold.scoring.errors(fits)
+        return {
+            f"noiseless/{row}": np.where(failed[row, :, None], np.nan, own) for row, own in enumerate(errors)
+        }
+
+    def finalize(self, summary: Summary, found: Estimates) -> Estimates:
+        rows = range(self.subject.setup.shape[0])
+        design = np.array([summary[f"noiseless/{row}"].variance.sum(axis=1) for row in rows])
+        return {"variance_design": design, "variance_noise": found["variance"] - design}

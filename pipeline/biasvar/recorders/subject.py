@@ -1,0 +1,142 @@
+"""What recorders look at: a model at one sample size, on each fold of the data."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from biasvar.arrays import Array
+from biasvar.data.resampling import Resampling
+from biasvar.data.samples import Holdout, Sample
+from biasvar.data.simulation import Simulation
+from biasvar.linalg.family import Family
+from biasvar.models.fits import Fits, Learner
+from biasvar.models.model import Model
+from biasvar.models.setup import Setup
+from biasvar.recorders.scoring import Scoring
+
+
+@dataclass(frozen=True)
+class Fold:
+    """A test set with the source of its training sets. It caches what all sample sizes share."""
+
+    source: Simulation | Resampling
+    model: Model
+    setup: Setup
+    """Its sample size is not set."""
+    may_project: bool
+
+    @property
+    def test_size(self) -> int:
+        source = self.source
+        return source.test_size if isinstance(source, Simulation) else len(source.split.test)
+
+    @cached_property
+    def projected(self) -> bool:
+        """Whether fits are scored through a factor of the test design. This belongs to the store format."""
+        if not (self.may_project and self.model.has_shared_features):
+            return False
+        return max(self.model.n_params(self.setup) or [0]) <= min(self.test_size, 2100)
+
+    @cached_property
+    def features(self) -> tuple[Family, ...] | None:
+        return self.model.shared_features(self.setup) if self.model.has_shared_features else None
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        if self.projected and self.features:
+            with np.errstate(all="ignore"):
+                return Scoring.by_projection(self.source.holdout, self.features)
+        return Scoring.by_prediction(self.source.holdout, self.setup.shape[0])
+
+    def learner(self, *also_at: Array) -> Learner:
+        """For samples of any size. Its fits will predict on the test set, and at these further inputs."""
+        setup = replace(self.setup, features=self.features, prefetched=(self.source.holdout.x, *also_at))
+        return _AnySize(self.model, setup)
+
+
+class _AnySize:
+    def __init__(self, model: Model, setup: Setup) -> None:
+        build = model.standardizing_learner if model.standardize else model.learner
+        self._of_size = lru_cache(256)(lambda size: build(replace(setup, sample_size=size)))
+
+    def fit(self, sample: Sample) -> Fits:
+        return self._of_size(sample.size).fit(sample)
+
+
+@dataclass(frozen=True)
+class Subject:
+    folds: tuple[Fold, ...]
+    sample_size: int
+    keep: dict[str, Any]
+    """The study's [keep] table."""
+    curve: Array | None
+    """Inputs along which single fits can be drawn. (point, 1)"""
+
+    @property
+    def model(self) -> Model:
+        return self.folds[0].model
+
+    @property
+    def source(self) -> Simulation | Resampling:
+        return self.folds[0].source
+
+    @property
+    def simulation(self) -> Simulation | None:
+        return self.source if isinstance(self.source, Simulation) else None
+
+    @cached_property
+    def setup(self) -> Setup:
+        """With groups, this has the usual number of rows."""
+        rows = self.sample_size
+        if isinstance(self.source, Resampling):
+            rows = round(rows * len(self.source.split.train) / self.source.pool)
+        return replace(self.folds[0].setup, sample_size=rows)
+
+    @property
+    def cells(self) -> int:
+        return self.setup.cells
+
+    @cached_property
+    def n_params(self) -> tuple[int, ...] | None:
+        return self.model.n_params(self.setup)
+
+    @property
+    def paired(self) -> bool:
+        """Whether replicates 2j and 2j + 1 form one independent unit."""
+        return isinstance(self.source, Resampling) and self.source.method == "disjoint"
+
+    @cached_property
+    def test_size(self) -> int:
+        return sum(fold.test_size for fold in self.folds)
+
+    @property
+    def shares(self) -> list[float]:
+        return [fold.test_size / self.test_size for fold in self.folds]
+
+    @cached_property
+    def holdout(self) -> Holdout:
+        """The test sets of all folds, one after the other."""
+        parts = [fold.source.holdout for fold in self.folds]
+        if len(parts) == 1:
+            return parts[0]
+        x, labels = np.concatenate([p.x for p in parts]), np.concatenate([p.labels for p in parts])
+        groups = [part.groups for part in parts if part.groups is not None]
+        return Holdout(x, labels, labels, np.zeros(len(x)), np.concatenate(groups) if groups else None)
+
+    @cached_property
+    def coordinates(self) -> int:
+        """How many numbers say where one replicate's fits lie, over all cells."""
+        rows, columns = self.setup.shape
+        return columns * (sum(self.n_params or ()) if self.folds[0].projected else self.test_size * rows)
+
+    @cached_property
+    def replicate_groups(self) -> int | None:
+        """How many groups' means stand in for co-moments that would be too large.
+
+        This belongs to the format.
+        """
+        if self.folds[0].projected and max(self.n_params or [0]) <= min(48, self.test_size // 4):
+            return None
+        return 32 if self.coordinates <= 2**16 else 16

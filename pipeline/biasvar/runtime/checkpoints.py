@@ -1,0 +1,72 @@
+"""Checkpoints as subtrees of the merge tree.
+
+Finished siblings collapse into their parent, so they stay few.
+"""
+
+from functools import partial
+
+from biasvar.recorders import encoding
+from biasvar.recorders.moments import Summary, merge
+from biasvar.store.checkpoints import SEAL_BYTES, CheckpointFiles, key, outermost, seal
+from biasvar.study.tree import Tree
+
+
+class Checkpoints(CheckpointFiles):
+    def read(self, unit: str, piece: range) -> Summary:
+        return encoding.decode(self.sealed(unit, piece), SEAL_BYTES)
+
+    def usable(self, unit: str, tree: Tree, total: int) -> list[range]:
+        """A subtree that was cut short serves only the total at which it was cut."""
+        pieces = [p for p in self.pieces[unit] if p.stop <= total]
+        # A finished unit is whole as it stands, even if it was written along another tree than today's.
+        whole = outermost(pieces)
+        if sum(map(len, whole)) == total and all(map(Tree(1).is_node, whole[:-1])):
+            return whole
+        return outermost(
+            p for p in pieces if tree.is_node(p) or (p.stop == total and p.start % tree.leaf == 0)
+        )
+
+    def gaps(self, unit: str, tree: Tree, total: int) -> list[range]:
+        pieces = self.usable(unit, tree, total)
+        edges = zip(
+            [0, *(piece.stop for piece in pieces)], [*(piece.start for piece in pieces), total], strict=True
+        )
+        return [range(start, stop) for start, stop in edges if start < stop]
+
+    def total(self, unit: str, tree: Tree, total: int) -> Summary:
+        assert not self.gaps(unit, tree, total)
+        return tree.reduce(self.usable(unit, tree, total), partial(self.read, unit))
+
+    def add(self, unit: str, tree: Tree, piece: range, sealed: bytes) -> None:
+        """Store a task's result, merged with as many finished siblings as there are."""
+        if self._sibling(unit, tree, piece):
+            self._merge_upwards(unit, tree, piece, encoding.decode(sealed, SEAL_BYTES))
+        else:
+            self.replace(unit, piece, sealed)
+
+    def settle(self, unit: str, tree: Tree) -> None:
+        """Merge stored siblings, which a store that grew along another tree can hold."""
+        for piece in outermost(self.pieces[unit]):
+            if piece in self.pieces[unit] and self._sibling(unit, tree, piece):
+                self._merge_upwards(unit, tree, piece, self.read(unit, piece))
+
+    def trim(self, unit: str, tree: Tree, total: int) -> None:
+        """Leave a finished unit with what it needs. The pieces of an unfinished block become one."""
+        pieces = self.usable(unit, tree, total)
+        self.remove((unit, piece) for piece in self.pieces[unit] - set(pieces))
+        if tree.block and len(pieces) > 2 and len(tail := pieces[tree.split(pieces) :]) > 1:
+            self._write(unit, range(tail[0].start, total), tree.reduce(tail, partial(self.read, unit)))
+
+    def _merge_upwards(self, unit: str, tree: Tree, piece: range, summary: Summary) -> None:
+        while other := self._sibling(unit, tree, piece):
+            theirs = self.read(unit, other)
+            summary = merge(summary, theirs) if piece.start < other.start else merge(theirs, summary)
+            piece = range(min(piece.start, other.start), max(piece.stop, other.stop))
+        self._write(unit, piece, summary)
+
+    def _write(self, unit: str, piece: range, summary: Summary) -> None:
+        self.replace(unit, piece, seal(encoding.encode(summary), key(unit, piece)))
+
+    def _sibling(self, unit: str, tree: Tree, piece: range) -> range | None:
+        found = (p for p in self.pieces[unit] if tree.are_siblings(p, piece) or tree.are_siblings(piece, p))
+        return max(found, key=len, default=None)

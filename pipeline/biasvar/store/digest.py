@@ -1,0 +1,23 @@
+"""One checksum for all the numbers of a result."""
+
+import hashlib
+import json
+
+import numpy as np
+import xarray as xr
+
+
+def digest(ds: xr.Dataset) -> str:
+    """SHA-256 of the names, dimensions and values of all coordinates and variables."""
+    checksum = hashlib.sha256()
+    for name in sorted(map(str, ds.variables)):
+        values = ds.variables[name].values
+        checksum.update(json.dumps([name, ds.variables[name].dims, values.shape]).encode())
+        if values.dtype.kind == "f":
+            # NaN has many bit patterns, and which one appears depends on the processor.
+            checksum.update(np.ascontiguousarray(np.where(np.isnan(values), np.nan, values), "<f8").data)
+        elif values.dtype.kind in "iub":
+            checksum.update(np.ascontiguousarray(values, "<i8").data)
+        else:
+            checksum.update(json.dumps(values.tolist()).encode())
+    return checksum.hexdigest()

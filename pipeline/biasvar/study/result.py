@@ -1,0 +1,120 @@
+"""From the summaries of a plan's units to the labelled Dataset."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from biasvar.arrays import Array, Index
+from biasvar.data.laws import SimulatedData
+from biasvar.data.samples import MOST_BLOCKS
+from biasvar.recorders import kinds
+from biasvar.recorders.moments import Summary
+from biasvar.recorders.recorder import Estimates, Recorder
+from biasvar.recorders.sweep import Recorders
+from biasvar.recorders.theory import Theory
+from biasvar.study.layout import Layout, with_model_labels
+from biasvar.study.plan import Plan, Unit
+from biasvar.study.stored import with_table
+
+MOST_BLOCK_ERRORS = 2**22
+"""A grid so large that `block_error` would pass this many numbers gets fewer blocks."""
+
+
+def assemble(plan: Plan, summary_of: Callable[[Unit], Summary]) -> xr.Dataset:
+    facts: dict[str, Any] = {"label_mean_square": 0.0}
+    blocks = int(np.clip(MOST_BLOCK_ERRORS // plan.cells, 4, MOST_BLOCKS))
+
+    def estimates(unit: Unit, recorders: Recorders) -> Estimates:
+        found, holdout = recorders.finalize(summary_of(unit)), recorders.loss.subject.holdout
+        found["block_error"], facts["block_size"] = _fewer_blocks(
+            found["block_error"], holdout.block_sizes, blocks
+        )
+        facts["label_mean_square"] = max(facts["label_mean_square"], holdout.label_mean_square)
+        facts["sampling"] = json.dumps(asdict(recorders.loss.sampling))
+        return found
+
+    ds = _labelled(plan, estimates)
+    meaning = {"long_name": kinds.dimensions()["block_size"]}
+    ds = ds.assign_coords(block_size=("block", facts.pop("block_size"), meaning)).assign_attrs(facts)
+    return _with_truth(ds, plan) if plan.table is None else with_table(ds, plan.table)
+
+
+def closed_forms(plan: Plan) -> xr.Dataset:
+    """The `theory_` variables alone, where there are any."""
+
+    def estimates(unit: Unit, recorders: Recorders) -> Estimates:
+        theory, subject = next(own for own in recorders if isinstance(own, Theory)), recorders.loss.subject
+        with np.errstate(all="ignore"):
+            return theory.finalize({}, {}) | {"noise": np.full(subject.setup.shape, subject.holdout.noise)}
+
+    return _labelled(plan, estimates)
+
+
+def _labelled(plan: Plan, estimates: Callable[[Unit, Recorders], Estimates]) -> xr.Dataset:
+    variables, meanings, layout = (
+        kinds.variables(plan.settings.loss),
+        kinds.dimensions(),
+        Layout(plan.settings),
+    )
+    notes: defaultdict[type[Recorder], set[Any]] = defaultdict(set)
+    coordinates: dict[str, tuple[str, Any]] = {}
+    for experiment, unit in plan.walk():
+        recorders = experiment.recorders(unit.sample_size)
+        found, subject = estimates(unit, recorders), recorders.loss.subject
+        for name, values in found.items():
+            layout.put(unit, name, variables[name].dims, values)
+        if subject.n_params:
+            layout.put(
+                unit,
+                "n_params",
+                (),
+                np.broadcast_to(np.array(subject.n_params, float)[:, None], subject.setup.shape),
+            )
+        if "coef_mean" in found:
+            names = np.array(["constant", *subject.model.term_names(subject.setup)], object)
+            layout.put(
+                unit, "term_name", ("term",), np.broadcast_to(names, (*subject.setup.shape, len(names)))
+            )
+        for recorder in recorders:
+            notes[type(recorder)] |= recorder.notes()
+            coordinates |= recorder.coordinates()
+    ds = with_model_labels(layout.dataset(), plan.settings)
+    for kind, own in notes.items():
+        for name in kind.variables.keys() & ds.keys():
+            ds[name].attrs = {"long_name": variables[name].meaning} | kind.attributes(own)
+    numbered = {
+        dim: (dim, np.arange(ds.sizes[dim])) for dim in meanings if dim in ds.dims and dim not in ds.coords
+    }
+    for name, (dim, values) in (numbered | coordinates).items():
+        if dim in ds.dims:
+            ds.coords[name] = (dim, values, {"long_name": meanings[name]})
+    return ds.assign_attrs(study=plan.json)
+
+
+def _fewer_blocks(errors: Array, sizes: Index, most: int) -> tuple[Array, Index]:
+    if len(sizes) <= most:
+        return errors, sizes
+    starts = np.arange(most) * len(sizes) // most
+    merged = np.add.reduceat(sizes, starts)
+    return np.add.reduceat(errors * sizes, starts, axis=-1) / merged, merged
+
+
+def _with_truth(ds: xr.Dataset, plan: Plan) -> xr.Dataset:
+    if "x" not in ds.dims:
+        return ds
+    axes = [axis for axis in plan.settings.vary_axes if axis.key.startswith("data.target")]
+    truth = np.empty((*(len(axis.values) for axis in axes), ds.sizes["x"]))
+    by_place = {tuple(own.place[axis.dim] for axis in axes): own.settings.data for own in plan.experiments}
+    with np.errstate(all="ignore"):
+        for place, data in by_place.items():
+            assert isinstance(data, SimulatedData)
+            truth[place] = data.truth(1)(ds["x"].values[:, None])
+    dims = (*(axis.dim for axis in axes), "x")
+    return ds.assign(
+        curve_truth=(dims, np.where(np.isfinite(truth), truth, np.nan), {"long_name": "noiseless truth"})
+    )

@@ -1,0 +1,122 @@
+"""From a result back to the study and the table that made it."""
+
+import json
+from dataclasses import asdict, replace
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from biasvar.data.table import Column, Table
+from biasvar.errors import InputError
+from biasvar.settings.document import Document
+from biasvar.settings.objects import with_objects
+from biasvar.settings.section import naming, validate
+from biasvar.study.experiment import Experiment
+from biasvar.study.names import COORDINATES
+from biasvar.study.plan import Plan, experiments_of
+from biasvar.study.schema import Settings
+
+_PER_ROW = {
+    "groups": "group of each row of the table",
+    "order": "place in time of each row of the table",
+    "is_test": "whether the row is one of the user's test rows",
+}
+
+
+def study_of(ds: xr.Dataset) -> Document:
+    if "study" not in ds.attrs:
+        raise InputError("This Dataset has no `study` attribute. Pass one from biasvar.run or biasvar.load.")
+    return dict(json.loads(ds.attrs["study"]))
+
+
+def settings_of(ds: xr.Dataset) -> Settings:
+    """They describe the result. Python objects in them are names only."""
+    if "study" not in ds.attrs:
+        study_of(ds)
+    return _settings(ds.attrs["study"])
+
+
+@lru_cache(maxsize=16)
+def _settings(text: str) -> Settings:
+    with naming("the stored study"):
+        return validate(Settings, json.loads(text))
+
+
+def with_objects_of(stored: Document, plan: Plan | None) -> Document:
+    """The stored study, with the Python objects that it names taken from a study that has them."""
+    if plan is None:
+        return stored
+    own = plan.settings.model_dump()
+    if "model" in stored and "models" in own:
+        # One model's part of a joint result, or a lone model that others have joined since.
+        names = [name for name, model in plan.document["models"].items() if _alike(model, stored["model"])]
+        if names:
+            name = next((name for name in names if stored["name"].endswith(f": {name}")), names[0])
+            own["model"] = own["models"][name]
+    return dict(with_objects(stored, own))
+
+
+def _alike(a: Document, b: Document) -> bool:
+    return a | {"axes": None} == b | {"axes": None}
+
+
+def experiment_at(cell: xr.Dataset, objects: Plan | None) -> Experiment:
+    """The experiment of a Dataset's one selected cell, with each axis cut down to that cell's value."""
+    with naming("the stored study"):
+        settings, experiments = experiments_of(with_objects_of(study_of(cell), objects), table_of(cell))
+
+    def position(dim: str, values: list[Any]) -> int:
+        if dim not in cell.variables:
+            raise InputError(f"Fits are computed again from the cell's {dim}. Select it without drop=True.")
+        return values.index(cell[dim].item())
+
+    place = {axis.dim: position(axis.dim, axis.coordinate.tolist()) for axis in settings.vary_axes}
+    position("sample_size", settings.grid.sample_size)
+    contender = settings.contenders[0]
+    if settings.models:
+        contender = settings.contenders[position("model", list(settings.models))]
+        lengths = [len(axis.values) for axis in contender.axes]
+        own = np.unravel_index(position("candidate", contender.candidates()), lengths) if lengths else ()
+        place |= {axis.dim: int(i) for axis, i in zip(contender.axes, own, strict=True)}
+    else:
+        place |= {axis.dim: position(axis.dim, axis.coordinate.tolist()) for axis in contender.axes}
+    found = next(
+        own for own in experiments if own.name == contender.name and own.place.items() <= place.items()
+    )
+    return replace(
+        found, axes=tuple(replace(axis, values=(axis.values[place[axis.dim]],)) for axis in found.axes)
+    )
+
+
+def with_table(ds: xr.Dataset, table: Table) -> xr.Dataset:
+    """The table's numbers as variables, and what they stand for in an attribute."""
+    names = {"input": ("input", np.array(table.names, object), {"long_name": COORDINATES["input"]})}
+    arrays = {
+        "table_x": xr.DataArray(table.x, names, ("row", "input"), attrs={"long_name": "inputs of the table"}),
+        "table_y": xr.DataArray(table.y, dims="row", attrs={"long_name": "labels of the table"}),
+    }
+    for name in _PER_ROW.keys() & table.per_row.keys():
+        arrays[f"table_{name}"] = xr.DataArray(
+            table.per_row[name], dims="row", attrs={"long_name": _PER_ROW[name]}
+        )
+    record = {"columns": [*map(asdict, table.columns)], "response": asdict(table.response)}
+    record |= {name: getattr(table, name) for name in ("named", "from_frame", "dropped")}
+    return ds.assign(arrays).assign_attrs(table=json.dumps(record, ensure_ascii=False))
+
+
+def table_of(ds: xr.Dataset) -> Table | None:
+    if "table_x" not in ds:
+        return None
+    # Stores of formats 1 and 2 hold plain numbers, and have no such record.
+    plain = {"columns": [{"name": str(name)} for name in ds["input"].values], "response": {"name": "y"}}
+    record: dict[str, Any] = json.loads(ds.attrs["table"]) if "table" in ds.attrs else plain
+    record |= {name: ds[f"table_{name}"].values for name in _PER_ROW if f"table_{name}" in ds}
+    return Table(
+        columns=tuple(Column(**column) for column in record.pop("columns")),
+        response=Column(**record.pop("response")),
+        x=ds["table_x"].values,
+        y=ds["table_y"].values,
+        **record,
+    )

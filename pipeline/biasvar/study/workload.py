@@ -1,0 +1,102 @@
+"""How large the work at one sample size is, and how it is cut up.
+
+Nothing here looks at the machine or the number of replicates: the cuts decide the last bits of results.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from biasvar.models.setup import PASS, Cost
+from biasvar.recorders.recorder import WITNESSES, Load
+from biasvar.recorders.subject import Subject
+from biasvar.recorders.sweep import Recorders
+from biasvar.study.tree import Tree, power_of_two
+
+
+@dataclass(frozen=True)
+class Workload:
+    subject: Subject
+    load: Load
+    """Of all recorders together."""
+    flop: float | None = None
+    """The machine's own seconds for an operation in a matrix product, in a forecast."""
+
+    @classmethod
+    def of(cls, recorders: Recorders) -> "Workload":
+        loads = [recorder.load() for recorder in recorders]
+        return cls(recorders.loss.subject, Load(*map(sum, zip(*loads, strict=True))))
+
+    @property
+    def cells(self) -> int:
+        return self.subject.cells
+
+    @cached_property
+    def _cost(self) -> Cost:
+        setup = self.subject.setup
+        return self.subject.model.cost(replace(setup, flop=self.flop or setup.flop))
+
+    @cached_property
+    def leaf(self) -> int:
+        """Replicates that are summarised in one piece."""
+        # Small enough to stay in cache, unless merging its summary would then cost more than making it.
+        held, groups = self.load.held, self.subject.replicate_groups or 16
+        room = max(2**21 / held, min(4 * groups, 2**24 / held))
+        time = min(max(0.5, 1000 * self.load.summary * PASS), 2) / self.seconds
+        vectorised = 1024 if self._cost.loops_in_python else 1
+        leaf = power_of_two(min(4096, room, max(time, min(vectorised, 5 / self.seconds))))
+        return max(leaf, 2 if self.subject.paired else 1)
+
+    @cached_property
+    def tree(self) -> Tree:
+        """Blocks are for summaries that weigh on the store. Each costs a rewrite of the kept replicates."""
+        kept = self.kept_bytes(self.subject.keep["replicates"] + WITNESSES)
+        if self.summary_bytes <= max(2**20, kept / 4):
+            return Tree(self.leaf)
+        seconds = max(1, 100 * (self.summary_bytes + kept) * PASS)
+        return Tree(self.leaf, max(self.leaf, power_of_two(seconds / self.seconds)))
+
+    @cached_property
+    def batch(self) -> int:
+        """Replicates that are fitted at once."""
+        room = 2**24 if self._cost.loops_in_python else 5 * 2**20
+        largest = 1 if self.subject.setup.ragged else self._cost.largest_batch
+        return power_of_two(min(self.leaf, room / self._scratch, largest))
+
+    @cached_property
+    def _scratch(self) -> int:
+        """Numbers per replicate while it is fitted."""
+        setup = self.subject.setup
+        inputs = 0 if setup.fixed_inputs else 3 * setup.dimension
+        return (setup.sample_size * (inputs + 4) + self._cost.scratch) * (1 + self.load.refits // 2)
+
+    def kept_bytes(self, replicates: int) -> int:
+        return 8 * self.load.kept * min(replicates, max(self.subject.keep["replicates"], WITNESSES))
+
+    def result_bytes(self, replicates: int) -> int:
+        return self.kept_bytes(replicates) + 8 * self.load.result
+
+    @property
+    def summary_bytes(self) -> int:
+        return 8 * self.load.summary
+
+    @cached_property
+    def task_bytes(self) -> int:
+        subject, terms = self.subject, max(self.subject.n_params or [0])
+        test = subject.test_size * (subject.setup.dimension + 6)
+        if subject.folds[0].projected:
+            test += 4 * terms * min(subject.test_size, 3 * terms)
+        working = 2 * self.leaf * self.load.held + self.batch * self._scratch + self._cost.overhead
+        return 8 * (working + 4 * self.load.summary + test)
+
+    @cached_property
+    def seconds(self) -> float:
+        """For one replicate, on all folds."""
+        subject, setup = self.subject, self.subject.setup
+        scoring = subject.test_size * self._cost.predict_seconds
+        if subject.folds[0].projected:
+            scoring = (
+                2 * setup.shape[1] * sum(p * p for p in subject.n_params or ()) * (self.flop or setup.flop)
+            )
+        scoring += 4 * self.load.held * PASS + self.load.seconds
+        folds, drawing = len(subject.folds), setup.sample_size * (setup.dimension + 3) * 10 * PASS
+        return folds * drawing + (scoring + folds * self._cost.fit_seconds) * (1 + self.load.refits)
