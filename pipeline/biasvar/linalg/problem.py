@@ -8,12 +8,15 @@ from functools import cached_property
 
 import numpy as np
 
-from biasvar.arrays import EPS, Array, Mask
+from biasvar.arrays import EPS, Array, Index, Mask
 from biasvar.data.samples import Sample
 from biasvar.linalg.family import Family
 
 SUSPECT_CONDITION = 1e-9 / EPS
 """A fit whose condition number is above this is solved a second time, to count its digits."""
+
+SWAMPED = 1e-4 / EPS
+"""From this loss on, rounding replaces the problem by another, whose fit shaking would not move."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,9 @@ class Problem:
     @cached_property
     def columns(self) -> Array:
         """The working features, unweighted. (design, point, term)"""
-        return self.shake(self.family.columns(self.sample.x, self.sample))
+        # A feature such as sin(50 x) rounds its argument first, which costs more than rounding its value.
+        x = nudge(self.sample.x, 1) if self.sample.shaken and not self.family.change else self.sample.x
+        return self.shake(self.family.columns(x, self.sample))
 
     @cached_property
     def design(self) -> Array:
@@ -62,6 +67,11 @@ class Problem:
         weights = self.sample.weights
         return self.family.full_rank and (weights is None or bool((weights > 0).all()))
 
+    def replicates_of(self, designs: Index) -> Index:
+        """The positions of the replicates that use some designs."""
+        width = self.labels.shape[2]
+        return np.ravel(designs[:, None] * width + np.arange(width))
+
     def shake(self, matrix: Array) -> Array:
         """Disturb each entry by a few rounding errors, if the sample asks for it."""
         if not self.sample.shaken:
@@ -81,6 +91,11 @@ class Problem:
     def _weigh(self, rows: Array) -> Array:
         weights = self.sample.weights
         return rows if weights is None else rows * np.sqrt(weights)[:, :, None]
+
+
+def nudge(x: Array, steps: int) -> Array:
+    """Move inputs by some rounding errors, towards their mean so that they stay in a formula's domain."""
+    return np.asarray(x + steps * EPS * np.abs(x) * np.sign(x.mean(axis=1, keepdims=True) - x))
 
 
 def convert(matrix: Array, coef: list[Array]) -> list[Array]:
@@ -105,6 +120,14 @@ class Solution:
     def of(cls, working: list[Array], user: list[Array], rss: Array | None) -> Solution:
         shape = (len(working), len(working[0]), working[0].shape[2])
         return cls(working, user, rss, *np.zeros((4, *shape), bool))
+
+    def overwrite(self, size: int, lam: int, replicates: Index, fit: Solution) -> None:
+        """Put a solution of one size and one λ in place of some replicates, at these positions."""
+        self.working[size][lam][:, replicates] = fit.working[0][0]
+        if self.user:
+            self.user[size][lam][:, replicates] = fit.user[0][0]
+        self.suspect[size, lam, replicates] = fit.suspect[0, 0]
+        self.swamped[size, lam, replicates] = fit.swamped[0, 0]
 
     @classmethod
     def along_sizes(cls, parts: Sequence[Solution]) -> Solution:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from biasvar.arrays import EPS, Array, Index, squared_norms
-from biasvar.linalg.problem import SUSPECT_CONDITION, Problem, Solution
-from biasvar.linalg.ridge import dual, narrow, spectral
+from biasvar.arrays import EPS, Array, Index, Mask, squared_norms
+from biasvar.linalg.problem import SUSPECT_CONDITION, Problem, Solution, nudge
+from biasvar.linalg.ridge import dual, narrow, spectral, stacked
 
 STIFF_TERMS = 28
 """Up to this many powers of x stay on the fast primal route past the number of points. More lose digits."""
@@ -81,6 +81,46 @@ def _repair(problem: Problem, solution: Solution, i: int, designs: Index, rank: 
         solution.rss[i][:, replicates] = fit.rss
     solution.deficient[i][:, replicates] = np.repeat(fit.rank < min(points, size), width)
     solution.suspect[i][:, replicates] = np.repeat(fit.condition > SUSPECT_CONDITION, width, axis=1)
+    cut = fit.rank < min(points, size)
+    unduly = cut.copy()
+    if cut.any():
+        unduly[cut] = _cut_for_scale(problem, size, designs[cut], fit.rank[cut])
+    for j, lam in enumerate(problem.lams):
+        # At λ = 0 the cut stands, since it defines the rank that is reported, but the fit is counted.
+        again = fit.strayed[j] | (unduly if lam else False)
+        if again.any():
+            _solve_stacked(problem, solution, (i, j), designs[again], cut[again])
+        if lam == 0:
+            solution.swamped[i, j, problem.replicates_of(designs[unduly])] = True
+
+
+def _cut_for_scale(problem: Problem, size: int, designs: Index, rank: Index) -> Mask:
+    """Whether each rank is short only because some rows or columns are much smaller than others."""
+    design = problem.design[designs, :, :size]
+    found = spectral.scaled_rank(design) > rank
+    if not found.any():
+        return found
+    # Scaling would promote a zero that rounding has missed, such as sin π. It moves with x's last digit.
+    sample = problem.sample.take(designs)
+    nudged = problem.family.columns(nudge(sample.x, 16), sample)[:, :, :size]
+    columns = problem.columns[designs, :, :size]
+    steady = np.abs(nudged - columns) <= 0.01 * np.abs(columns)
+    return spectral.scaled_rank(design * steady) > rank
+
+
+def _solve_stacked(
+    problem: Problem, solution: Solution, cell: tuple[int, int], designs: Index, deficient: Mask
+) -> None:
+    """Overwrite the fits of some designs, at one size and λ, by the route that no scale can upset."""
+    i, j = cell
+    size, replicates = solution.working[i].shape[1], problem.replicates_of(designs)
+    first = int(problem.free_constant) if problem.lams[j] else size
+    fit = stacked.solve(problem, problem.lams[j] ** 0.5 * np.eye(size)[first:], designs, deficient)
+    solution.overwrite(i, j, replicates, fit)
+    if solution.rss is not None:
+        coef = fit.working[0][0].reshape(size, len(designs), -1).swapaxes(0, 1)
+        residuals = problem.labels[designs] - problem.design[designs, :, :size] @ coef
+        solution.rss[i, j, replicates] = squared_norms(residuals).ravel()
 
 
 Means = tuple[Array, Array] | None

@@ -6,16 +6,13 @@ conversion between the two cancels many digits, each λ between gets a basis of 
 
 import numpy as np
 
-from biasvar.arrays import EPS, Array
+from biasvar.arrays import Array
 from biasvar.linalg.family import BALANCED_TERMS
-from biasvar.linalg.problem import SUSPECT_CONDITION, Problem, Solution, convert
+from biasvar.linalg.problem import SUSPECT_CONDITION, SWAMPED, Problem, Solution, convert
 from biasvar.linalg.ridge import primal
 
 HARMLESS_CANCELLATION = 1e6
 HARMLESS_CONDITION = 1e4
-
-SWAMPED = 1e-4 / EPS
-"""From this loss on, rounding replaces the problem by another, whose fit shaking would not move."""
 
 
 def solve(problem: Problem, sizes: tuple[int, ...]) -> tuple[Solution, Array]:

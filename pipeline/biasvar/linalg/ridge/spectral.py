@@ -4,7 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from biasvar.arrays import EPS, Array, Index, squared_norms
+from biasvar.arrays import EPS, Array, Index, Mask, squared_norms
+from biasvar.linalg.graded import column_sizes
+
+CLEAR_MARGIN = 100
+"""A singular value this many times above the cut is not rounding."""
 
 
 class Spectral(NamedTuple):
@@ -12,6 +16,7 @@ class Spectral(NamedTuple):
     rss: Array  # (lam, replicate)
     condition: Array  # (lam, design): over the singular values that were kept
     rank: Index  # (design,)
+    strayed: Mask  # (lam, design): whether the residuals are not those that the decomposition promises
 
 
 def _count(values: Array, shape: tuple[int, ...]) -> Index:
@@ -24,6 +29,14 @@ def numerical_rank(design: Array, rows: int | None = None) -> Index:
     return _count(
         np.linalg.svd(_finite(design), compute_uv=False), (rows or design.shape[-2], design.shape[-1])
     )
+
+
+def scaled_rank(design: Array) -> Index:
+    """The rank that is clear of doubt once all columns, and then all rows, have one size."""
+    scaled = _finite(design)
+    scaled = scaled / column_sizes(scaled)[:, None]
+    scaled /= column_sizes(scaled.mT)[:, :, None]
+    return numerical_rank(scaled, rows=CLEAR_MARGIN * max(design.shape[1:]))
 
 
 def solve(design: Array, labels: Array, lams: Array, rank: Index | None) -> Spectral:
@@ -50,8 +63,16 @@ def solve(design: Array, labels: Array, lams: Array, rank: Index | None) -> Spec
     rss = squared_norms(missed * rotated) + squared_norms(labels - left.mT @ rotated)
     smallest = np.where(kept, values, np.inf).min(axis=1)
     condition = values[:, 0] / np.sqrt(smallest**2 + lams[:, None])
+    strayed = _strayed(finite, coef.transpose(2, 0, 1, 3), left.mT @ ((1 - missed) * rotated), labels)
     coef = coef.transpose(2, 1, 0, 3).reshape(len(lams), design.shape[2], -1)
-    return Spectral(coef, rss.reshape(len(lams), -1), condition, rank)
+    return Spectral(coef, rss.reshape(len(lams), -1), condition, rank, strayed)
+
+
+def _strayed(design: Array, coef: Array, promised: Array, labels: Array) -> Mask:
+    """LAPACK drops entries far below the largest, and shaking does not show it, for they stay dropped."""
+    gap = squared_norms(design @ coef - promised)
+    rounding = (1e3 * EPS) ** 2 * squared_norms(np.abs(design) @ np.abs(coef))
+    return np.asarray((gap > rounding + 1e-20 * squared_norms(labels)).any(axis=-1))
 
 
 def _finite(design: Array) -> Array:

@@ -1,56 +1,36 @@
 """The penalty wᵀTw, as unpenalised least squares with the rows of √(2λT) below the data."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from biasvar.arrays import Array
+from biasvar.arrays import Array, Mask
 from biasvar.linalg import ridge
 from biasvar.linalg.penalties import Tikhonov
 from biasvar.linalg.problem import Problem, Solution
-
-
-@dataclass(frozen=True)
-class _Stacked(Problem):
-    data: Problem
-    rows: Array
-    definite: bool
-
-    @cached_property
-    def design(self) -> Array:
-        change = self.family.change
-        return _below(self.data.design, self.shake(self.rows @ change.to_user) if change else self.rows)
-
-    @cached_property
-    def user_design(self) -> Array:
-        return _below(self.data.user_design, self.rows)
-
-    @cached_property
-    def labels(self) -> Array:
-        return _below(self.data.labels, np.zeros((len(self.rows), self.data.labels.shape[2])))
-
-    @property
-    def full_rank(self) -> bool:
-        return self.definite or (self.data.full_rank and self.sample.size >= self.sizes[-1])
-
-
-def _below(matrices: Array, rows: Array) -> Array:
-    return np.concatenate([matrices, np.broadcast_to(rows, (len(matrices), *rows.shape))], axis=1)
+from biasvar.linalg.ridge import stacked
 
 
 def solve(problem: Problem, *, penalty: Tikhonov) -> Solution:
-    zero = np.zeros(1)
-    plain = ridge.solve(replace(problem, lams=zero))
-    root = penalty.root(problem.sizes[-1], problem.free_constant)
-    lengths = np.linalg.norm(root, axis=0)
-    definite = (
-        np.linalg.matrix_rank(root / np.where(lengths > 0, lengths, 1)) == len(root) - problem.free_constant
-    )
+    plain = ridge.solve(replace(problem, lams=np.zeros(1)))
+    lams = problem.lams[problem.lams > 0]
+    if not len(lams) or not problem.sizes[-1]:
+        return Solution.along_lams([plain] * len(problem.lams))
+    change = problem.family.change
+    magnitudes = change.magnitudes if change else np.ones(problem.sizes[-1])
+    roots = [penalty.root(magnitudes[:size], problem.free_constant, problem.shake) for size in problem.sizes]
+    parts = [_at(problem, [(2 * lam) ** 0.5 * root.rows for root in roots], plain.deficient) for lam in lams]
+    for part in parts:
+        part.suspect[[root.delicate for root in roots]] = True
+    return Solution.along_lams([plain] * (len(problem.lams) - len(lams)) + parts)
 
-    def at(lam: float) -> Solution:
-        settings = (problem.family, problem.sample, zero, problem.free_constant, problem.wants_user)
-        stacked = _Stacked(*settings, problem, (2 * lam) ** 0.5 * root, bool(definite))
-        return replace(ridge.solve(stacked), rss=None, deficient=plain.deficient)
 
-    return Solution.along_lams([at(lam) if lam else plain for lam in problem.lams])
+def _at(problem: Problem, roots: list[Array], deficient: Mask) -> Solution:
+    """One QR for all sizes, and the careful route for the designs that it leaves in doubt."""
+    solution, trusted = stacked.solve_plainly(problem, roots[-1])
+    for i, root in enumerate(roots):
+        designs = np.flatnonzero(~trusted[i])
+        if len(designs):
+            fit = stacked.solve(problem, root, designs, deficient[i, 0, designs])
+            solution.overwrite(i, 0, problem.replicates_of(designs), fit)
+    return replace(solution, deficient=deficient)
