@@ -1,15 +1,18 @@
-"""Smooth convex penalties by Newton's method with backtracking."""
+"""Smooth convex penalties of degree four by Newton's method with backtracking."""
 
 from functools import partial
 
 import numpy as np
 
-from biasvar.arrays import EPS, Array, Mask
+from biasvar.arrays import EPS, Array
+from biasvar.linalg import graded
 from biasvar.linalg.penalties import Curved, diagonal
 from biasvar.linalg.problem import Problem, Solution
 from biasvar.linalg.solvers import path
 
 TOLERANCE = 1e-9
+"""The last step is at most this share of each coefficient, or within rounding of the fit."""
+
 MAX_STEPS = 200
 
 
@@ -17,49 +20,62 @@ def solve(problem: Problem, *, penalty: Curved) -> Solution:
     return path.solve(problem, partial(minimise, penalty=penalty))
 
 
-def minimise(problem: path.Reduced, lam: float, start: Array, *, penalty: Curved) -> tuple[Array, Mask]:
+def minimise(problem: graded.System, lam: float, start: Array, *, penalty: Curved) -> path.Minimum:
+    """The test is on the step, for at a small λ the gradient is lost in rounding long before the end."""
     w = start.copy() if start.any() else _first_guess(problem, lam)
-    mask, residual = problem.penalised, problem.residual(w)
-    resolution = 16 * EPS * np.linalg.norm(problem.matrix, axis=1)
-    resolution *= np.linalg.norm(problem.target, axis=1, keepdims=True)
-    todo = np.arange(len(w))
+    scales, todo = problem.scales, np.arange(len(w))
+    optimal, loss, last = np.zeros(len(w), bool), np.ones(len(w)), np.full(len(w), np.inf)
     for _ in range(MAX_STEPS):
-        slope = lam * penalty.gradient(w[todo] * mask)
-        gap = np.abs(np.vecmat(residual[todo], problem.matrix[todo]) - slope)
-        unsettled = (gap > 1e-4 * TOLERANCE * np.abs(slope) + resolution[todo]).any(axis=1)
-        todo, slope = todo[unsettled], slope[unsettled]
+        some, old = problem.take(todo), w[todo]
+        rows = lam**0.5 * penalty.curvature_root(old)
+        # At degree four the gradient is Hw/3, so the penalty's quadratic model is centred on 2w/3.
+        new, loss[todo] = _penalised_fit(some, rows, np.matvec(rows, 2 / 3 * old))
+        step = new - old
+        rounding = 64 * EPS * loss[todo] * np.abs(scales[todo] * new).max(axis=1)
+        settled = (np.abs(step) <= TOLERANCE * np.abs(new) + rounding[:, None] / scales[todo]).all(axis=1)
+        # Coefficients of tiny columns hardly move the fit, but they are reported, so go on while they gain.
+        largest = np.abs(step).max(axis=1)
+        settled &= (largest <= TOLERANCE * np.abs(new).max(axis=1)) | (largest >= last[todo])
+        last[todo] = largest
+        length = _backtrack(some, old, step, lam, penalty)
+        w[todo] = np.where(settled[:, None] | (length == 1), new, old + length * step)
+        optimal[todo[settled]] = True
+        todo = todo[~settled & np.isfinite(new).all(axis=1)]
         if not len(todo):
             break
-        matrix, rows = problem.matrix[todo], lam**0.5 * penalty.curvature_root(w[todo] * mask) * mask
-        step = path.newton_step(matrix, residual[todo], rows, slope)
-        change = np.matvec(matrix, step)
-        length = _backtrack(residual[todo], change, w[todo] * mask, step * mask, lam, penalty)
-        w[todo] += length * step
-        residual[todo] -= length * change
-    slope = lam * penalty.gradient(w * mask)
-    gap = np.abs(np.vecmat(problem.residual(w), problem.matrix) - slope)
-    return w, (gap <= TOLERANCE * np.abs(slope) + resolution + problem.rounding(w)).all(axis=1)
+    return path.Minimum(w, optimal, loss)
 
 
-def _first_guess(problem: path.Reduced, lam: float) -> Array:
+def _penalised_fit(problem: graded.System, rows: Array, centre: Array) -> tuple[Array, Array]:
+    """Minimise ‖matrix w − labels‖² + ‖rows w − centre‖². Also returns the loss."""
+    fit = graded.solve(problem.with_rows(rows, labels=centre[:, :, None]))
+    return fit.coef[:, :, 0], fit.loss
+
+
+def _first_guess(problem: graded.System, lam: float) -> Array:
     """A ridge fit of matching strength. Zero is a poor start, for these penalties are flat there."""
-    strength = lam**0.5 * np.linalg.norm(problem.target, axis=1, keepdims=True)
-    rows = diagonal(np.sqrt(strength) * problem.penalised)
-    return path.newton_step(problem.matrix, problem.target, rows, np.zeros(rows.shape[:2]))
+    strength = lam**0.5 * np.linalg.norm(problem.labels, axis=1)
+    # Where the penalty rules, w is about ∛(pull/λ), and the curvature λw² is larger than that.
+    pull = np.abs(np.vecmat(problem.labels[:, :, 0], problem.matrix)).max(axis=1, keepdims=True)
+    strength = np.minimum(strength, np.cbrt(lam) * np.cbrt(pull) ** 2)
+    rows = diagonal(np.sqrt(strength) * np.ones(problem.matrix.shape[2]))
+    return _penalised_fit(problem, rows, np.zeros(rows.shape[:2]))[0]
 
 
-def _backtrack(residual: Array, change: Array, w: Array, step: Array, lam: float, penalty: Curved) -> Array:
-    """Halve each step until the objective does not rise. (replicate, 1)"""
+def _backtrack(problem: graded.System, w: Array, step: Array, lam: float, penalty: Curved) -> Array:
+    """Halve each Newton step until the objective falls. (replicate, 1)
 
-    def objective(length: Array) -> Array:
-        left = residual - length * change
-        return np.asarray(np.vecdot(left, left) / 2 + lam * penalty.value(w + length * step))
-
-    length = np.ones((len(w), 1))
-    ceiling = objective(0 * length) * (1 + 64 * EPS)
-    for _ in range(120):
-        rising = ~(objective(length) <= ceiling)
+    The change is summed from its Taylor terms, since the objective's own rounding error can dwarf it.
+    """
+    rounding = 64 * EPS * np.matvec(np.abs(problem.matrix), np.abs(w) + np.abs(step))
+    moved = np.maximum(np.abs(np.matvec(problem.matrix, step)) - rounding, 0)
+    bent = lam**0.5 * np.matvec(penalty.curvature_root(w), step)
+    second = np.vecdot(moved, moved) + np.vecdot(bent, bent)
+    third, fourth = lam * np.vecdot(penalty.gradient(step), w), lam * penalty.value(step)
+    length = np.ones(len(w))
+    for _ in range(400):
+        rising = (length / 2 - 0.9) * second + length**2 * third + length**3 * fourth > 0
         if not rising.any():
             break
         length[rising] /= 2
-    return length
+    return length[:, None]

@@ -1,37 +1,27 @@
-"""What the iterative direct solvers share: the walk down the λ path, and the Newton step."""
+"""What the iterative direct solvers share: the reduced problem, and the walk down the λ path."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from biasvar.arrays import EPS, Array, Index, Mask, triangular_factor
-from biasvar.linalg import ridge
-from biasvar.linalg.problem import Problem, Solution
+from biasvar.arrays import EPS, Array, Mask, triangular_factor
+from biasvar.linalg import graded, ridge
+from biasvar.linalg.problem import SWAMPED, Problem, Solution
+
+SUSPECT_LOSS = 1e4
+"""The solvers estimate a loss from pivots, which may fall short of the condition number, hence the margin."""
 
 
-@dataclass(frozen=True)
-class Reduced:
-    """Least squares in the user's basis, with the rows rotated down to at most the number of terms."""
-
-    matrix: Array  # (replicate, row, term)
-    target: Array  # (replicate, row)
-    penalised: Mask  # (term,)
-
-    def take(self, which: Index) -> "Reduced":
-        return Reduced(self.matrix[which], self.target[which], self.penalised)
-
-    def residual(self, w: Array) -> Array:
-        return np.asarray(self.target - np.matvec(self.matrix, w))
-
-    def rounding(self, w: Array) -> Array:
-        """How far rounding alone can move each component of the gradient of the data term."""
-        size = np.abs(self.matrix)
-        return np.asarray(256 * EPS * np.vecmat(np.matvec(size, np.abs(w)) + np.abs(self.target), size))
+class Minimum(NamedTuple):
+    coef: Array  # (replicate, term)
+    optimal: Mask  # (replicate,): whether the optimality condition is met
+    loss: Array  # (replicate,): the factor by which rounding errors may have grown
 
 
-Minimiser = Callable[[Reduced, float, Array], tuple[Array, Mask]]
-"""(problem, λ, warm start) -> coefficients, and whether they meet the optimality condition."""
+Minimiser = Callable[[graded.System, float, Array], Minimum]
+"""From least squares in the penalised terms, with one design per replicate, λ and a warm start."""
 
 
 def solve(problem: Problem, minimise: Minimiser) -> Solution:
@@ -40,26 +30,59 @@ def solve(problem: Problem, minimise: Minimiser) -> Solution:
     lams = problem.lams[problem.lams > 0]
     if not len(lams):
         return plain
-    count = len(problem.sample.y)
-    design = np.broadcast_to(problem.user_design, (count, *problem.user_design.shape[1:]))
-    factor = triangular_factor(np.concatenate([design, problem.labels.mT.reshape(count, -1, 1)], axis=2))
+    count, first, factor = len(problem.sample.y), int(problem.free_constant), _factor(problem)
     coef: list[Array] = [np.zeros((len(lams), size, count)) for size in problem.sizes]
-    failed = np.zeros((len(coef), len(lams), count), bool)
+    failed, loss = np.zeros((len(coef), len(lams), count), bool), np.ones((len(coef), len(lams), count))
     for i, size in enumerate(problem.sizes):
-        reduced = Reduced(
-            factor[:, :size, :size], factor[:, :size, -1], np.arange(size) >= problem.free_constant
-        )
-        w: Array = np.zeros((count, size))
-        for j in reversed(range(len(lams) if size else 0)):
-            w, optimal = minimise(reduced, lams[j], w)
-            coef[i][j], failed[i, j] = w.T, ~optimal
+        reduced = _reduce(factor, first, size, plain.deficient[i, 0])
+        w: Array = np.zeros((count, size - first))
+        for j in reversed(range(len(lams) if reduced.matrix.size else 0)):
+            w, optimal, loss[i, j] = minimise(reduced, lams[j], w)
+            coef[i][j, first:], failed[i, j] = w.T, ~optimal
+        if problem.free_constant:
+            explained = (factor[:, 0, 1:size].T * coef[i][:, 1:]).sum(axis=1)
+            coef[i][:, 0] = (factor[:, 0, -1] - explained) / factor[:, 0, 0]
     path = replace(
         problem.from_user(coef),
         failed=failed,
-        swamped=_swamped(problem, lams),
+        suspect=~(loss * _cancellation(factor, coef) <= SUSPECT_LOSS),
+        swamped=_swamped(problem, lams) | (loss > SWAMPED),
         deficient=plain.deficient.repeat(len(lams), axis=1),
     )
     return Solution.along_lams([plain, path]) if problem.lams[0] == 0 else path
+
+
+def _factor(problem: Problem) -> Array:
+    """The R of the user's design with the labels as its last column. (replicate, row, term + 1)"""
+    count, weights = len(problem.sample.y), problem.sample.weights
+    design = np.broadcast_to(problem.user_design, (count, *problem.user_design.shape[1:]))
+    rows = np.concatenate([design, problem.labels.mT.reshape(count, -1, 1)], axis=2)
+    if weights is not None:
+        # With the heavy rows first, light ones keep their digits and those of weight zero stay zero.
+        rows = np.take_along_axis(rows, np.argsort(-weights, axis=1)[:, :, None], axis=1)
+    return triangular_factor(rows)
+
+
+def _reduce(factor: Array, first: int, size: int, deficient: Mask) -> graded.System:
+    """A free constant can meet the first row exactly, so the penalty never sees that row or term."""
+    matrix, labels = factor[:, first:size, first:size].copy(), factor[:, first:size, -1:].copy()
+    scales = graded.column_sizes(factor[:, :, first:size])
+    system = graded.System(matrix, labels, scales[:, None] * matrix.any(axis=2, keepdims=True), scales)
+    if deficient.any() and matrix.size:
+        exact = graded.independent_rows(system.take(deficient), deficient[deficient])
+        matrix[deficient], labels[deficient], system.bounds[deficient] = (
+            exact.matrix,
+            exact.labels,
+            exact.bounds,
+        )
+    return system
+
+
+def _cancellation(factor: Array, coef: list[Array]) -> Array:
+    """How much larger than the labels the terms of each fit are. (size, lam, replicate)"""
+    lengths = np.linalg.norm(factor, axis=1).T
+    summed = np.array([(lengths[: c.shape[1]] * np.abs(c)).sum(axis=1) for c in coef])
+    return np.asarray(np.maximum(1, summed / np.where(lengths[-1] > 0, lengths[-1], 1)))
 
 
 def _swamped(problem: Problem, lams: Array) -> Mask:
@@ -79,20 +102,3 @@ def _swamped(problem: Problem, lams: Array) -> Mask:
             rounding = EPS * change.magnitudes[:size].max() * np.linalg.norm(problem.labels, axis=1).ravel()
             swamped[i] = lams[:, None] < 1e7 * rounding
     return swamped
-
-
-def newton_step(matrix: Array, residual: Array, rows: Array, slope: Array) -> Array:
-    """Minimise ½‖matrix δ − residual‖² + ½‖rows δ‖² + slope·δ by QR, for each replicate.
-
-    A trace of damping turns a step along dependent columns into a very long one, not an error.
-    """
-    count, height, terms = matrix.shape
-    stacked = np.zeros((count, height + rows.shape[1] + terms, terms + 1))
-    stacked[:, :height, :terms], stacked[:, :height, terms] = matrix, residual
-    stacked[:, height:-terms, :terms] = rows
-    lengths = np.linalg.norm(matrix, axis=1)
-    stacked[:, np.arange(-terms, 0), np.arange(terms)] = np.where(lengths > 0, 16 * EPS * lengths, 1)
-    factor = triangular_factor(stacked)
-    triangle = factor[:, :terms, :terms]
-    pull = np.linalg.solve(triangle.mT[:, ::-1, ::-1], slope[:, ::-1, None])[:, ::-1]
-    return np.asarray(np.linalg.solve(triangle, factor[:, :terms, terms:] - pull)[:, :, 0])
