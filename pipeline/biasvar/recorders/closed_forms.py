@@ -1,10 +1,12 @@
 """Closed forms for bias² and variance."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from biasvar.arrays import Array, chunks, squared_norms, triangular_factor
+from biasvar.arrays import Array, Mask, chunks, squared_norms, triangular_factor
 from biasvar.data.samples import Sample, Simulation
 from biasvar.models.fits import Fits
 from biasvar.models.linear import Linear
@@ -18,26 +20,55 @@ class Point(NamedTuple):
     exact: bool
 
 
+_UNKNOWN = Point(np.nan, np.nan, False)
+
+MIN_SLACK = 1e-8
+"""The least 1 − q for which the asymptotic form is given. At its pole, single eigenvalues rule the fit."""
+
+MAX_DRIFT = 1e-7
+"""A form on fixed inputs is left out if rounding errors move it by this share of the risk."""
+
+
 def fixed_inputs(
     source: Simulation, learner: Linear, scoring: Scoring, size: int, batch: int
 ) -> tuple[Array, Array]:
     """Exact on the test inputs, for any fit that is linear in the labels. Each is (degree, lam).
 
     The mean fit is the fit to the truth. The variance is the summed squared norm of the fits to
-    label vectors whose outer products add up to the noise covariance.
+    label vectors whose outer products add up to the noise covariance. Cells that rounding decides are NaN.
     """
     sample = source.sample(size, range(1))
+    bias2, variance, suspect, lost = _smoother_form(source, learner, scoring, sample, batch)
+    if suspect.any():
+        twin = _smoother_form(source, learner, scoring, replace(sample, shaken=True), batch)
+        drift = np.abs(twin.bias2 - bias2) + np.abs(twin.variance - variance)
+        # A risk of zero has no digits to keep, so drift is measured against the labels at least.
+        scale = bias2 + variance + 1e-8 * np.mean(sample.y**2)
+        lost = lost | (suspect & ~(drift <= MAX_DRIFT * scale))
+    return np.where(lost, np.nan, bias2), np.where(lost, np.nan, variance)
 
+
+class _SmootherForm(NamedTuple):
+    bias2: Array  # (degree, lam), as are the others
+    variance: Array
+    suspect: Mask
+    lost: Mask
+
+
+def _smoother_form(
+    source: Simulation, learner: Linear, scoring: Scoring, sample: Sample, batch: int
+) -> _SmootherForm:
     def fit(labels: Array) -> Fits:
-        return learner.fit(Sample(np.arange(len(labels)), sample.x, labels, sample.weights))
+        return learner.fit(replace(sample, replicates=np.arange(len(labels)), y=labels))
 
-    errors = scoring.errors(fit(source.target(sample.x)))
+    mean = fit(source.target(sample.x))
+    errors = scoring.errors(mean)
     bias2 = [squared_norms(e)[:, 0] + f.truth_floor for e, f in zip(errors, scoring.frames, strict=True)]
     directions = _noise_directions(source, learner, sample)
     variance = np.zeros((len(errors), len(learner.lams)))
     for block in chunks(len(directions), batch):
         variance += [squared_norms(vector).sum(axis=1) for vector in scoring.vectors(fit(directions[block]))]
-    return np.array(bias2), variance
+    return _SmootherForm(np.array(bias2), variance, mean.suspect[..., 0], mean.swamped[..., 0])
 
 
 def _noise_directions(source: Simulation, learner: Linear, sample: Sample) -> Array:
@@ -53,30 +84,47 @@ def _noise_directions(source: Simulation, learner: Linear, sample: Sample) -> Ar
 def gaussian_design(beta: Array, variances: Array, noise: float, terms: int, size: int, lam: float) -> Point:
     """A linear truth, independent Gaussian inputs, and ridge on the first `terms` of them.
 
-    The omitted inputs are bias to the test point and noise to the training set.
+    The omitted inputs are bias to the test point and noise to the training set. Where no form applies, or
+    the settings leave the range of floats, bias² and variance are NaN.
     """
-    power = variances * beta**2
-    kept, omitted = float(power[:terms].sum()), float(power[terms:].sum())
-    disturbance, gap = omitted + noise, abs(terms - size) - 1
-    if terms == 0:
-        return Point(omitted, 0.0, True)
-    if lam > 0 or (terms > size and np.ptp(variances[:terms]) > 0):
-        shrunk, q = _asymptotic(power[:terms], variances[:terms], size, lam)
-        if lam == 0 and gap <= 0 and disturbance > 0:
-            return Point(shrunk + omitted, np.inf, False)
-        return Point(shrunk + omitted, (shrunk + disturbance) * q / (1 - q), False)
+    with np.errstate(all="ignore"):
+        power = (np.sqrt(variances) * beta) ** 2
+        omitted = float(power[terms:].sum())
+        if not np.isfinite(power.sum() + noise + lam) or (variances < np.finfo(float).tiny).any():
+            return _UNKNOWN
+        if terms == 0:
+            return Point(omitted, 0.0, True)
+        if lam > 0 or (terms > size and np.ptp(variances[:terms]) > 0):
+            return _asymptotic(power[:terms], variances[:terms], omitted, noise, size, lam)
+    kept, disturbance, gap = float(power[:terms].sum()), omitted + noise, abs(terms - size) - 1
     seen = min(1, size / terms)
     amplified = disturbance * min(terms, size) / gap if gap > 0 else np.inf if disturbance > 0 else 0.0
     return Point(omitted + kept * (1 - seen) ** 2, kept * seen * (1 - seen) + amplified, True)
 
 
-def _asymptotic(power: Array, variances: Array, size: int, lam: float) -> tuple[float, float]:
-    """B and q at the effective penalty κ, the root of m = λ/κ + Σ e/(e + κ), found by bisection in log κ."""
-    low, high = 1e-150, (lam + float(variances.sum())) / size
+def _asymptotic(power: Array, variances: Array, omitted: float, noise: float, size: int, lam: float) -> Point:
+    """From the effective penalty κ. Ratios are formed in logarithms, for λ and e may be 10⁶⁰⁰ apart."""
+    log_variances, log_lam = np.log(variances), float(np.log(lam))
+    log_kappa = _log_effective_penalty(log_variances, size, log_lam)
+    fitted, left = expit(log_variances - log_kappa), expit(log_kappa - log_variances)
+    shrunk = float((power * left * left).sum())
+    disturbance = shrunk + omitted + noise
+    if lam == 0 and len(power) == size + 1 and omitted + noise > 0:
+        return Point(shrunk + omitted, np.inf, False)
+    # This is m(1 − q) by the equation for κ, as a sum that cannot cancel.
+    slack = float(np.exp(log_lam - log_kappa) + fitted @ left)
+    if lam > 0 and slack < MIN_SLACK * size:
+        return _UNKNOWN
+    return Point(shrunk + omitted, float((disturbance * fitted) @ fitted / slack), False)
+
+
+def _log_effective_penalty(log_variances: Array, size: int, log_lam: float) -> float:
+    """log κ for the root of m = λ/κ + Σ e/(e + κ), by bisection."""
+    low, high = -2000.0, 2000.0
     for _ in range(64):
-        kappa = low**0.5 * high**0.5
-        low, high = (
-            (kappa, high) if lam / kappa + (variances / (variances + kappa)).sum() > size else (low, kappa)
-        )
-    shrunk = (power * (kappa / (variances + kappa)) ** 2).sum()
-    return float(shrunk), float(((variances / (variances + kappa)) ** 2).sum() / size)
+        middle = (low + high) / 2
+        # Shares near one are counted as one less their remainder, which would otherwise be rounded away.
+        large, small_part = log_variances > middle, expit(-np.abs(log_variances - middle))
+        excess = np.count_nonzero(large) - size + np.where(large, -small_part, small_part).sum()
+        low, high = (middle, high) if np.exp(log_lam - middle) + excess > 0 else (low, middle)
+    return (low + high) / 2
