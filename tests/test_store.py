@@ -11,6 +11,7 @@ import xarray as xr
 
 import biasvar
 from biasvar.data import streams
+from biasvar.jobs import run as run_job
 from biasvar.recorders.sweep import Sweep
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
@@ -292,7 +293,7 @@ def test_an_unfinished_store_shows_progress_and_is_not_loaded(cli, monkeypatch):
 @pytest.mark.parametrize("published", [True, False])
 def test_a_newer_format_is_refused(cli, monkeypatch, published):
     with monkeypatch.context() as patch:
-        patch.setattr(dataset if published else manifest, "FORMAT_VERSION", manifest.FORMAT_VERSION + 1)
+        patch.setattr(run_job if published else manifest, "FORMAT_VERSION", manifest.FORMAT_VERSION + 1)
         biasvar.run(study(), store="s.zarr")
     for arguments in (["show"], ["verify"], ["run", write(study()), "--overwrite", "-o"]):
         result = cli(*arguments, "s.zarr")

@@ -29,7 +29,7 @@ class Sample:
     x: Array  # (replicate | 1, point, input)
     y: Array  # (replicate, point)
     weights: Array | None = None  # (replicate | 1, point)
-    shaken: bool = False
+    perturbed: bool = False
     """Asks the learner to disturb its matrices at the level of rounding, to see how many digits hold."""
 
     @property

@@ -173,10 +173,10 @@ def fit_rows(trainer: Trainer, rows: Index) -> FittedModel:
 
 def _warn_if_inaccurate(training: Training) -> None:
     fits, interval = training.fits, training.setup.interval
-    inaccurate = fits.swamped.any()
-    if fits.shaken and fits.suspect.any():
+    inaccurate = fits.digits_lost.any()
+    if fits.perturbed and fits.suspect.any():
         between = np.random.default_rng(0).uniform(interval.low, interval.high, (1, 256, len(interval.low)))
-        own, twin = (f.predict(between)[0] for f in (fits, fits.shaken(np.arange(1), 1)))
+        own, twin = (f.predict(between)[0] for f in (fits, fits.perturbed(np.arange(1), 1)))
         inaccurate |= not np.linalg.norm(own - twin) <= DRIFT_LIMIT * np.linalg.norm(own)
     if inaccurate:
         text = "This fit keeps fewer than 6 digits. Lower the degree, standardize the inputs, or raise lam."

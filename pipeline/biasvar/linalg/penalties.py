@@ -69,7 +69,7 @@ class Tikhonov:
     def gradient(self, w: Array) -> Array:
         return 2 * w @ self.matrix[: w.shape[-1], : w.shape[-1]]
 
-    def root(self, magnitudes: Array, free_constant: bool, shake: Callable[[Array], Array]) -> Root:
+    def root(self, magnitudes: Array, free_constant: bool, perturb: Callable[[Array], Array]) -> Root:
         """Of the leading block for features of these magnitudes. The block may be singular."""
         terms = len(magnitudes)
         block = self.matrix[:terms, :terms].copy()
@@ -82,7 +82,7 @@ class Tikhonov:
         block = block[np.ix_(used, used)] / scale / scale[:, None]
         values = np.linalg.eigvalsh(block)
         values = values[values >= 4 * terms * EPS * values[-1]]
-        factor = _cholesky(shake(block), len(values), scale / magnitudes[used])
+        factor = _cholesky(perturb(block), len(values), scale / magnitudes[used])
         rows = np.zeros((len(factor), terms))
         rows[:, used] = factor * scale
         return Root(rows, delicate=bool(values[0] < 1e-6 * values[-1]))

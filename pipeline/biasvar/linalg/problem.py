@@ -15,8 +15,8 @@ from biasvar.linalg.family import Family
 SUSPECT_CONDITION = 1e-9 / EPS
 """A fit whose condition number is above this is solved a second time, to count its digits."""
 
-SWAMPED = 1e-4 / EPS
-"""From this loss on, rounding replaces the problem by another, whose fit shaking would not move."""
+DIGITS_LOST = 1e-4 / EPS
+"""From this loss on, rounding replaces the problem by another, whose fit perturbing would not move."""
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class Problem:
     def columns(self) -> Array:
         """The working features, unweighted. (design, point, term)"""
         # A feature such as sin(50 x) rounds its argument first, which costs more than rounding its value.
-        x = nudge(self.sample.x, 1) if self.sample.shaken and not self.family.change else self.sample.x
-        return self.shake(self.family.columns(x, self.sample))
+        x = nudge(self.sample.x, 1) if self.sample.perturbed and not self.family.change else self.sample.x
+        return self.perturb(self.family.columns(x, self.sample))
 
     @cached_property
     def design(self) -> Array:
@@ -54,7 +54,7 @@ class Problem:
     def user_design(self) -> Array:
         """(design, point, term)"""
         change = self.family.change
-        return self._weigh(self.shake(change.user_columns(self.sample.x))) if change else self.design
+        return self._weigh(self.perturb(change.user_columns(self.sample.x))) if change else self.design
 
     @cached_property
     def labels(self) -> Array:
@@ -72,9 +72,9 @@ class Problem:
         width = self.labels.shape[2]
         return np.ravel(designs[:, None] * width + np.arange(width))
 
-    def shake(self, matrix: Array) -> Array:
+    def perturb(self, matrix: Array) -> Array:
         """Disturb each entry by a few rounding errors, if the sample asks for it."""
-        if not self.sample.shaken:
+        if not self.sample.perturbed:
             return matrix
         return matrix * (1 + 4 * EPS * np.random.default_rng(0).uniform(-1, 1, matrix.shape[-2:]))
 
@@ -114,7 +114,7 @@ class Solution:
     failed: Mask
     deficient: Mask
     suspect: Mask
-    swamped: Mask
+    digits_lost: Mask
 
     @classmethod
     def of(cls, working: list[Array], user: list[Array], rss: Array | None) -> Solution:
@@ -127,7 +127,7 @@ class Solution:
         if self.user:
             self.user[size][lam][:, replicates] = fit.user[0][0]
         self.suspect[size, lam, replicates] = fit.suspect[0, 0]
-        self.swamped[size, lam, replicates] = fit.swamped[0, 0]
+        self.digits_lost[size, lam, replicates] = fit.digits_lost[0, 0]
 
     @classmethod
     def along_sizes(cls, parts: Sequence[Solution]) -> Solution:
@@ -154,7 +154,7 @@ class Solution:
             np.concatenate([p.failed for p in parts], axis),
             np.concatenate([p.deficient for p in parts], axis),
             np.concatenate([p.suspect for p in parts], axis),
-            np.concatenate([p.swamped for p in parts], axis),
+            np.concatenate([p.digits_lost for p in parts], axis),
         )
 
 

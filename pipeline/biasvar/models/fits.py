@@ -31,9 +31,9 @@ class Fits:
     deficient: Mask = field(default_factory=_nowhere)
     suspect: Mask = field(default_factory=_nowhere)
     """Fits that may have lost digits."""
-    swamped: Mask = field(default_factory=_nowhere)
+    digits_lost: Mask = field(default_factory=_nowhere)
     """Fits that have lost them for certain."""
-    shaken: Callable[[Index, int], "Fits"] | None = None
+    perturbed: Callable[[Index, int], "Fits"] | None = None
     """Fits some replicates again, in the first few columns, with rounding errors added."""
     estimators: list[Any] = field(default_factory=list)
     """The fitted objects of another library, where they were asked for."""

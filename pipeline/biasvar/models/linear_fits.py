@@ -42,13 +42,13 @@ class LinearLearner:
             failed=whole.failed,
             deficient=whole.deficient,
             suspect=whole.suspect,
-            swamped=whole.swamped,
-            shaken=partial(self._shaken, sample),
+            digits_lost=whole.digits_lost,
+            perturbed=partial(self._perturbed, sample),
         )
 
-    def _shaken(self, sample: Sample, which: Index, lams: int) -> Fits:
+    def _perturbed(self, sample: Sample, which: Index, lams: int) -> Fits:
         return replace(self, lams=self.lams[:lams], wants_coef=False).fit(
-            replace(sample.take(which), shaken=True)
+            replace(sample.take(which), perturbed=True)
         )
 
     def _predict(self, sample: Sample, coef: list[list[Array]], x: Array) -> list[Array]:

@@ -48,10 +48,12 @@ class Standardized:
 
 
 def _unscaled(fits: Fits, scaling: Scaling) -> Fits:
-    def shaken(which: Index, columns: int) -> Fits:
-        assert fits.shaken is not None
-        return _unscaled(fits.shaken(which, columns), scaling.take(which))
+    def perturbed(which: Index, columns: int) -> Fits:
+        assert fits.perturbed is not None
+        return _unscaled(fits.perturbed(which, columns), scaling.take(which))
 
     return replace(
-        fits, predict=lambda x: fits.predict(scaling.apply(x)), shaken=shaken if fits.shaken else None
+        fits,
+        predict=lambda x: fits.predict(scaling.apply(x)),
+        perturbed=perturbed if fits.perturbed else None,
     )

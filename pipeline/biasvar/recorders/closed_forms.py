@@ -41,7 +41,7 @@ def fixed_inputs(
     sample = source.sample(size, range(1))
     bias2, variance, suspect, lost = _smoother_form(source, learner, scoring, sample, batch)
     if suspect.any():
-        twin = _smoother_form(source, learner, scoring, replace(sample, shaken=True), batch)
+        twin = _smoother_form(source, learner, scoring, replace(sample, perturbed=True), batch)
         drift = np.abs(twin.bias2 - bias2) + np.abs(twin.variance - variance)
         # A risk of zero has no digits to keep, so drift is measured against the labels at least.
         scale = bias2 + variance + 1e-8 * np.mean(sample.y**2)
@@ -69,7 +69,7 @@ def _smoother_form(
     variance = np.zeros((len(errors), len(learner.lams)))
     for block in chunks(len(directions), batch):
         variance += [squared_norms(vector).sum(axis=1) for vector in scoring.vectors(fit(directions[block]))]
-    return _SmootherForm(np.array(bias2), variance, mean.suspect[..., 0], mean.swamped[..., 0])
+    return _SmootherForm(np.array(bias2), variance, mean.suspect[..., 0], mean.digits_lost[..., 0])
 
 
 def _noise_directions(source: Simulation, learner: LinearLearner, sample: Sample) -> Array:

@@ -34,13 +34,13 @@ class Health(Recorder):
 def _inaccurate(batch: Batch) -> Mask:
     """Fit the suspects again with rounding errors added, and see how far they move."""
     fits, inaccurate = batch.fits, np.zeros(batch.risk.shape, bool)
-    if fits.shaken and fits.suspect.any():
+    if fits.perturbed and fits.suspect.any():
         which = np.flatnonzero(fits.suspect.any(axis=(0, 1)))
         columns = int(np.flatnonzero(fits.suspect.any(axis=(0, 2)))[-1]) + 1
-        twins = batch.fold.scoring.errors(fits.shaken(which, columns))
+        twins = batch.fold.scoring.errors(fits.perturbed(which, columns))
         pairs = zip(twins, batch.errors, strict=True)
         drift = np.array([squared_norms(twin - own[:columns, :, which]) for twin, own in pairs])
         # A risk of zero has no digits to keep, so errors are measured against the labels at least.
         scale = batch.risk[:, :columns, which] + 1e-8 * (batch.sample.y[which] ** 2).mean(axis=1)
         inaccurate[:, :columns, which] = ~(4 * drift <= DRIFT_LIMIT**2 * scale)
-    return inaccurate & fits.suspect | fits.swamped
+    return inaccurate & fits.suspect | fits.digits_lost

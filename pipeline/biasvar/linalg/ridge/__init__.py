@@ -91,7 +91,7 @@ def _repair(problem: Problem, solution: Solution, i: int, designs: Index, rank: 
         if again.any():
             _solve_stacked(problem, solution, (i, j), designs[again], cut[again])
         if lam == 0:
-            solution.swamped[i, j, problem.replicates_of(designs[unduly])] = True
+            solution.digits_lost[i, j, problem.replicates_of(designs[unduly])] = True
 
 
 def _cut_for_scale(problem: Problem, size: int, designs: Index, rank: Index) -> Mask:

@@ -8,7 +8,7 @@ import numpy as np
 
 from biasvar.arrays import Array
 from biasvar.linalg.family import BALANCED_TERMS
-from biasvar.linalg.problem import SUSPECT_CONDITION, SWAMPED, Problem, Solution, convert
+from biasvar.linalg.problem import DIGITS_LOST, SUSPECT_CONDITION, Problem, Solution, convert
 from biasvar.linalg.ridge import primal
 
 HARMLESS_CANCELLATION = 1e6
@@ -22,7 +22,7 @@ def solve(problem: Problem, sizes: tuple[int, ...]) -> tuple[Solution, Array]:
     penalty: Array = np.eye(terms)
     cancellation: Array = np.ones(terms)
     if change and (lams[-1] > 0 or terms > points):
-        penalty, cancellation = problem.shake(change.to_user[:terms, :terms]), change.cancellation[:terms]
+        penalty, cancellation = problem.perturb(change.to_user[:terms, :terms]), change.cancellation[:terms]
     user_condition = (change.magnitudes[:terms].max() if change else np.inf) * np.sqrt(points / lams)
     in_user = balanced = np.zeros(len(lams), bool)
     if cancellation[-1] > HARMLESS_CANCELLATION and terms <= min(points, BALANCED_TERMS):
@@ -49,7 +49,7 @@ def solve(problem: Problem, sizes: tuple[int, ...]) -> tuple[Solution, Array]:
             fit.condition[i] * (cancellation[size - 1] if size > points else 1), user_condition[:, None]
         )
         solution.suspect[i] = np.maximum(data, loss) > SUSPECT_CONDITION
-        solution.swamped[i] = loss > SWAMPED
+        solution.digits_lost[i] = loss > DIGITS_LOST
     return solution, fit.condition
 
 
@@ -66,7 +66,7 @@ def _balanced(problem: Problem, sizes: tuple[int, ...], lam: float) -> Solution:
     assert change is not None
     to_working, to_user = change.balanced(terms, problem.sample.size, lam, problem.free_constant)
     fit = _in_basis(
-        problem, problem.design[:, :, :terms] @ to_working, problem.shake(to_user), sizes, np.array([lam])
+        problem, problem.design[:, :, :terms] @ to_working, problem.perturb(to_user), sizes, np.array([lam])
     )
     return Solution.of(
         convert(to_working, fit.coef), convert(to_user, fit.coef) if problem.wants_user else [], fit.rss

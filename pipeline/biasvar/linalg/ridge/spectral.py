@@ -69,7 +69,7 @@ def solve(design: Array, labels: Array, lams: Array, rank: Index | None) -> Spec
 
 
 def _strayed(design: Array, coef: Array, promised: Array, labels: Array) -> Mask:
-    """LAPACK drops entries far below the largest, and shaking does not show it, for they stay dropped."""
+    """LAPACK drops entries far below the largest, and perturbing does not show it, for they stay dropped."""
     gap = squared_norms(design @ coef - promised)
     rounding = (1e3 * EPS) ** 2 * squared_norms(np.abs(design) @ np.abs(coef))
     return np.asarray((gap > rounding + 1e-20 * squared_norms(labels)).any(axis=-1))

@@ -6,7 +6,7 @@ import numpy as np
 
 from biasvar.arrays import Array, Index, Mask
 from biasvar.linalg import graded
-from biasvar.linalg.problem import SUSPECT_CONDITION, SWAMPED, Problem, Solution
+from biasvar.linalg.problem import DIGITS_LOST, SUSPECT_CONDITION, Problem, Solution
 from biasvar.linalg.ridge import primal
 
 VANISHING = 2.0**-200
@@ -59,11 +59,11 @@ def solve(problem: Problem, root: Array, designs: Index, deficient: Mask) -> Sol
         rows = _in_working_basis(problem, root), _in_working_basis(problem, tie_break)
         coef, other, tension = _fit(graded.System.of(in_working, labels), *rows, deficient)
         better = np.flatnonzero(
-            (other <= SWAMPED) & ((other + other**2 * tension < growth) | (loss > SWAMPED))
+            (other <= DIGITS_LOST) & ((other + other**2 * tension < growth) | (loss > DIGITS_LOST))
         )
         solution.overwrite(0, 0, better, problem.from_working([coef[..., better]]))
         loss[better] = other[better]
-    solution.suspect[:], solution.swamped[:] = True, ~(loss <= SWAMPED)
+    solution.suspect[:], solution.digits_lost[:] = True, ~(loss <= DIGITS_LOST)
     return solution
 
 
@@ -83,5 +83,5 @@ def _in_working_basis(problem: Problem, root: Array) -> _Rows:
     change, size = problem.family.change, root.shape[1]
     if change is None:
         return _Rows(root, np.abs(root))
-    to_user = problem.shake(change.to_user[:size, :size])
+    to_user = problem.perturb(change.to_user[:size, :size])
     return _Rows(root @ to_user, np.abs(root) @ np.abs(to_user))

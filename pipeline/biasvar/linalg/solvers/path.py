@@ -8,7 +8,7 @@ import numpy as np
 
 from biasvar.arrays import EPS, Array, Mask, triangular_factor
 from biasvar.linalg import graded, ridge
-from biasvar.linalg.problem import SWAMPED, Problem, Solution
+from biasvar.linalg.problem import DIGITS_LOST, Problem, Solution
 
 SUSPECT_LOSS = 1e4
 """The solvers estimate a loss from pivots, which may fall short of the condition number, hence the margin."""
@@ -46,7 +46,7 @@ def solve(problem: Problem, minimise: Minimiser) -> Solution:
         problem.from_user(coef),
         failed=failed,
         suspect=~(loss * _cancellation(factor, coef) <= SUSPECT_LOSS),
-        swamped=_swamped(problem, lams) | (loss > SWAMPED),
+        digits_lost=_digits_lost(problem, lams) | (loss > DIGITS_LOST),
         deficient=plain.deficient.repeat(len(lams), axis=1),
     )
     return Solution.along_lams([plain, path]) if problem.lams[0] == 0 else path
@@ -85,12 +85,12 @@ def _cancellation(factor: Array, coef: list[Array]) -> Array:
     return np.asarray(np.maximum(1, summed / np.where(lengths[-1] > 0, lengths[-1], 1)))
 
 
-def _swamped(problem: Problem, lams: Array) -> Mask:
+def _digits_lost(problem: Problem, lams: Array) -> Mask:
     """Where powers cancel ten digits and λ is too weak to rule that out, rounding decides the fit.
 
     The optimality condition still holds there, but only to a rounding error that dwarfs λ.
     """
-    swamped, change = (
+    digits_lost, change = (
         np.zeros((len(problem.sizes), len(lams), len(problem.sample.y)), bool),
         problem.family.change,
     )
@@ -100,5 +100,5 @@ def _swamped(problem: Problem, lams: Array) -> Mask:
             and (np.abs(change.to_user[:size, :size]).T * change.magnitudes[:size]).max(initial=0) > 1e10
         ):
             rounding = EPS * change.magnitudes[:size].max() * np.linalg.norm(problem.labels, axis=1).ravel()
-            swamped[i] = lams[:, None] < 1e7 * rounding
-    return swamped
+            digits_lost[i] = lams[:, None] < 1e7 * rounding
+    return digits_lost

@@ -18,7 +18,9 @@ def solve(problem: Problem, *, penalty: Tikhonov) -> Solution:
         return Solution.along_lams([plain] * len(problem.lams))
     change = problem.family.change
     magnitudes = change.magnitudes if change else np.ones(problem.sizes[-1])
-    roots = [penalty.root(magnitudes[:size], problem.free_constant, problem.shake) for size in problem.sizes]
+    roots = [
+        penalty.root(magnitudes[:size], problem.free_constant, problem.perturb) for size in problem.sizes
+    ]
     parts = [_at(problem, [(2 * lam) ** 0.5 * root.rows for root in roots], plain.deficient) for lam in lams]
     for part in parts:
         part.suspect[[root.delicate for root in roots]] = True
