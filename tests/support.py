@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from biasvar.settings.document import assign, to_toml
+from biasvar.study.study import plan_of
 
 ROOT = Path(__file__).parents[1]
 WORKFLOWS = ROOT / "workflows"
@@ -99,3 +100,19 @@ def free_port():
 def listening(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def on_axes(model, **changes):
+    """The small sine study with a model on its own axes, or with `models=` several."""
+    document = study(**{"replicates": 6} | changes)
+    grid = {key: value for key, value in document["grid"].items() if key not in ("degree", "lam")}
+    return document | {"grid": grid} | ({} if model is None else {"model": model})
+
+
+def plain_risk(estimator, document, replicate):
+    """Of one replicate at the first sample size, by a plain fit."""
+    plan = plan_of(document)
+    source = plan.experiments[0].source
+    sample = source.sample(plan.settings.grid.sample_size[0], range(replicate, replicate + 1))
+    estimator.fit(sample.x[0], sample.y[0])
+    return ((estimator.predict(source.holdout.x) - source.holdout.truth) ** 2).mean()

@@ -19,11 +19,13 @@ from biasvar.version import __version__
 if TYPE_CHECKING:
     from biasvar import analysis, plot
     from biasvar.jobs.compare import Comparison, compare
+    from biasvar.jobs.decompose import decompose
     from biasvar.jobs.fit import FittedModel, fit
     from biasvar.jobs.replay import replay, theory
     from biasvar.jobs.run import load, run
     from biasvar.jobs.select import Selection, select
     from biasvar.jobs.verify import Verification, verify
+    from biasvar.report.summary import summary
     from biasvar.study.study import Study
 
 __all__ = [
@@ -41,18 +43,22 @@ __all__ = [
     "__version__",
     "analysis",
     "compare",
+    "decompose",
     "fit",
     "load",
     "plot",
     "replay",
     "run",
     "select",
+    "summary",
     "theory",
     "verify",
 ]
 
 _HOMES = {
     "jobs.compare": ("Comparison", "compare"),
+    "jobs.decompose": ("decompose",),
+    "report.summary": ("summary",),
     "jobs.fit": ("FittedModel", "fit"),
     "jobs.replay": ("replay", "theory"),
     "jobs.run": ("load", "run"),

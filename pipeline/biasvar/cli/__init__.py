@@ -10,8 +10,8 @@ import warnings
 from collections.abc import Sequence
 
 from biasvar.cli.arguments import parser
-from biasvar.cli.terminal import say
 from biasvar.errors import BiasvarError, StoppedError
+from biasvar.terminal import say
 
 BUG, INTERRUPTED = 70, 130
 
@@ -41,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as interrupt:
         resume = (
             " Finished work is kept. Run the same command again to resume."
-            if arguments.command == "run"
+            if arguments.command == "run" or (arguments.command == "decompose" and arguments.store)
             else ""
         )
         say(f"{'Terminated' if isinstance(interrupt, _Terminated) else 'Interrupted'}.{resume}")

@@ -49,6 +49,9 @@ def parser() -> argparse.ArgumentParser:
     _compare(command("compare", "checks:compare", "say whether and how two stores differ"))
     _fit(command("fit", "tables:fit", "fit one model to a table"))
     _select(command("select", "tables:select", "choose degree, λ and inputs for a table, then refit"))
+    _decompose(
+        command("decompose", "decomposing:decompose", "say where the error of models on a table comes from")
+    )
     example = command("example", "examples:example", "list the bundled studies, or write one to this folder")
     example.add_argument("name", nargs="?", metavar="NAME")
     return top
@@ -77,8 +80,12 @@ def _placement(own: argparse.ArgumentParser) -> None:
 
 def _run(own: argparse.ArgumentParser) -> None:
     own.add_argument("study", metavar="STUDY", help="a TOML file")
+    _running(own, "results/NAME.zarr")
+
+
+def _running(own: argparse.ArgumentParser, usual_store: str) -> None:
     own.add_argument(
-        "-o", "--output", dest="store", metavar="STORE", help=f"{_STORE} (default: results/NAME.zarr)"
+        "-o", "--output", dest="store", metavar="STORE", help=f"{_STORE} (default: {usual_store})"
     )
     own.add_argument(
         "--set",
@@ -138,7 +145,7 @@ def _compare(own: argparse.ArgumentParser) -> None:
     own.add_argument("--json", action="store_true")
 
 
-def _table(own: argparse.ArgumentParser) -> None:
+def _table(own: argparse.ArgumentParser, usual_inputs: str = "all other numeric columns") -> None:
     own.add_argument(
         "file",
         type=Path,
@@ -147,7 +154,7 @@ def _table(own: argparse.ArgumentParser) -> None:
     )
     own.add_argument("--y", required=True, metavar="COL", help="the column to predict")
     own.add_argument(
-        "--x", action="append", metavar="COL", help="an input; repeats (default: all other numeric columns)"
+        "--x", action="append", metavar="COL", help=f"an input; repeats (default: {usual_inputs})"
     )
     own.add_argument("--sheet", metavar="NAME", help="which sheet of a workbook")
     own.add_argument(
@@ -249,3 +256,32 @@ def _select(own: argparse.ArgumentParser) -> None:
         metavar="FRACTION",
         help="rows kept out of the choice, for an honest error",
     )
+
+
+def _decompose(own: argparse.ArgumentParser) -> None:
+    _table(own, "all other numbers and categories")
+    own.add_argument(
+        "--model",
+        action="append",
+        metavar="NAME",
+        help="a scikit-learn estimator; repeats (default: a constant, ridge and gradient boosting)",
+    )
+    own.add_argument("--loss", metavar="NAME", help="default: squared")
+    own.add_argument("--folds", type=int, metavar="K", help="so that every row is tested once (default 5)")
+    own.add_argument(
+        "--resample",
+        choices=["disjoint", "subsample", "bootstrap"],
+        default="disjoint",
+        help="how training sets are drawn (default: disjoint pairs, whose variance is unbiased)",
+    )
+    own.add_argument(
+        "--replicates", type=int, metavar="K", help="default: 10 a fold, or 50 with your own test rows"
+    )
+    own.add_argument(
+        "--sample-size",
+        action="append",
+        metavar="AXIS",
+        help="as in 50,100 (default: all training rows, and four halvings)",
+    )
+    own.add_argument("--seed", type=int, default=0, help="for the folds, the draws and the models")
+    _running(own, "keep nothing")

@@ -5,7 +5,8 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from biasvar.cli import studies, terminal
+from biasvar import terminal
+from biasvar.cli import studies
 from biasvar.errors import BiasvarError
 from biasvar.jobs.compare import compare as compare_stores
 from biasvar.jobs.verify import verify_store

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from biasvar.cli import terminal
+from biasvar import terminal
 from biasvar.errors import InputError
 from biasvar.shipped_files import WORKFLOWS
 

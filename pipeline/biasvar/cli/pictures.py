@@ -5,9 +5,10 @@ from argparse import Namespace
 
 import xarray as xr
 
+from biasvar import terminal
 from biasvar.analysis import model
 from biasvar.analysis.cells import is_numeric, select
-from biasvar.cli import outputs, terminal
+from biasvar.cli import outputs
 from biasvar.errors import InputError
 from biasvar.jobs.run import load
 from biasvar.report import charts, figures, page

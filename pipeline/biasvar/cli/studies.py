@@ -2,14 +2,15 @@
 
 from argparse import Namespace
 
-from biasvar.cli import summary, terminal
-from biasvar.cli.progress import Reporter
+from biasvar import terminal
+from biasvar.cli import summary
 from biasvar.errors import UnfinishedStoreError
 from biasvar.jobs import forecast
 from biasvar.jobs.run import load, run_plan
 from biasvar.runtime import config
 from biasvar.runtime.driver import Listener, Silent
 from biasvar.runtime.placement import Placement
+from biasvar.runtime.progress import Reporter
 from biasvar.settings.document import file_stem, parse_assignment
 from biasvar.study.plan import Plan
 from biasvar.study.study import Study, plan_of
@@ -29,7 +30,7 @@ def run(arguments: Namespace) -> int:
     plan = plan_of(Study(arguments.study, overrides=dict(map(parse_assignment, arguments.set))))
     store = arguments.store or f"results/{file_stem(plan.settings.name)}.zarr"
     if arguments.dry_run:
-        _dry_run(
+        dry_run(
             plan, forecast.forecast(plan, store, placement(arguments), overwrite=arguments.overwrite), store
         )
         return 0
@@ -40,7 +41,7 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
-def _dry_run(plan: Plan, found: forecast.Forecast, store: str) -> None:
+def dry_run(plan: Plan, found: forecast.Forecast, store: str | None) -> None:
     at_most = "" if isinstance(plan.settings.grid.replicates, int) else " at most"
     done = (
         f"; {found.fits - found.fits_left:,} are in the store already" if found.fits_left < found.fits else ""
@@ -51,16 +52,18 @@ def _dry_run(plan: Plan, found: forecast.Forecast, store: str) -> None:
         1: "on 1 worker",
     }
     terminal.show(f"{plan.settings.name}: a dry run, so nothing is written.")
-    terminal.show(
-        f"  Fits    {found.fits:,}{at_most} ({plan.cells:,} cells × {found.replicates:,} replicates){done}"
+    counts = f"{plan.cells:,} cells × {found.replicates:,} replicates" + f" × {plan.folds} folds" * (
+        plan.folds > 1
     )
+    terminal.show(f"  Fits    {found.fits:,}{at_most} ({counts}){done}")
     terminal.show(f"  Tasks   about {found.tasks:,}")
     terminal.show(
         f"  Time    about {terminal.duration(found.seconds)} "
         f"{places.get(found.workers, f'on {found.workers} workers')}"
     )
     terminal.show(f"  Memory  about {terminal.size(found.memory_bytes)} per process")
-    terminal.show(f"  Store   about {terminal.size(found.store_bytes)} at {store}")
+    if store:
+        terminal.show(f"  Store   about {terminal.size(found.store_bytes)} at {store}")
 
 
 def show(arguments: Namespace) -> int:

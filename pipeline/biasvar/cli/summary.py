@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from biasvar import terminal
 from biasvar.analysis import best, findings, rank
 from biasvar.analysis.cautions import cautions
 from biasvar.analysis.cells import (
@@ -25,7 +26,6 @@ from biasvar.analysis.cells import (
 )
 from biasvar.analysis.choice import complexity
 from biasvar.analysis.models import each_model
-from biasvar.cli import terminal
 from biasvar.study.stored import study_of
 
 MOST_ROWS = 60

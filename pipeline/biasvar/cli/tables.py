@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from biasvar import terminal
 from biasvar.analysis.cells import with_error
 from biasvar.arrays import Array
-from biasvar.cli import outputs, reading, terminal
+from biasvar.cli import outputs, reading
 from biasvar.data.encoding import as_frame
 from biasvar.data.table import Column, Table, label
 from biasvar.data.tables import folded, read_inputs

@@ -8,7 +8,10 @@ import numpy as np
 from biasvar.arrays import Array, Index
 from biasvar.data.samples import Holdout, Interval, Sample, redrawn
 from biasvar.data.splits import Split
-from biasvar.data.streams import Stream, draw
+from biasvar.data.streams import Stream, draw, generator
+
+_DRAWS_PER_FOLD = 16
+"""Each fold has room for this many further draws of a replicate's rows."""
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,9 @@ class Resampling:
     groups: Index | None
     split: Split
     method: str
-    fold: int = 0
-    smallest_pool: int | None = None
+    fold: int
+    folds: int
+    smallest_pool: int
     """Of all the folds. It decides whether pairs can be disjoint."""
 
     @cached_property
@@ -42,7 +46,7 @@ class Resampling:
         return len(self.split.train if self.groups is None else self._members)
 
     def overlaps(self, size: int) -> bool:
-        return 2 * size > (self.smallest_pool or self.pool)
+        return 2 * size > self.smallest_pool
 
     def sample(self, size: int, replicates: range, *, inputs: int = 0) -> Sample:
         """`inputs` numbers further draws of the rows.
@@ -67,16 +71,20 @@ class Resampling:
         return np.split(rows, np.flatnonzero(np.diff(self.groups[rows])) + 1)
 
     def _positions(self, size: int, replicates: range) -> Index:
-        if self.method != "disjoint" or self.overlaps(size):
-            return draw(self.seed, Stream.ROWS, (size,), replicates, self._law)
-        pairs = range(replicates.start // 2, (replicates.stop + 1) // 2)
-        halves = draw(self.seed, Stream.PAIRS, (2 * size,), pairs, self._law).reshape(-1, size)
-        return halves[replicates.start % 2 :][: len(replicates)]
+        """In the pool. How they are drawn belongs to the store format."""
+        if self.method == "disjoint" and not self.overlaps(size):
+            pairs = range(replicates.start // 2, (replicates.stop + 1) // 2)
+            halves = self._singly(2 * size, pairs, Stream.PAIRS).reshape(-1, size)
+            return halves[replicates.start % 2 :][: len(replicates)]
+        if self.method == "disjoint" or self.groups is not None or self.folds > 1:
+            # These are fitted a few at a time, and a block of replicates would be drawn anew for each few.
+            return self._singly(size, replicates, Stream.SINGLE_ROWS)
+        return draw(self.seed, Stream.ROWS, (size,), replicates, self._law)
+
+    def _singly(self, size: int, numbers: range, stream: Stream) -> Index:
+        return np.concatenate([self._law(generator(self.seed, stream, size, k), (1, size)) for k in numbers])
 
     def _law(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Index:
         if self.method == "bootstrap":
             return rng.integers(self.pool, size=shape)
         return np.stack([rng.choice(self.pool, shape[1], replace=False) for _ in range(shape[0])])
-
-
-_DRAWS_PER_FOLD = 16

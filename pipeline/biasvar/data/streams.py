@@ -27,6 +27,7 @@ class Stream(IntEnum):
     HOLDOUT = 12
     SPLITS = 13
     PAIRS = 14
+    SINGLE_ROWS = 15
 
 
 def generator(seed: int, stream: Stream, sample_size: int = 0, index: int = 0) -> np.random.Generator:

@@ -135,7 +135,8 @@ def _other_numbers(
     plans = [plan]
     if plan.has_objects:
         plans = [
-            Plan.of(stored_study.with_objects_of(study, plan), plan.origin, plan.table) for study in studies
+            Plan.of(stored_study.with_objects_of(study, plan.settings.model_dump()), plan.origin, plan.table)
+            for study in studies
         ]
     for earlier in plans:
         spots = list(spot_check.spots(earlier, checkpoints, stored))

@@ -39,9 +39,12 @@ class Forecast:
     store_bytes: int
 
 
-def forecast(plan: Plan, store: Location, placement: Placement, *, overwrite: bool) -> Forecast:
+def forecast(plan: Plan, store: Location | None, placement: Placement, *, overwrite: bool) -> Forecast:
     """Time one leaf of a few units, and scale the plan's costs by what they took. Nothing is written."""
-    folder, total = open_folder(store), plan.settings.grid.most_replicates
+    folder, total = (
+        MemoryFolder() if store is None else open_folder(store),
+        plan.settings.grid.most_replicates,
+    )
     plan = plan if overwrite else with_stored_inputs(plan, folder)
     with naming(plan.origin):
         placement.check(plan)
@@ -72,8 +75,8 @@ def forecast(plan: Plan, store: Location, placement: Placement, *, overwrite: bo
     tasks = 2 * len(gaps) + round(work / placement.config.own.task_seconds) + max(pieces) * bool(gaps)
     return Forecast(
         replicates=total,
-        fits=plan.cells * total,
-        fits_left=sum(gap.unit.workload.cells * len(gap.replicates) for gap in gaps),
+        fits=plan.fits(total),
+        fits_left=sum(gap.unit.workload.fits * len(gap.replicates) for gap in gaps),
         tasks=min(leaves, tasks),
         workers=workers,
         seconds=fixed + work / (workers or 1),
@@ -140,4 +143,5 @@ def progress_of(store: Location) -> tuple[str, int, int]:
         for size in settings.grid.sample_size:
             done += cells * min(checkpoints.finished(unit_fingerprint(own, size)), manifest.replicates)
             total += cells * manifest.replicates
-    return settings.name, done, total
+    folds = getattr(settings.test, "folds", None) or 1
+    return settings.name, folds * done, folds * total

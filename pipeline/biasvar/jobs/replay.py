@@ -14,7 +14,7 @@ from biasvar.runtime.tasks import one_thread
 from biasvar.settings.section import naming, suggest
 from biasvar.study import result, stored, table_sources
 from biasvar.study.plan import experiments_of
-from biasvar.study.study import StudyLike, plan_of
+from biasvar.study.study import StudyLike, objects_of, plan_of
 
 
 def replay(
@@ -35,7 +35,7 @@ def replay(
     count = int(ds["n_replicates"].max())
     if replicate not in range(count):
         raise InputError(f"There is no replicate {replicate}. Choose from 0 to {count - 1}.")
-    document = stored.with_objects_of(stored.study_of(ds), None if study is None else plan_of(study))
+    document = stored.with_objects_of(stored.study_of(ds), objects_of(study))
     table, replicates = stored.table_of(ds), range(int(replicate), int(replicate) + 1)
     with naming("the stored study"):
         settings, experiments = experiments_of(document)

@@ -11,14 +11,15 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis.cautions import undefined_values
-from biasvar.errors import BiasvarWarning, DamagedStoreError, StoppedError
+from biasvar.errors import BiasvarWarning, DamagedStoreError, InputError, StoppedError
+from biasvar.jobs import pace
 from biasvar.jobs.admission import admit, new_manifest, resumes_overwrite, units_of, with_stored_inputs
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.driver import Listener, Silent, missing
 from biasvar.runtime.placement import Drivers, Placement
 from biasvar.runtime.tasks import one_thread
-from biasvar.settings.section import naming
+from biasvar.settings.section import SettingError, naming
 from biasvar.store import lock, publishing
 from biasvar.store import manifest as manifests
 from biasvar.store.checkpoints import key
@@ -29,6 +30,13 @@ from biasvar.study import checks, result
 from biasvar.study.plan import Plan
 from biasvar.study.schema import Precision
 from biasvar.study.study import StudyLike, plan_of
+from biasvar.terminal import duration
+
+LONG_SECONDS = 20.0
+
+
+class RefusedError(InputError):
+    """A model could not be fitted at the smallest sample size."""
 
 
 def run(
@@ -47,9 +55,13 @@ def run(
     """
     placement = Placement.for_python(client, wait, workers)
     ds = run_plan(plan_of(study), store, placement, Silent(), overwrite=overwrite)
-    for caution in undefined_values(ds):
-        warnings.warn(caution.text, BiasvarWarning, 2)
+    warn_of_gaps(ds)
     return ds
+
+
+def warn_of_gaps(ds: xr.Dataset) -> None:
+    for caution in undefined_values(ds):
+        warnings.warn(caution.text, BiasvarWarning, 3)
 
 
 def load(store: Location) -> xr.Dataset:
@@ -58,8 +70,15 @@ def load(store: Location) -> xr.Dataset:
 
 
 def run_plan(
-    plan: Plan, store: Location | None, placement: Placement, listener: Listener, *, overwrite: bool = False
+    plan: Plan,
+    store: Location | None,
+    placement: Placement,
+    listener: Listener,
+    *,
+    overwrite: bool = False,
+    timed: bool = False,
 ) -> xr.Dataset:
+    """`timed` measures the fits first, and tells the listener if the work will take long."""
     folder = None if store is None else open_folder(store)
     if folder and not overwrite:
         plan = with_stored_inputs(plan, folder)
@@ -67,13 +86,16 @@ def run_plan(
         placement.check(plan)
         if folder is None:
             try_out(plan)
+            plan = _timed(plan, None, listener) if timed else plan
             return _Run(plan, drivers.enter_context(_scratch(plan)), new_manifest(plan)).compute(drivers)
         # Refusals come before the lock, which would leave a file behind, and again under it.
         stored = admit(plan, folder, overwrite=overwrite)
         if not overwrite and (ds := _finished(plan, folder, stored)) is not None:
             listener.note(f"{folder} is complete, and its checksums hold.")
             return ds
-        try_out(plan, None if overwrite else folder)
+        reused = None if overwrite else folder
+        try_out(plan, reused)
+        plan = _timed(plan, reused, listener) if timed else plan
         with lock.writing(folder) as locked:
             try:
                 return _write(plan, locked, drivers, overwrite=overwrite, admitted=stored)
@@ -93,8 +115,23 @@ def try_out(plan: Plan, folder: Folder | None = None) -> None:
         warnings.warn(notice, BiasvarWarning, 4)
     for experiment in plan.distinct_in("model"):
         if id(experiment) not in begun:
-            with plan.naming(experiment), one_thread():
-                checks.try_out(experiment.fresh())
+            try:
+                with plan.naming(experiment), one_thread():
+                    checks.try_out(experiment.fresh())
+            except SettingError as error:
+                raise RefusedError(f"{plan.origin}: {error}") from None
+
+
+def _timed(plan: Plan, folder: Folder | None, listener: Listener) -> Plan:
+    checkpoints = Checkpoints(folder or MemoryFolder())
+    plan = pace.measured(plan, checkpoints)
+    seconds = sum(gap.seconds for gap in missing(plan, checkpoints, plan.stages()[0]))
+    if seconds > LONG_SECONDS:
+        listener.note(
+            f"This is about {duration(seconds)} of work for one core. "
+            "More workers shorten it, and so do fewer replicates or smaller sample sizes."
+        )
+    return plan
 
 
 @contextmanager

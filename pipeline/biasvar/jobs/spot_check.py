@@ -102,5 +102,9 @@ def _spot(
         left_out = left_out | ((gaps > TOLERANCE) & (gaps <= AMPLIFICATION_MARGIN * drift))
     gap = float(gaps[~left_out].max(initial=0))
     return Spot(
-        unit, replicates[: stored.shape[-1]], int((~left_out).sum()), gap, np.asarray(left_out.any(axis=-1))
+        unit,
+        replicates[: stored.shape[-1]],
+        int((~left_out).sum()) * len(sweep.subject.folds),
+        gap,
+        np.asarray(left_out.any(axis=-1)),
     )

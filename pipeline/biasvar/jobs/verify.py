@@ -17,7 +17,7 @@ from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.driver import Listener, Silent, missing
 from biasvar.runtime.placement import Placement
-from biasvar.settings.document import assign
+from biasvar.settings.document import Document, assign
 from biasvar.store import manifest as manifests
 from biasvar.store import publishing
 from biasvar.store.checkpoints import key
@@ -26,7 +26,7 @@ from biasvar.store.manifest import Manifest
 from biasvar.study import stored
 from biasvar.study.layout import Layout
 from biasvar.study.plan import Plan
-from biasvar.study.study import StudyLike, plan_of
+from biasvar.study.study import StudyLike, objects_of
 
 
 @dataclass(frozen=True)
@@ -61,12 +61,11 @@ def verify(
 
     A store that was made with Python objects needs the `study` that contains them.
     """
-    objects = None if study is None else plan_of(study)
-    return verify_store(store, objects, Placement.for_python(client) if full else None, Silent())
+    return verify_store(store, objects_of(study), Placement.for_python(client) if full else None, Silent())
 
 
 def verify_store(
-    store: Location, objects: Plan | None, full: Placement | None, listener: Listener
+    store: Location, objects: Document | None, full: Placement | None, listener: Listener
 ) -> Verification:
     """With a placement, all the work is done again there."""
     folder = open_folder(store)
@@ -160,7 +159,7 @@ def _with_fresh_run(
         # The means of such a cell say nothing, but those of its replicates that are stable must agree.
         so_far = _with_spots(so_far, ds, plan, list(spot_check.spots(plan, checkpoints, manifest)))
     return replace(
-        _held_against(so_far, found, "a fresh run"), fits_recomputed=plan.cells * manifest.replicates
+        _held_against(so_far, found, "a fresh run"), fits_recomputed=plan.fits(manifest.replicates)
     )
 
 

@@ -95,5 +95,7 @@ class Cost(NamedTuple):
     overhead: int = 0
     """Numbers that are held however many replicates are fitted at once."""
     largest_batch: float = math.inf
+    opaque: bool = False
+    """Whether the real time may be a thousand times the stated one, as with another library's model."""
     loops_in_python: bool = False
     """Whether the fit takes many small steps, so that it needs long batches more than it needs the cache."""

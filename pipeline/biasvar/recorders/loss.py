@@ -120,7 +120,7 @@ class Loss(Recorder):
         if not isinstance(source, Resampling):
             return Sampling(len(holdout.x) if source.test_inputs.random else 0)
         points = len(holdout.x if holdout.groups is None else np.unique(holdout.groups))
-        return Sampling(points, source.smallest_pool or source.pool, len(self.subject.folds), source.method)
+        return Sampling(points, source.smallest_pool, source.folds, source.method)
 
     def finalize(self, summary: Summary, found: Estimates) -> Estimates:
         subject, risk, kept = self.subject, summary["risk"], self.subject.keep["replicates"]

@@ -71,7 +71,7 @@ class Cutter:
             wanted = max(self._task_seconds, max(4 * threads, 20) * statistics.fmean(self._overheads))
             # Short towards the end, so that the workers finish together.
             share = self._left / (2 * threads) if threads > 1 else self._left
-            longest = min(2**0.5 * wanted / slowness, share) / gap.unit.workload.seconds
+            longest = min(2**0.5 * wanted / slowness, share) / gap.unit.seconds
         task = Task(gap.unit, gap.unit.workload.tree.first_node(gap.replicates, longest))
         if rest := gap.replicates[len(task.replicates) :]:
             self._gaps.appendleft(Task(gap.unit, rest))
@@ -93,8 +93,8 @@ class Driver:
             checkpoints.settle(unit.fingerprint, unit.workload.tree)
         gaps = missing(plan, checkpoints, total)
         cutter, start, in_flight = Cutter(gaps, self.task_seconds), time.monotonic(), 0
-        all_fits, cost = plan.cells * total, sum(gap.seconds for gap in gaps)
-        found = all_fits - sum(gap.unit.workload.cells * len(gap.replicates) for gap in gaps)
+        all_fits, cost = plan.fits(total), sum(gap.seconds for gap in gaps)
+        found = all_fits - sum(gap.unit.workload.fits * len(gap.replicates) for gap in gaps)
         fits, spent = 0, 0.0
         while True:
             began = time.perf_counter()
@@ -108,7 +108,7 @@ class Driver:
             saw(outcome.environment)
             checkpoints.add(task.unit.fingerprint, task.unit.workload.tree, task.replicates, outcome.summary)
             cutter.learn(task, outcome.seconds, time.perf_counter() - began - idle)
-            fits, spent = fits + task.unit.workload.cells * len(task.replicates), spent + task.seconds
+            fits, spent = fits + task.unit.workload.fits * len(task.replicates), spent + task.seconds
             elapsed = time.monotonic() - start
             self.listener.progress(
                 Progress(found + fits, all_fits, fits, elapsed, max(0, elapsed * (cost / spent - 1)))

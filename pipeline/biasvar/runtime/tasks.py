@@ -31,7 +31,7 @@ class Task:
     @property
     def seconds(self) -> float:
         """The plan's rough cost."""
-        return self.unit.workload.seconds * len(self.replicates)
+        return self.unit.seconds * len(self.replicates)
 
 
 class Outcome(NamedTuple):

@@ -80,11 +80,16 @@ def _is_plain(value: Any) -> bool:
     return value is None or type(value) in (str, int, bool) or (type(value) is float and math.isfinite(value))
 
 
+def object_names(record: Any) -> list[str]:
+    """Of the Python objects that a study's record, or a part of it, holds."""
+    if _is_record(record):
+        return [record["name"]]
+    items = record.values() if isinstance(record, dict) else record if isinstance(record, list) else ()
+    return [name for item in items for name in object_names(item)]
+
+
 def has_objects(record: Any) -> bool:
-    """Whether a study's record, or a part of it, names a Python object."""
-    if isinstance(record, dict):
-        return _is_record(record) or any(map(has_objects, record.values()))
-    return isinstance(record, list) and any(map(has_objects, record))
+    return bool(object_names(record))
 
 
 def with_objects(record: Any, source: Any) -> Any:

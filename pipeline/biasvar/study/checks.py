@@ -22,7 +22,7 @@ def check_settings(experiment: Experiment) -> None:
 
 
 def _check_table(experiment: Experiment, source: Resampling) -> None:
-    largest, pool = experiment.settings.grid.sample_size[-1], source.smallest_pool or source.pool
+    largest, pool = experiment.settings.grid.sample_size[-1], source.smallest_pool
     if largest > pool and source.method != "bootstrap":
         whole = f"{len(source.y)} rows" if source.groups is None else f"{source.groups.max() + 1} groups"
         reason = f"reaches {largest}, but only {pool} of the {whole} are left beside the test set"

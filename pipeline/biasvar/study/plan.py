@@ -41,6 +41,12 @@ class Unit:
     sample_size: int
     workload: Workload
     fingerprint: str
+    measured_seconds: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        """For one replicate."""
+        return self.measured_seconds or self.workload.seconds
 
 
 def unit_fingerprint(experiment_fingerprint: str, sample_size: int) -> str:
@@ -172,6 +178,13 @@ class Plan:
     def cells(self) -> int:
         return sum(unit.workload.cells for unit in self.units)
 
+    @property
+    def folds(self) -> int:
+        return len(self.units[0].workload.subject.folds)
+
+    def fits(self, replicates: int) -> int:
+        return self.cells * self.folds * replicates
+
     def stages(self, at_least: int = 0) -> list[int]:
         """The numbers of replicates at which the run may stop."""
         rule = self.settings.grid.replicates
@@ -182,7 +195,7 @@ class Plan:
 
     def seconds(self, replicates: int) -> float:
         """A rough cost on one core, known without running anything."""
-        return sum(unit.workload.seconds for unit in self.units) * replicates
+        return sum(unit.seconds for unit in self.units) * replicates
 
     def result_bytes(self, replicates: int) -> int:
         return sum(unit.workload.result_bytes(replicates) for unit in self.units)

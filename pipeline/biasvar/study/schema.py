@@ -93,7 +93,7 @@ class Settings(Section):
             data = validate(TableData if table else SimulatedData, given["data"])
         with within("test"):
             test = _test(given.get("test", {}), given["data"], table=table)
-        found: dict[str, Any] = given | {"data": data, "test": test} | _models(given, table=table)
+        found: dict[str, Any] = given | {"data": data, "test": test} | read_models(given, table=table)
         return found | {"grid": _grid(given.get("grid", {}), found.get("model"))}
 
     @model_validator(mode="after")
@@ -146,7 +146,7 @@ def _as_table(kind: str | dict[str, Any]) -> dict[str, Any]:
     return {"kind": kind} if isinstance(kind, str) else kind
 
 
-def _models(given: dict[str, Any], *, table: bool) -> dict[str, Any]:
+def read_models(given: dict[str, Any], *, table: bool) -> dict[str, Any]:
     if "models" not in given:
         with within("model"):
             return {"model": kinds.read(given.get("model", {}), table=table)}

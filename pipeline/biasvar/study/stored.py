@@ -11,11 +11,11 @@ import xarray as xr
 from biasvar.data.table import Column, Table
 from biasvar.errors import InputError
 from biasvar.settings.document import Document
-from biasvar.settings.objects import with_objects
+from biasvar.settings.objects import object_names, with_objects
 from biasvar.settings.section import naming, validate
 from biasvar.study.experiment import Experiment
 from biasvar.study.names import COORDINATES
-from biasvar.study.plan import Plan, experiments_of
+from biasvar.study.plan import experiments_of
 from biasvar.study.schema import Settings
 
 _PER_ROW = {
@@ -44,25 +44,22 @@ def _settings(text: str) -> Settings:
         return validate(Settings, json.loads(text))
 
 
-def with_objects_of(stored: Document, plan: Plan | None) -> Document:
-    """The stored study, with the Python objects that it names taken from a study that has them."""
-    if plan is None:
+def with_objects_of(stored: Document, objects: Document | None) -> Document:
+    """The stored study, with the Python objects that it names taken from the dump of one that has them."""
+    if objects is None:
         return stored
-    own = plan.settings.model_dump()
-    if "model" in stored and "models" in own:
+    if "model" in stored and "models" in objects:
         # One model's part of a joint result, or a lone model that others have joined since.
-        names = [name for name, model in plan.document["models"].items() if _alike(model, stored["model"])]
-        if names:
-            name = next((name for name in names if stored["name"].endswith(f": {name}")), names[0])
-            own["model"] = own["models"][name]
-    return dict(with_objects(stored, own))
+        models = objects["models"]
+        alike = [
+            name for name in models if set(object_names(stored["model"])) <= set(object_names(models[name]))
+        ]
+        alike.sort(key=lambda name: not stored["name"].endswith(f": {name}"))
+        objects = objects | {"model": models[alike[0]] if alike else None}
+    return dict(with_objects(stored, objects))
 
 
-def _alike(a: Document, b: Document) -> bool:
-    return a | {"axes": None} == b | {"axes": None}
-
-
-def experiment_at(cell: xr.Dataset, objects: Plan | None) -> Experiment:
+def experiment_at(cell: xr.Dataset, objects: Document | None) -> Experiment:
     """The experiment of a Dataset's one selected cell, with each axis cut down to that cell's value."""
     with naming("the stored study"):
         settings, experiments = experiments_of(with_objects_of(study_of(cell), objects), table_of(cell))

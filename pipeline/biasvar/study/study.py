@@ -10,9 +10,11 @@ from typing import Any
 
 from biasvar.errors import InputError
 from biasvar.settings import document
+from biasvar.settings.document import Document
 from biasvar.settings.section import naming
 from biasvar.study import reading, vary
 from biasvar.study.plan import Plan
+from biasvar.study.schema import read_models
 
 
 class Study:
@@ -27,13 +29,7 @@ class Study:
         *,
         overrides: Mapping[str, Any] | None = None,
     ) -> None:
-        if isinstance(source, Mapping):
-            given, origin, folder = {"name": "study"} | document.plain(source), "the study", Path()
-        elif isinstance(source, str | os.PathLike):
-            path = Path(source).expanduser()
-            given, origin, folder = document.read(path), str(path), path.parent
-        else:
-            raise InputError(f"A study is a path, a dict or a biasvar.Study, not {type(source).__name__}.")
+        given, origin, folder = _opened(source)
         with naming(origin):
             for key, value in (overrides or {}).items():
                 given = document.assign(given, key, document.plain(value, f".{key}"))
@@ -56,8 +52,47 @@ class Study:
         return f"<biasvar.Study {self.name!r}: {self._plan.cells:,} cells>"
 
 
+def _opened(source: Any) -> tuple[Document, str, Path]:
+    """The study as it was written, its name in messages, and the folder that its files are relative to."""
+    if isinstance(source, Mapping):
+        return {"name": "study"} | document.plain(source), "the study", Path()
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A study is a path, a dict or a biasvar.Study, not {type(source).__name__}.")
+    path = Path(source).expanduser()
+    return document.read(path), str(path), path.parent
+
+
 StudyLike = Study | str | os.PathLike[str] | Mapping[str, Any]
 
 
 def plan_of(study: StudyLike) -> Plan:
     return (study if isinstance(study, Study) else Study(study))._plan
+
+
+def model_tables(model: Any, axes: Any = None) -> Document:
+    """The part of a study for the `model` of `decompose`: an estimator, or a dict that names several
+    models."""
+    if not isinstance(model, Mapping):
+        return dict(document.plain({"model": {"estimator": model, "axes": {} if axes is None else axes}}))
+    if axes is not None:
+        example = '{"knn": {"estimator": ..., "axes": {...}}}'
+        raise InputError(f"axes belongs to a single model. Give each model its own, as in {example}.")
+    return dict(document.plain({"models": model}))
+
+
+def objects_of(study: Any) -> Document | None:
+    """The dump of a study, or of just its models, for the Python objects in it. No table is read."""
+    if study is None:
+        return None
+    if isinstance(study, Study):
+        return study._plan.settings.model_dump()
+    if isinstance(study, str | os.PathLike) or (isinstance(study, Mapping) and "data" in study):
+        given, origin, _ = _opened(study)
+        with naming(origin):
+            return vary.first(reading.without_frames(given)[0]).model_dump()
+    whole = isinstance(study, Mapping) and set(study) in ({"model"}, {"models"})
+    with naming("the study"):
+        models = read_models(document.plain(study) if whole else model_tables(study), table=True)
+    if "model" in models:
+        return {"model": models["model"].model_dump()}
+    return {"models": {name: model.model_dump() for name, model in models["models"].items()}}

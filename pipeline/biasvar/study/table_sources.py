@@ -22,7 +22,18 @@ def of(table: Table, settings: Settings, x: Array, weights: str | None) -> list[
     theta, parts = weigh(table.x) if weigh else None, splits(table, test, settings.seed)
     smallest = smallest_pool(table, parts)
     return [
-        Resampling(settings.seed, x, table.y, theta, table.groups, split, data.resample, fold, smallest)
+        Resampling(
+            seed=settings.seed,
+            x=x,
+            y=table.y,
+            weights=theta,
+            groups=table.groups,
+            split=split,
+            method=data.resample,
+            fold=fold,
+            folds=len(parts),
+            smallest_pool=smallest,
+        )
         for fold, split in enumerate(parts)
     ]
 

@@ -30,6 +30,11 @@ class Workload:
     def cells(self) -> int:
         return self.subject.cells
 
+    @property
+    def fits(self) -> int:
+        """For one replicate, not counting those that recorders ask for."""
+        return self.cells * len(self.subject.folds)
+
     @cached_property
     def _cost(self) -> Cost:
         setup = self.subject.setup
@@ -41,7 +46,8 @@ class Workload:
         # Small enough to stay in cache, unless merging its summary would then cost more than making it.
         held, groups = self.load.held, self.subject.replicate_groups or 16
         room = max(2**21 / held, min(4 * groups, 2**24 / held))
-        time = min(max(0.5, 1000 * self.load.summary * PASS), 2) / self.seconds
+        brief = 0.02 if self._cost.opaque else 0.5
+        time = min(max(brief, 1000 * self.load.summary * PASS), 2) / self.seconds
         vectorised = 1024 if self._cost.loops_in_python else 1
         leaf = power_of_two(min(4096, room, max(time, min(vectorised, 5 / self.seconds))))
         return max(leaf, 2 if self.subject.paired else 1)

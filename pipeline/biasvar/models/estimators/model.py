@@ -139,6 +139,7 @@ class EstimatorModel(Model):
             predict_seconds=setup.cells * 2e-8,
             scratch=2 * setup.cells * setup.sample_size,
             largest_batch=32 / setup.cells,
+            opaque=True,
         )
 
     def check(self, setup: Setup) -> None:

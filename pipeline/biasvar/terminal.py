@@ -11,17 +11,17 @@ from typing import Any
 WIDTH = 100
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     """A name from a file must not be able to send commands to the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
 def show(text: str = "") -> None:
-    print(_inert(text))
+    print(inert(text))
 
 
 def say(text: str) -> None:
-    print(("\r\x1b[K" if sys.stderr.isatty() else "") + _inert(text), file=sys.stderr, flush=True)
+    print(("\r\x1b[K" if sys.stderr.isatty() else "") + inert(text), file=sys.stderr, flush=True)
 
 
 def show_json(content: Any) -> None:

@@ -4,20 +4,23 @@ import shutil
 import sys
 import time
 
-from biasvar.cli.terminal import duration, say
 from biasvar.runtime.driver import Progress
+from biasvar.terminal import duration, say
 
 LOG_EVERY_SECONDS = 10.0
 
 
 class Reporter:
-    def __init__(self) -> None:
-        self._logged = -LOG_EVERY_SECONDS
+    def __init__(self, quiet_seconds: float = 0) -> None:
+        """A job that ends within `quiet_seconds` shows no progress."""
+        self._logged, self._quiet_seconds = -LOG_EVERY_SECONDS, quiet_seconds
 
     def note(self, text: str) -> None:
         say(text)
 
     def progress(self, progress: Progress) -> None:
+        if progress.seconds < self._quiet_seconds:
+            return
         share, finished = progress.fits / progress.total_fits, progress.fits == progress.total_fits
         timing = f"in {duration(progress.seconds)}" if finished else f"{duration(progress.seconds_left)} left"
         rate = progress.new_fits / max(progress.seconds, 1e-9)

@@ -1,0 +1,96 @@
+"""`decompose`."""
+
+import importlib.util
+from argparse import Namespace
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from biasvar import terminal
+from biasvar.cli import reading, studies
+from biasvar.cli.tables import axis
+from biasvar.data.table import Table
+from biasvar.data.table_settings import TableData
+from biasvar.errors import InputError
+from biasvar.jobs import forecast
+from biasvar.jobs.decompose import ORIGIN, completed, with_workable_sizes
+from biasvar.jobs.run import run_plan
+from biasvar.report.summary import summary
+from biasvar.settings.document import Document, assign, parse_assignment
+from biasvar.settings.section import naming
+from biasvar.study.plan import Plan
+
+BINNED_ROWS = 2000
+"""From this many rows on, boosting on binned inputs is much quicker than the plain kind."""
+
+
+def decompose(arguments: Namespace) -> int:
+    table, changes = (
+        reading.table(arguments, default_categories=True),
+        dict(map(parse_assignment, arguments.set)),
+    )
+    study = _study(arguments, table)
+    sizes = arguments.sample_size and [
+        own
+        for text in arguments.sample_size
+        for own in np.ravel(axis("--sample-size", text, log=False)).tolist()
+    ]
+    for key in changes:
+        if key.split(".")[0] in ("data", "test"):
+            raise InputError(f"--set cannot change {key} here. Use the command's own options for the table.")
+    study = completed(study, table, arguments.loss, sizes, arguments.replicates)
+    with naming(ORIGIN):
+        for key, value in changes.items():
+            study = assign(study, key, value)
+    placement, store = studies.placement(arguments), arguments.store
+
+    def work(plan: Plan) -> None:
+        if arguments.dry_run:
+            studies.dry_run(
+                plan, forecast.forecast(plan, store, placement, overwrite=arguments.overwrite), store
+            )
+            return
+        ds = run_plan(
+            plan, store, placement, studies.listener(arguments), overwrite=arguments.overwrite, timed=True
+        )
+        terminal.show(summary(ds))
+        if store:
+            terminal.show(f"\nStore: {store}\nFor figures: biasvar report {store} -o report.html")
+
+    with_workable_sizes(
+        work, study, table, chosen=bool(sizes or changes.keys() & {"grid", "grid.sample_size"})
+    )
+    return 0
+
+
+def _study(arguments: Namespace, table: Table) -> Document:
+    """As a study file would have it, so that the stored one can be run again."""
+    options = reading.options(arguments, x=table.names)
+    data = {key: value for key, value in asdict(options).items() if key in TableData.model_fields}
+    test: dict[str, Any] = {"file": arguments.test and str(arguments.test), "where": options.test_where}
+    if table.is_test is None:
+        test = {"folds": 5 if arguments.folds is None else arguments.folds}
+    elif arguments.folds is not None:
+        raise InputError("--folds stands beside your own test rows, which replace the folds. Leave it out.")
+    return {
+        "name": arguments.file.stem,
+        "seed": arguments.seed,
+        "data": data | {"file": str(arguments.file), "resample": arguments.resample},
+        "test": test,
+        "models": {name: {"estimator": name} for name in arguments.model or ()} or _usual_models(table),
+    }
+
+
+def _usual_models(table: Table) -> Document:
+    gaps = bool(np.isnan(table.x).any())
+    models: Document = {}
+    if gaps:
+        terminal.say("The constant and ridge are left out, since they cannot take missing values.")
+    else:
+        models = {"constant": {"axes": {"degree": 0}}, "ridge": {"standardize": True, "axes": {"lam": 1}}}
+    if gaps or importlib.util.find_spec("sklearn"):
+        binned = gaps or len(table.y) >= BINNED_ROWS
+        return models | {"boosting": {"estimator": f"{'Hist' * binned}GradientBoostingRegressor"}}
+    terminal.say("Gradient boosting is left out, since scikit-learn is not installed.")
+    return models

@@ -1,0 +1,118 @@
+"""From a model and a table to a finished study, with every choice made."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import xarray as xr
+
+from biasvar.data.table import Table
+from biasvar.data.table_settings import FRAME, TableTest
+from biasvar.data.tables import from_arrays
+from biasvar.data.tables.reading import Missing
+from biasvar.errors import BiasvarWarning
+from biasvar.jobs.run import RefusedError, run_plan, warn_of_gaps
+from biasvar.runtime.placement import Placement
+from biasvar.runtime.progress import Reporter
+from biasvar.settings.document import Document, assign, plain
+from biasvar.settings.section import naming, validate, within
+from biasvar.store.folder import Location
+from biasvar.study import table_sources
+from biasvar.study.plan import Plan
+from biasvar.study.study import model_tables
+
+T = TypeVar("T")
+
+ORIGIN = "decompose"
+HALVINGS = 4
+FEWEST_ROWS = 10
+
+
+def decompose(
+    model: Any,
+    x: Any,
+    y: Any,
+    *,
+    axes: Mapping[str, Any] | None = None,
+    loss: str | None = None,
+    sample_size: Any = None,
+    replicates: int | Mapping[str, Any] | None = None,
+    folds: int = 5,
+    test: tuple[Any, Any] | None = None,
+    groups: Any = None,
+    order: Any = None,
+    resample: str = "disjoint",
+    categorical: Sequence[str | int] = (),
+    missing: Missing = "refuse",
+    keep: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    store: Location | None = None,
+    client: Any = None,
+    workers: int | None = None,
+) -> xr.Dataset:
+    """Split the error of one or several models on a table into variance, and bias² plus noise."""
+    table = from_arrays(x, y, groups=groups, order=order, test=test, categorical=categorical, missing=missing)
+    data: Document = {
+        "table": FRAME,
+        "y": table.response.name,
+        "x": table.names,
+        "resample": resample,
+        "missing": missing,
+    }
+    data["categorical"] = [column.name for column in table.columns if column.kind == "category"]
+    for key, given in (("groups", groups), ("order", order)):
+        data[key] = given if isinstance(given, str | None) else key
+    tested = {"folds": folds} if test is None else {"table": FRAME}
+    study = {"name": table.response.name, "seed": seed, "data": data, "test": tested, "keep": keep or {}}
+    study = completed(plain(study) | model_tables(model, axes), table, loss, sample_size, replicates)
+    placement, listener = Placement.for_python(client, workers=workers), Reporter(quiet_seconds=2)
+    ds = with_workable_sizes(
+        lambda plan: run_plan(plan, store, placement, listener, timed=True),
+        study,
+        table,
+        chosen=sample_size is not None,
+    )
+    warn_of_gaps(ds)
+    return ds
+
+
+def completed(study: Document, table: Table, loss: str | None, sample_size: Any, replicates: Any) -> Document:
+    """The study with its grid, and with the usual values for what the user left open."""
+    if replicates is None:
+        replicates = 10 if table.is_test is None else 50
+    if sample_size is None:
+        sample_size = _usual_sizes(study, table)
+    return study | dict(
+        plain({"loss": loss or "squared", "grid": {"sample_size": sample_size, "replicates": replicates}})
+    )
+
+
+def _usual_sizes(study: Document, table: Table) -> list[int]:
+    """The whole pool and its halvings."""
+    with naming(ORIGIN):
+        with within("test"):
+            test = validate(TableTest, study["test"])
+        # The pool hardly depends on the seed, which the study's own checks have yet to see.
+        seed = study["seed"] if isinstance(study["seed"], int) and study["seed"] >= 0 else 0
+        pool = table_sources.smallest_pool(table, table_sources.splits(table, test, seed))
+    rows_each = 1 if table.groups is None else len(table.y) / (table.groups.max() + 1)
+    halvings = (pool >> count for count in range(HALVINGS, 0, -1))
+    return [*(size for size in halvings if size * rows_each >= FEWEST_ROWS), pool]
+
+
+def with_workable_sizes(work: Callable[[Plan], T], study: Document, table: Table, *, chosen: bool) -> T:
+    """Unless the user has chosen the sample sizes, those that are too small for a model are left out."""
+    try:
+        return work(Plan.of(study, ORIGIN, table))
+    except RefusedError as refusal:
+        sizes = [] if chosen else study["grid"]["sample_size"]
+        for first in range(1, len(sizes)):
+            with suppress(RefusedError):
+                found = work(Plan.of(assign(study, "grid.sample_size", sizes[first:]), ORIGIN, table))
+                reason = str(refusal).removeprefix(f"{ORIGIN}: ")
+                warnings.warn(
+                    f"Sample sizes below {sizes[first]} are left out, since {reason}", BiasvarWarning, 3
+                )
+                return found
+        raise
