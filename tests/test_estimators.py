@@ -109,6 +109,11 @@ def test_a_model_that_is_built_in_the_constructor_gets_each_value(estimator, par
     np.testing.assert_allclose(risks, [plain_risk(KNeighborsRegressor(k), document, 2) for k in (1, 5, 10)])
 
 
+def test_a_parameter_that_vanishes_in_keywords_gets_a_warning():
+    with pytest.warns(biasvar.BiasvarWarning, match="same predictions for every value of k"):
+        biasvar.run(on_axes({"estimator": lambda **_: Wrapper(), "axes": {"k": [1, 5]}}))
+
+
 def test_one_that_cannot_be_built_again_is_refused():
     with pytest.raises(biasvar.InputError, match="same predictions for every value of k.*Pass its class"):
         biasvar.run(on_grid({"name": Forgetful("uniform"), "degree": "k"}, [1, 5]))
@@ -221,10 +226,10 @@ def test_objects_that_look_alike_stay_apart_and_show_no_address():
 def test_one_feature_and_all_features_differ_under_vary(cli):
     estimator = {"name": "ExtraTreesRegressor", "params": {"n_estimators": 2}}
     risks = {}
-    for values in ([0.5, 1], [0.5, 1.0]):
+    for values in ([0.5, 1.0], [0.5, 1]):
         document = linear_study(6, degree=0, lam=0, replicates=4) | {"model": {"estimator": estimator}}
         document["vary"] = {"model.estimator.params.max_features": values}
-        # The second replaces what releases before this one would have stored for the first.
+        # The first is what biasvar 0.1.0 stored for the second, which therefore replaces it.
         assert cli("run", write(document), "-o", "s.zarr", "--workers", 0).status == 0
         risks[repr(values[1])] = biasvar.load("s.zarr").risk.values.ravel()
         assert biasvar.verify("s.zarr").ok

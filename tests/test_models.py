@@ -186,7 +186,7 @@ def test_a_change_that_would_lose_a_models_results_is_refused(change, message):
         (joint({"p": {"basis": "relu"}}), "models.p.axes.degree is missing"),
         (joint({"p": {"basis": "linear", "axes": {"degree": 2}}}), "models.p.axes.degree reaches 2"),
         (joint(vary={"model.solver.step": [1, 2]}), "vary.model.solver.step cannot vary"),
-        (joint() | {"model": {}}, "models stands beside"),
+        (joint() | {"model": {"basis": "legendre"}}, "models stands beside"),
         (study() | {"models": MODELS}, "grid.degree cannot stand beside"),
         (study(model={"axes": {"lam": [1]}}), "grid.degree cannot stand beside model.axes"),
         (joint({"t": MODELS["tree"]}, keep={"coefficients": True}), "keep.coefficients cannot be used"),

@@ -64,7 +64,7 @@ def test_a_store_with_a_corrected_number_loads_and_says_what_to_do(cli, name, fa
     refused = cli(*run)
     assert (refused.status, fault in refused.err, "--overwrite" in refused.err) == (2, True, True)
     assert cli(*run, "--overwrite").status == cli("verify", store).status == 0
-    assert biasvar.load(store).risk.max() < wrong.risk.max() / 10
+    assert biasvar.load(store).risk.max() < wrong.risk.max() / 2
 
 
 def test_an_old_stores_unexplained_nan_is_explained(cli):

@@ -44,11 +44,25 @@ def complexity(ds: xr.Dataset, dims: Sequence[str]) -> NDArray[Any] | None:
 
 
 def best(ds: xr.Dataset, *, over: str | Sequence[str] | None = None) -> xr.Dataset:
-    """The cell of lowest expected error over degree and λ, or over one of them.
+    """Find the cell of lowest expected error. A cell with failed fits never wins, unless all have failed.
 
-    Gives that cell's `degree`, `lam` and variables. `degree_1se` and `lam_1se` are the simplest
-    cell (lowest degree, then largest λ) within one standard error of it. Cells with failures never win,
-    unless all have failed.
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result of `biasvar.run`, `biasvar.decompose` or `biasvar.load`.
+    over : str or list of str, optional
+        The dimensions to choose along. By default these are the model's own, or `candidate`.
+
+    Returns
+    -------
+    xarray.Dataset
+        That cell's place and variables. `NAME_1se` is the simplest cell within one SEM of it, or the same
+        cell where it is not known which way is simpler.
+
+    Examples
+    --------
+    >>> biasvar.analysis.best(ds)["degree"].sel(sample_size=30).item()
+    3
     """
     ds = prepared(ds)
     asked = [over] if isinstance(over, str) else over or model_dims(ds)
@@ -80,5 +94,21 @@ def best(ds: xr.Dataset, *, over: str | Sequence[str] | None = None) -> xr.Datas
 
 
 def at_optimal_lam(ds: xr.Dataset) -> xr.Dataset:
-    """Every variable at the λ that is best for its degree and sample size, and that `lam`."""
+    """Take every variable at the best λ.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result of `biasvar.run`, `biasvar.decompose` or `biasvar.load`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The variables, and `lam` itself, along the other dimensions.
+
+    Examples
+    --------
+    >>> biasvar.analysis.at_optimal_lam(ds)["lam"].dims
+    ('degree', 'sample_size')
+    """
     return best(ds, over="lam")

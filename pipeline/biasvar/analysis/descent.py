@@ -16,11 +16,28 @@ _POINTS = ("first_minimum", "peak", "second_minimum")
 
 
 def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
-    """The most prominent peak along a dimension, and the minimum on each side.
+    """Find the most prominent peak of the error along a dimension, and the minimum on each side.
 
-    `first_minimum`, `peak` and `second_minimum` are positions, and `NAME_error` the risk there (for a
-    table, the test error). All are NaN where `found` is false. A curve with a heavy-tailed cell is taken
-    by its medians throughout, since a mix of means and medians has steps of its own; `used_median` says so.
+    A curve with a heavy-tailed cell is taken by its medians throughout, since a mix of means and medians has
+    steps of its own.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result of `biasvar.run`, `biasvar.decompose` or `biasvar.load`.
+    along : str
+        A dimension with numeric values.
+
+    Returns
+    -------
+    xarray.Dataset
+        The positions `first_minimum`, `peak` and `second_minimum`, and as `NAME_error` the risk there, or for a
+        table the test error. All are NaN where `found` is false. `used_median` says how a curve was taken.
+
+    Examples
+    --------
+    >>> biasvar.analysis.double_descent(ds)["found"].sel(lam=0, sample_size=30).item()
+    False
     """
     ds = prepared(ds)
     require_dim(ds, along)

@@ -15,7 +15,27 @@ from biasvar.study.stored import settings_of, study_of
 
 
 def model(ds: xr.Dataset, name: str) -> xr.Dataset:
-    """That model on its own axes, with the numbers that it would give alone."""
+    """Take one model out of a result of several.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result with the dimension `candidate`.
+    name : str
+        The model's name in the study.
+
+    Returns
+    -------
+    xarray.Dataset
+        That model on its own axes, with the numbers that it would give alone.
+
+    Examples
+    --------
+    >>> models = {"line": {}, "curve": {"axes": {"degree": [2, 3]}}}
+    >>> joint = biasvar.decompose(models, range(60), [row % 7 for row in range(60)])
+    >>> biasvar.analysis.model(joint, "curve")["variance"].dims
+    ('degree', 'sample_size')
+    """
     ds = prepared(ds)
     contenders = {own.name: own for own in settings_of(ds).contenders if own.name}
     if not contenders or "candidate" not in ds.dims:

@@ -24,8 +24,30 @@ TIE = 2.0
 def difference(
     ds: xr.Dataset, a: Mapping[str, Any], b: Mapping[str, Any], *, variable: str | None = None
 ) -> xr.Dataset:
-    """The error in cell `a` minus that in cell `b`, with its paired standard errors, from the kept
-    replicates."""
+    """Subtract the error in one cell from that in another, over the kept replicates.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result of `biasvar.run`, `biasvar.decompose` or `biasvar.load`.
+    a, b : dict
+        Each cell, as values by dimension. Dimensions that neither names stay in the result.
+    variable : "risk", "test_error" or "train_error", optional
+        By default the risk, or for a table the test error.
+
+    Returns
+    -------
+    xarray.Dataset
+        `difference` is a minus b. For the default variable, `difference_se` is its standard error for the
+        population. `difference_sem` covers the replicates alone, and `unpaired_sem` is what that would be if
+        the cells did not see the same data.
+
+    Examples
+    --------
+    >>> gap = biasvar.analysis.difference(ds.sel(lam=0, sample_size=30), {"degree": 1}, {"degree": 3})
+    >>> bool(gap["difference"] > 2 * gap["difference_se"])
+    True
+    """
     ds = prepared(ds)
     first, second = (
         select(ds, {dim: [value] for dim, value in cell.items()}).squeeze(list(cell)) for cell in (a, b)
@@ -63,7 +85,24 @@ def _of_one_cell(ds: xr.Dataset, side: xr.Dataset) -> list[Any]:
 
 
 def rank(ds: xr.Dataset) -> xr.Dataset:
-    """Each cell's `difference` from the best, its `difference_se`, and whether the two are `tied`."""
+    """Compare every cell with the best of its sample size and its setting of the data.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result of `biasvar.run`, `biasvar.decompose` or `biasvar.load`.
+
+    Returns
+    -------
+    xarray.Dataset
+        Each cell's `difference` from the best, the paired `difference_se`, and `tied`, which is true where the
+        difference is within two of those. Stores of formats 1 and 2 give only the paired SEM there.
+
+    Examples
+    --------
+    >>> biasvar.analysis.rank(ds)["tied"].sel(degree=1, lam=0, sample_size=30).item()
+    False
+    """
     ds = prepared(ds)
     dims, error = choice_dims(ds), ds["expected_error"]
     winner = error.fillna(np.inf).argmin(dims) if dims else {}

@@ -15,7 +15,25 @@ def _require_share(name: str, values: float | Sequence[float]) -> None:
 
 
 def quantiles(ds: xr.Dataset, *, q: float | Sequence[float] = (0.05, 0.25, 0.5, 0.75, 0.95)) -> xr.Dataset:
-    """Quantiles of each error over the kept replicates, along `quantile`."""
+    """Give quantiles of each error over the kept replicates.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result of `biasvar.run`, `biasvar.decompose` or `biasvar.load`.
+    q : float or list of float
+        Shares from 0 to 1.
+
+    Returns
+    -------
+    xarray.Dataset
+        The risk and the training and test errors, along `quantile`.
+
+    Examples
+    --------
+    >>> biasvar.analysis.quantiles(ds, q=[0.1, 0.9])["risk"].sizes["quantile"]
+    2
+    """
     ds = prepared(ds)
     _require_share("q", q)
     names = [name for name in ("risk", "train_error", "test_error") if f"replicate_{name}" in ds]
@@ -25,7 +43,26 @@ def quantiles(ds: xr.Dataset, *, q: float | Sequence[float] = (0.05, 0.25, 0.5, 
 
 
 def half_mse(ds: xr.Dataset, *, h: float | Sequence[float] = 0.5) -> xr.Dataset:
-    """`e_train` and `e_test`, half the mean squared errors, and `e_total` = h·e_train + (1 − h)·e_test."""
+    """Give the errors in the convention with a factor of ½.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result of `biasvar.run`, `biasvar.decompose` or `biasvar.load`.
+    h : float or list of float
+        The weight of the training error in the total.
+
+    Returns
+    -------
+    xarray.Dataset
+        `e_train` and `e_test`, which are half the mean squared errors, and `e_total` = h·e_train +
+        (1 − h)·e_test. Each has a `_sem`.
+
+    Examples
+    --------
+    >>> bool((biasvar.analysis.half_mse(ds)["e_test"] == ds["test_error"] / 2).all())
+    True
+    """
     ds = prepared(ds)
     _require_share("h", h)
     weight = xr.DataArray(h, {"h": h}, ("h",) if np.ndim(h) else ())
@@ -45,9 +82,25 @@ def half_mse(ds: xr.Dataset, *, h: float | Sequence[float] = 0.5) -> xr.Dataset:
 
 
 def running(ds: xr.Dataset, *, variable: str | None = None) -> xr.Dataset:
-    """`mean` and `sem` of the first `count` kept replicates, and the `exponent` in sem ∝ count^exponent.
+    """Show how a mean settles as replicates are added.
 
-    The exponent is −½ unless tails are heavy. `variable` is risk, train_error, test_error or coef.
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result of `biasvar.run`, `biasvar.decompose` or `biasvar.load`.
+    variable : "risk", "test_error", "train_error" or "coef", optional
+        By default the risk, or for a table the test error.
+
+    Returns
+    -------
+    xarray.Dataset
+        `mean` and `sem` of the first `count` kept replicates, and the `exponent` in sem ∝ count^exponent.
+        That is −½ unless tails are heavy.
+
+    Examples
+    --------
+    >>> biasvar.analysis.running(ds)["count"].values[[0, -1]].tolist()
+    [2, 40]
     """
     values = independent(prepared(ds), variable)
     total, per_unit = values.sizes["replicate"], 2 if sampling_of(ds).paired else 1

@@ -19,6 +19,8 @@ def check(path: Path, kind: str, inputs: Iterable[Path | None] = ()) -> None:
     """`kind` is the usual suffix of what will be written."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name the file to write, such as result{kind}.")
+    if blocking := [own for own in path.parents if own.is_file()]:
+        raise InputError(f"{blocking[0]} is a file, so it cannot hold {path.name}. Name a folder.")
     # A pipe or a terminal, as in /dev/stdout, has nothing to lose.
     if not path.is_file():
         return

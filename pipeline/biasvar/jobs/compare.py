@@ -41,7 +41,23 @@ class Comparison:
 
 
 def compare(a: Location | xr.Dataset, b: Location | xr.Dataset) -> Comparison:
-    """Compare two stores or Datasets."""
+    """Say whether two results hold the same numbers, in the variables that both have.
+
+    Parameters
+    ----------
+    a, b : path, URL or xarray.Dataset
+        Stores or results.
+
+    Returns
+    -------
+    Comparison
+        With `ok`, `status`, the `differences`, and the settings and versions that differ.
+
+    Examples
+    --------
+    >>> biasvar.compare("sine.zarr", ds).status
+    'identical'
+    """
     first, second = (prepared(side) if isinstance(side, xr.Dataset) else load(side) for side in (a, b))
     ours, theirs = flatten(study_of(first)), flatten(study_of(second))
     found = agreement.compare(first, second)

@@ -51,7 +51,64 @@ def decompose(
     client: Any = None,
     workers: int | None = None,
 ) -> xr.Dataset:
-    """Split the error of one or several models on a table into variance, and bias² plus noise."""
+    """Split the error of your models on your table into variance, and bias² plus noise.
+
+    Parameters
+    ----------
+    model : estimator, factory, str or dict
+        One model, or a dict that names several. Each of those is an estimator or a [model] table.
+    x : array, list or data frame
+        The inputs, with a row per observation. A frame may hold categories, text, booleans and dates.
+    y : array, list or series
+        The number to predict for each row.
+    axes : dict, optional
+        For a single model, the values to try for any of its parameters.
+    loss : str
+        "squared".
+    sample_size : axis, optional
+        The numbers of training rows, or of groups. By default all that a fold leaves, and up to four halvings.
+    replicates : int or stopping rule, optional
+        Training sets for each fold; 10 by default, or 50 with `test`.
+    folds : int
+        Every row is tested in one of these.
+    test : (x, y), optional
+        Your own test rows, in place of the folds.
+    groups : array or column name, optional
+        Rows of one group stay together in every split.
+    order : array or column name, optional
+        Each row's time. Test rows then come after all their training rows.
+    resample : "disjoint", "subsample" or "bootstrap"
+        How training sets are drawn. Only disjoint pairs give an unbiased variance.
+    categorical : list of names or positions
+        Columns whose numbers are codes.
+    missing : "refuse", "drop" or "keep"
+        What to do with rows that lack a value. "keep" is for estimators that take NaN.
+    keep : dict, optional
+        A study's [keep] table.
+    seed : int
+        For the folds, the draws and the models.
+    store : path or URL, optional
+        A folder that keeps the result. If it holds earlier work, that is resumed or extended.
+    client : distributed.Client, optional
+        Where tasks run. By default that is the active Dask client, or else this process.
+    workers : int, optional
+        In place of a client, start a local Dask cluster of so many processes. A script that does this needs
+        an ``if __name__ == "__main__":`` guard.
+
+    Returns
+    -------
+    xarray.Dataset
+        `expected_error`, `variance` and `bias2_plus_noise`, each with a standard error `NAME_se`.
+        `biasvar.summary` puts it into words.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from sklearn.linear_model import LinearRegression
+    >>> result = biasvar.decompose(LinearRegression(), *load_diabetes(return_X_y=True))
+    >>> result["sample_size"].values.tolist()
+    [22, 44, 88, 176, 353]
+    """
     table = from_arrays(x, y, groups=groups, order=order, test=test, categorical=categorical, missing=missing)
     data: Document = {
         "table": FRAME,

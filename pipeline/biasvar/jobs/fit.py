@@ -95,9 +95,47 @@ def fit(
     categorical: Sequence[str | int] = (),
     missing: Missing = "refuse",
 ) -> FittedModel:
-    """Fit y to x, which has a row per observation. The degree is 1 unless given.
+    """Fit one of biasvar's own models to your data.
 
-    `basis`, `penalty` and `solver` are kinds or dicts, as in a study's [model].
+    Parameters
+    ----------
+    x : array, list or data frame
+        The inputs, with a row per observation. A frame may hold categories, text, booleans and dates.
+    y : array, list or series
+        The number to predict for each row.
+    degree : int
+        The size of the basis; 1 unless given.
+    lam : float
+        The strength λ of the penalty.
+    basis, penalty, solver : str or dict
+        A kind, or a kind with its settings, as in a study's [model].
+    intercept : "free", "penalized" or "none"
+        Whether there is a constant, and whether the penalty touches it.
+    lam_scale : "sum" or "mean"
+        Whether λ weighs against the summed or the mean squared error.
+    weights : array, optional
+        A weight for each row. A row of weight zero counts as absent.
+    standardize : bool
+        Give each numeric input mean 0 and standard deviation 1 over the training rows.
+    seed : int
+        For splits and random features.
+    test : (x, y), optional
+        Your own test rows. They are never trained on.
+    categorical : list of names or positions
+        Columns whose numbers are codes.
+    missing : "refuse", "drop" or "keep"
+        What to do with rows that lack a value. "keep" is for estimators that take NaN.
+
+    Returns
+    -------
+    FittedModel
+        With `terms`, `coef`, `coef_se`, `r_squared` and `predict`, and `test_error` if there are test rows.
+
+    Examples
+    --------
+    >>> line = biasvar.fit([0, 1, 2, 3], [1, 3, 5, 7])
+    >>> line.terms, line.coef.round(9).tolist()
+    (['intercept', 'x'], [1.0, 2.0])
     """
     table = from_arrays(x, y, weights=weights, test=test, categorical=categorical, missing=missing)
     model = {

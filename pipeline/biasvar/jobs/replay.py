@@ -26,9 +26,32 @@ def replay(
     fold: int | None = None,
     **vary: float,
 ) -> xr.Dataset:
-    """That replicate's `x` and `y`. Name the sample size, fold and `[vary]` values, where there are several.
+    """Draw one replicate's training data again.
 
-    Results made with a Python target need the `study` that contains it.
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result of `biasvar.run`, `biasvar.decompose` or `biasvar.load`.
+    replicate : int
+        Its number, from 0.
+    sample_size, fold : int, optional
+        Needed where the result has several.
+    study : optional
+        For a result that was made with Python objects: the study that holds them, or the `model` that
+        `decompose` was given.
+    **vary : float
+        A value of each setting of the data under `[vary]`, by the name of its dimension.
+
+    Returns
+    -------
+    xarray.Dataset
+        `x` and `y` along `point`. For a table, `row` says which rows these are, and `test_rows` on which they
+        were tested. A category is then its position among the sorted values, and a date its days since 1970.
+
+    Examples
+    --------
+    >>> biasvar.replay(ds, replicate=3, sample_size=30)["y"].shape
+    (30,)
     """
     ds = prepared(ds)
     cell = _data_cell(ds, vary | ({} if sample_size is None else {"sample_size": sample_size}))
@@ -103,7 +126,31 @@ def _fold(fold: int | None, count: int) -> int:
 
 
 def theory(study: StudyLike) -> xr.Dataset:
-    """`theory_bias2`, `theory_variance` and `noise` over the study's grid, without simulation."""
+    """Give bias² and variance in closed form, without simulation.
+
+    Parameters
+    ----------
+    study : path, dict or Study
+        One for which there is a closed form, such as ridge on fixed inputs.
+
+    Returns
+    -------
+    xarray.Dataset
+        `theory_bias2`, `theory_variance` and `noise` over the study's grid.
+
+    Examples
+    --------
+    >>> study = {
+    ...     "data": {
+    ...         "target": "sin(2*pi*x)",
+    ...         "inputs": {"kind": "grid", "low": 0, "high": 1},
+    ...         "noise": {"kind": "gaussian", "sd": 0.3},
+    ...     },
+    ...     "grid": {"degree": [1, 3, 9], "sample_size": 20, "replicates": 100},
+    ... }
+    >>> biasvar.theory(study)["theory_variance"].idxmax("degree").item()
+    9
+    """
     plan = plan_of(study)
     with naming(plan.origin), one_thread():
         ds = result.closed_forms(plan)

@@ -48,10 +48,41 @@ def run(
     wait: float | None = None,
     workers: int | None = None,
 ) -> xr.Dataset:
-    """Run a study and return its results. A `store` keeps them, and is resumed or extended.
+    """Run a study.
 
-    Tasks go to `client`, else to the active Dask client, else they run in this process. `wait` is how many
-    seconds a client may be without workers. `overwrite` discards what the store holds.
+    Parameters
+    ----------
+    study : path, dict or Study
+        What to compute.
+    store : path or URL, optional
+        A folder that keeps the result. If it holds earlier work, that is resumed or extended.
+    client : distributed.Client, optional
+        Where tasks run. By default that is the active Dask client, or else this process.
+    workers : int, optional
+        In place of a client, start a local Dask cluster of so many processes. A script that does this needs
+        an ``if __name__ == "__main__":`` guard.
+    overwrite : bool
+        Discard what the store holds.
+    wait : float, optional
+        How many seconds a cluster may be without workers.
+
+    Returns
+    -------
+    xarray.Dataset
+        Bias², variance, noise and their standard errors, for each cell of the grid.
+
+    Examples
+    --------
+    >>> study = {
+    ...     "data": {
+    ...         "target": "sin(2*pi*x)",
+    ...         "inputs": {"kind": "grid", "low": 0, "high": 1},
+    ...         "noise": {"kind": "gaussian", "sd": 0.3},
+    ...     },
+    ...     "grid": {"degree": [1, 3, 9], "sample_size": 20, "replicates": 100},
+    ... }
+    >>> biasvar.run(study)["expected_error"].idxmin("degree").item()
+    3
     """
     placement = Placement.for_python(client, wait, workers)
     ds = run_plan(plan_of(study), store, placement, Silent(), overwrite=overwrite)
@@ -65,7 +96,23 @@ def warn_of_gaps(ds: xr.Dataset) -> None:
 
 
 def load(store: Location) -> xr.Dataset:
-    """The results in a store, read whole and checked. An unfinished or damaged store is an error."""
+    """Read a store whole, and check it. An unfinished or damaged store is an error.
+
+    Parameters
+    ----------
+    store : path or URL
+        The folder that a run wrote.
+
+    Returns
+    -------
+    xarray.Dataset
+        The result, in memory.
+
+    Examples
+    --------
+    >>> biasvar.load("sine.zarr")["variance"].dims
+    ('degree', 'lam', 'sample_size')
+    """
     return publishing.load(open_folder(store))
 
 

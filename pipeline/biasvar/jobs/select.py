@@ -94,11 +94,65 @@ def select(
     categorical: Sequence[str | int] = (),
     missing: Missing = "refuse",
 ) -> Selection:
-    """Score every degree, λ and named set of inputs by `method` ("kfold", "holdout" or "loo"), and refit.
+    """Choose a model's settings and inputs by their held-out error, and refit the choice.
 
-    `degree` and `lam` are axes, as in a study. The choice minimises h·train + (1 − h)·held-out error;
-    with `one_se`, the simplest model within one standard error of that is refitted. A `test_fraction`
-    of the rows takes no part in the choice, and gives an honest error for it.
+    Parameters
+    ----------
+    x : array, list or data frame
+        The inputs, with a row per observation. A frame may hold categories, text, booleans and dates.
+    y : array, list or series
+        The number to predict for each row.
+    degree, lam : axis
+        The values to try: a number, a list or a range, as in a study.
+    inputs : dict, optional
+        Named sets of columns to try.
+    method : "kfold", "holdout" or "loo"
+        How rows are held out.
+    folds, holdout, repeats
+        The number of folds (10), the share held out (0.25), and how often to shuffle and split again.
+    h : float
+        The choice minimises h·train + (1 − h)·held-out error.
+    one_se : bool
+        Refit the simplest model within one standard error of the best.
+    test_fraction : float
+        A share of the rows that takes no part in the choice, and so gives an honest error for it.
+    basis, penalty, solver : str or dict
+        A kind, or a kind with its settings, as in a study's [model].
+    intercept : "free", "penalized" or "none"
+        Whether there is a constant, and whether the penalty touches it.
+    lam_scale : "sum" or "mean"
+        Whether λ weighs against the summed or the mean squared error.
+    weights : array, optional
+        A weight for each row. A row of weight zero counts as absent.
+    standardize : bool
+        Give each numeric input mean 0 and standard deviation 1 over the training rows.
+    seed : int
+        For splits and random features.
+    test : (x, y), optional
+        Your own test rows. They are never trained on.
+    estimator : optional
+        In place of the basis: an estimator, a factory of one, or a scikit-learn regressor's name.
+    axes : dict, optional
+        In place of `degree` and `lam`: the values to try for any parameters or settings.
+    groups : array or column name, optional
+        Rows of one group stay together in every split.
+    order : array or column name, optional
+        Each row's time. Test rows then come after all their training rows.
+    categorical : list of names or positions
+        Columns whose numbers are codes.
+    missing : "refuse", "drop" or "keep"
+        What to do with rows that lack a value. "keep" is for estimators that take NaN.
+
+    Returns
+    -------
+    Selection
+        With the `scores` of every cell, the `best`, and the refitted `model`.
+
+    Examples
+    --------
+    >>> x = [0, 1, 2, 3, 4, 5, 6, 7]
+    >>> biasvar.select(x, [0.1, 0.9, 4.1, 9, 15.9, 25.1, 36, 48.9], degree=[1, 2]).best
+    {'inputs': 'all', 'degree': 2, 'lam': 0.0}
     """
     table = from_arrays(
         x, y, weights=weights, groups=groups, order=order, test=test, categorical=categorical, missing=missing

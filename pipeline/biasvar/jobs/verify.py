@@ -57,9 +57,29 @@ class Verification:
 def verify(
     store: Location, *, full: bool = False, study: StudyLike | None = None, client: Any = None
 ) -> Verification:
-    """Check a store's integrity, and recompute a sample of its kept replicates, or with `full` everything.
+    """Check a store's checksums, and compute some or all of it again. Nothing is written.
 
-    A store that was made with Python objects needs the `study` that contains them.
+    Parameters
+    ----------
+    store : path or URL
+        The folder that a run wrote.
+    full : bool
+        Recompute every replicate, and not just a sample of the kept ones.
+    study : optional
+        For a result that was made with Python objects: the study that holds them, or the `model` that
+        `decompose` was given.
+    client : distributed.Client, optional
+        Where a full check runs.
+
+    Returns
+    -------
+    Verification
+        With `ok`, `status`, `problems` and `not_compared`.
+
+    Examples
+    --------
+    >>> biasvar.verify("sine.zarr").status
+    'identical'
     """
     return verify_store(store, objects_of(study), Placement.for_python(client) if full else None, Silent())
 

@@ -64,6 +64,10 @@ class Setup:
     """Seconds for an operation in a matrix product. Only a forecast puts in the machine's own."""
 
     @property
+    def title(self) -> str:
+        return "The estimator" if self.name is None else f"The model {self.name}"
+
+    @property
     def dimension(self) -> int:
         return len(self.interval.low)
 

@@ -38,7 +38,23 @@ Cell = dict[str, Any]
 
 
 def summary(ds: xr.Dataset) -> str:
-    """The findings of a result, in words and tables."""
+    """Say in words and tables how large the error is, what it is made of, and what would help.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result of `biasvar.run`, `biasvar.decompose` or `biasvar.load`.
+
+    Returns
+    -------
+    str
+        Plain text. A notebook shows it as HTML.
+
+    Examples
+    --------
+    >>> "How much of it is variance?" in biasvar.summary(ds)
+    True
+    """
     ds = prepared(ds)
     if "sample_size" not in ds.dims and "sample_size" in ds.coords:
         ds = ds.assign({name: own.expand_dims("sample_size") for name, own in ds.items() if _per_cell(name)})

@@ -67,7 +67,9 @@ def load(folder: Folder) -> xr.Dataset:
     if not faults:
         ds: xr.Dataset = xr.open_zarr(MemoryStore(files, read_only=True), chunks=None).load().drop_encoding()
         if digest(ds) == ds.attrs.get("digest"):
-            return ds
+            # Text comes back as NumPy's StringDType, on which xarray's idxmin and where fail.
+            texts = {name: own.variable.astype(object) for name, own in ds.coords.items() if own.dtype.kind == "T"}
+            return ds.assign_coords(texts)
         faults.append("its values do not match its digest")
     more = f" (and {len(faults) - 5} more)" if len(faults) > 5 else ""
     raise DamagedStoreError(

@@ -17,7 +17,9 @@ def conflict(
     """The first setting in the way of keeping these experiments, as "key = stored value, not new value"."""
     new = plan.settings
     for key, values in stored.vary.items():
-        if key in new.vary and set(values) - set(new.vary[key]):
+        # biasvar 0.1.0 stored a 1 beside fractions as 1.0, so that may become 1 again.
+        allowed = [*new.vary.get(key, values), *map(float, new.vary.get(key, ()))]
+        if _dropped(values, allowed):
             return _difference(f"vary.{key}", values, new.vary[key])
     available: dict[str, list[Experiment]] = {}
     for experiment in plan.experiments:
@@ -30,9 +32,9 @@ def conflict(
     if set(stored.grid.sample_size) - set(new.grid.sample_size):
         return _difference("grid.sample_size", stored.grid.sample_size, new.grid.sample_size)
     for kind in (kind for kind in RECORDERS if kind.key):
-        old, own = (getattr(settings.keep, str(kind.key)) for settings in (stored, new))
-        if not kind.covers(own, old):
-            return _difference(f"keep.{kind.key}", old, own)
+        old, wanted = (getattr(settings.keep, str(kind.key)) for settings in (stored, new))
+        if not kind.covers(wanted, old):
+            return _difference(f"keep.{kind.key}", old, wanted)
     if min(stored.keep.replicates, finished) > new.keep.replicates:
         return _difference("keep.replicates", stored.keep.replicates, new.keep.replicates)
     if finished > new.grid.most_replicates:

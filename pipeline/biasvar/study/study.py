@@ -18,9 +18,27 @@ from biasvar.study.schema import read_models
 
 
 class Study:
-    """A study that has passed every check, from a TOML file or a dict of the same shape.
+    """A study that has passed every check.
 
-    `overrides` maps dotted keys to values, as `--set` does on the command line.
+    Parameters
+    ----------
+    source : path or dict
+        A TOML file, or a dict of the same shape.
+    overrides : dict, optional
+        Values by dotted key, as `--set` gives them on the command line.
+
+    Examples
+    --------
+    >>> study = {
+    ...     "data": {
+    ...         "target": "sin(2*pi*x)",
+    ...         "inputs": {"kind": "grid", "low": 0, "high": 1},
+    ...         "noise": {"kind": "gaussian", "sd": 0.3},
+    ...     },
+    ...     "grid": {"degree": [1, 3, 9], "sample_size": 20, "replicates": 100},
+    ... }
+    >>> biasvar.Study(study, overrides={"grid.lam": [0, 1]})
+    <biasvar.Study 'study': 6 cells>
     """
 
     def __init__(

@@ -19,9 +19,8 @@ class Builder(Protocol):
     @property
     def takes_any_name(self) -> bool: ...
 
-    @property
-    def certain(self) -> bool:
-        """Whether a parameter that is set is sure to reach the model."""
+    def reaches(self, name: str) -> bool:
+        """Whether setting this parameter is sure to reach the model."""
 
     @property
     def runs_user_code(self) -> bool:
@@ -59,16 +58,17 @@ def _seeds(parameters: Iterable[str]) -> list[str]:
 
 
 class Factory:
-    certain = True
-
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function, self.runs_user_code = function, not isinstance(function, type)
         self._last: Any = None
         self.parameters, self.takes_any_name = list(_arguments(function)), _takes_keywords(function)
         if self.takes_any_name and isinstance(function, type) and hasattr(function, "get_params"):
-            # XGBoost's classes pass most parameters on to their parents, and would ignore a misspelt one.
+            # XGBoost's classes pass most of their parameters on to their parents.
             with suppress(TypeError):
-                self.parameters, self.takes_any_name = list(function().get_params()), False
+                self.parameters = list(function().get_params())
+
+    def reaches(self, name: str) -> bool:
+        return name in self.parameters
 
     def seeds(self, values: dict[str, Any]) -> list[str]:
         return _seeds(self.parameters)
@@ -83,13 +83,16 @@ class Factory:
 class Cloned:
     """An object that follows scikit-learn's rules."""
 
-    certain, takes_any_name, runs_user_code = True, False, False
+    runs_user_code = False
 
     def __init__(self, instance: Any) -> None:
         from sklearn.base import clone
 
         self._clone, self._template = clone, clone(instance)
-        self.parameters = list(self._template.get_params())
+        self.parameters, self.takes_any_name = list(self._template.get_params()), _takes_keywords(type(instance))
+
+    def reaches(self, name: str) -> bool:
+        return name in self.parameters or not self.takes_any_name
 
     def seeds(self, values: dict[str, Any]) -> list[str]:
         return _seeds(self.build(values).get_params())
@@ -112,23 +115,31 @@ class Rebuilt:
             instance.get_params() if hasattr(instance, "get_params") else getattr(instance, "__dict__", {})
         )
         self.parameters = list(known)
-        self._arguments, self._changes = {}, {}
-        self.certain = False
+        self._arguments: dict[str, Any] = {}
+        self._changes: dict[str, Any] = {}
+        self._rebuilds = False
         # A constructor that cannot be read or called again leaves the object to be copied.
         with suppress(TypeError, ValueError, KeyError):
             self._arguments = {name: known[name] for name in _arguments(type(instance))}
             if not _takes_keywords(type(instance)):
-                self._changes = self._set_by_hand(train)
-                self.certain = True
+                self._usual = _snapshot(self._new({}))
+                self._changes, self._rebuilds = self._set_by_hand(train), True
+
+    def reaches(self, name: str) -> bool:
+        return self._rebuilds and name in self._arguments
 
     def seeds(self, values: dict[str, Any]) -> list[str]:
         return _seeds(self.parameters)
 
     def build(self, values: dict[str, Any]) -> Any:
         values = copy.deepcopy(values)
-        if self.certain:
+        if self._rebuilds:
             estimator = self._new({name: values.pop(name) for name in self._arguments.keys() & values.keys()})
-            getattr(estimator, "__dict__", {}).update(copy.deepcopy(self._changes))
+            built = _snapshot(estimator) if self._changes else {}
+            for name, value in self._changes.items():
+                # What the constructor derives from the new values wins.
+                if built.get(name) == self._usual.get(name):
+                    vars(estimator)[name] = _without_fitted_state(copy.deepcopy(value))
         else:
             estimator = _without_fitted_state(copy.deepcopy(self._instance))
         if values and hasattr(estimator, "set_params"):
@@ -145,7 +156,9 @@ class Rebuilt:
         """The attributes in which the instance differs from a new one, but for those that fitting sets."""
         new = self._new({})
         before, own = _snapshot(new), _snapshot(self._instance)
-        differing = {name for name in own if own[name] != before.get(name)} - self._arguments.keys()
+        # What differs between two new instances is drawn by the constructor.
+        drawn = {name for name in before if before[name] != self._usual.get(name)}
+        differing = {name for name in own if own[name] != before.get(name)} - self._arguments.keys() - drawn
         if differing and train:
             train(new)
             differing -= {name for name, after in _snapshot(new).items() if after != before.get(name)}

@@ -147,9 +147,13 @@ class EstimatorLearner:
                 train(estimator)
         return estimator, predict
 
+    def reaches(self, name: str) -> bool:
+        """Whether a parameter is sure to reach the model. This is known after the first fit."""
+        return self._builder is not None and self._builder.reaches(name)
+
     @property
-    def parameters_are_certain(self) -> bool:
-        return self._builder is not None and self._builder.certain
+    def wraps_a_model(self) -> bool:
+        return parts.is_estimator(self._source) and parts.is_composite(self._source)
 
     def _maker(self, cell: int, train: Callable[[Any], None]) -> Maker:
         if self._builder is None:
@@ -178,9 +182,8 @@ class EstimatorLearner:
         except Exception as error:
             values = ", ".join(f"{name}={_shown(value)}" for name, value in self.cells[cell].items())
             cause = f"{type(error).__name__}: {' '.join(str(error).split())}"
-            model = "The estimator" if self._setup.name is None else f"The model {self._setup.name}"
             place = f"sample size {sample.size}, replicate {sample.replicates[0] % REDRAW}"
-            text = f"{model} failed at {', '.join(filter(None, [values, place]))}, with {cause}"
+            text = f"{self._setup.title} failed at {', '.join(filter(None, [values, place]))}, with {cause}"
             raise EstimatorError(text, values, cause) from error
 
 

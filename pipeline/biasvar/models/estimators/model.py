@@ -1,5 +1,6 @@
 """The [model] table for a scikit-learn regressor by name, or for a user's own estimator."""
 
+import difflib
 import inspect
 import threading
 import warnings
@@ -154,7 +155,9 @@ class EstimatorModel(Model):
         for i, (key, name) in enumerate(used):
             # An axis may put another step into a pipeline, whose parameters only a fit can check.
             in_swept_step = any(name.startswith(f"{other}__") for _, other in used)
-            if name not in builder.parameters and not builder.takes_any_name and not in_swept_step:
+            # One that takes any name would ignore a misspelt one.
+            taken = builder.takes_any_name and not difflib.get_close_matches(name, builder.parameters, cutoff=0.9)
+            if name not in builder.parameters and not taken and not in_swept_step:
                 reason = f"names {name!r}, which is not a parameter of {title}"
                 raise SettingError(key, f"{reason}. {suggest(name, builder.parameters)}")
             if name in [other for _, other in used[:i]]:

@@ -40,7 +40,7 @@ def try_out(learner: EstimatorLearner, setup: Setup, sample: Sample, labels: Arr
     found = {cell: predictions(cell) for cell in cells}
     if not _alike([found[cells[-1]], predictions(cells[-1])]):
         warnings.warn(
-            f"{'The estimator' if setup.name is None else f'The model {setup.name}'} gives other "
+            f"{setup.title} gives other "
             "predictions when "
             "the same fit is repeated, so this study is not reproducible and cannot be verified or extended. "
             "Let it take a `random_state` argument, and seed all its randomness from that.",
@@ -48,12 +48,14 @@ def try_out(learner: EstimatorLearner, setup: Setup, sample: Sample, labels: Arr
             2,
         )
     for axis, line in zip(setup.axes, lines, strict=False):
-        if len(line) > 1 and not learner.parameters_are_certain and _alike([found[cell] for cell in line]):
-            raise SettingError(
-                "model.estimator",
-                f"gives the same predictions for every value of {axis.label}, and cannot be built again from "
-                "its attributes. Pass its class, or a function that builds it from that parameter.",
+        if len(line) > 1 and not learner.reaches(axis.label) and _alike([found[cell] for cell in line]):
+            text = (
+                f"gives the same predictions for every value of {axis.label}, which may never reach its model. "
+                "Pass its class, or a function that builds it from that parameter."
             )
+            if learner.wraps_a_model:
+                raise SettingError("model.estimator", text)
+            warnings.warn(f"{setup.title} {text}", BiasvarWarning, 2)
 
 
 def _alike(predictions: Sequence[Array]) -> bool:
