@@ -119,6 +119,8 @@ def _scale(ds: xr.Dataset, name: str) -> xr.DataArray:
         return xr.DataArray(1.0)
     if "term" in values.dims or name == "weight_norm":
         error = ds["weight_norm"].fillna(0)
+    elif name.startswith("degrees_of_freedom"):
+        error = xr.ones_like(error)
     elif name == "curve_mean":
         error = error**0.5
     elif name == "integration_error":

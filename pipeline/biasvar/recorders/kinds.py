@@ -6,7 +6,17 @@ from typing import Annotated, Any
 
 from pydantic import Field, create_model
 
-from biasvar.recorders import coefficients, curves, health, integration, noiseless, squared, theory
+from biasvar.recorders import (
+    coefficients,
+    curves,
+    freedom,
+    health,
+    integration,
+    noiseless,
+    sources,
+    squared,
+    theory,
+)
 from biasvar.recorders.loss import Loss
 from biasvar.recorders.recorder import Recorder, Variable
 from biasvar.settings.section import Section, Whole
@@ -18,6 +28,8 @@ RECORDERS: list[type[Recorder]] = [
     curves.Curves,
     coefficients.Coefficients,
     noiseless.NoiselessVariance,
+    sources.VarianceSources,
+    freedom.DegreesOfFreedom,
     integration.IntegrationErrors,
     theory.Theory,
 ]

@@ -5,17 +5,22 @@ from dataclasses import replace
 import numpy as np
 
 from biasvar.recorders.moments import Summary
-from biasvar.recorders.recorder import Batch, Estimates, Load, Measurements, Recorder, Variable
+from biasvar.recorders.recorder import Batch, Estimates, Load, Measurements, Variable
+from biasvar.recorders.refits import ByRefitting
+from biasvar.recorders.subject import Subject
 
 _UNDEFINED = "fits to the noiseless labels failed, although those to the noisy ones did not"
 
 
-class NoiselessVariance(Recorder):
-    key, setting = "variance_sources", (bool, False)
+class NoiselessVariance(ByRefitting):
     variables = {
         "variance_design": Variable("variance that noiseless labels would leave", undefined=_UNDEFINED),
         "variance_noise": Variable("variance due to label noise", undefined=_UNDEFINED),
     }
+
+    @classmethod
+    def applies(cls, subject: Subject) -> bool:
+        return subject.keep.get(cls.key) is True
 
     def check(self) -> None:
         self.require_simulation("the noiseless truth")
