@@ -2,6 +2,7 @@
 
 from biasvar.analysis.choice import at_optimal_lam, best
 from biasvar.analysis.descent import double_descent
+from biasvar.analysis.ensemble import ensemble
 from biasvar.analysis.models import model
 from biasvar.analysis.paired import difference, rank
 from biasvar.analysis.replicates import half_mse, quantiles, running
@@ -11,6 +12,7 @@ __all__ = [
     "best",
     "difference",
     "double_descent",
+    "ensemble",
     "half_mse",
     "model",
     "quantiles",
