@@ -40,9 +40,27 @@ def frame():
     ("inputs", "options", "formula"),
     [
         (["dose", "site"], {}, {"dose": "dose", "site=north": "site[T.north]", "site=west": "site[T.west]"}),
-        (["zip", "smoker", "day"], {"categorical": ["zip"]}, {"zip=10001": "C(zip)[T.10001]", "zip=90210": "C(zip)[T.90210]", "smoker": "smoker[T.True]", "day": "days"}),
+        (
+            ["zip", "smoker", "day"],
+            {"categorical": ["zip"]},
+            {
+                "zip=10001": "C(zip)[T.10001]",
+                "zip=90210": "C(zip)[T.90210]",
+                "smoker": "smoker[T.True]",
+                "day": "days",
+            },
+        ),
         (["site"], {"degree": 3}, {"site=north": "site[T.north]", "site=west": "site[T.west]"}),
-        (["site", "dose"], {"degree": 2}, {"site=north": "site[T.north]", "site=west": "site[T.west]", "dose": "dose", "dose^2": "I(dose ** 2)"}),
+        (
+            ["site", "dose"],
+            {"degree": 2},
+            {
+                "site=north": "site[T.north]",
+                "site=west": "site[T.west]",
+                "dose": "dose",
+                "dose^2": "I(dose ** 2)",
+            },
+        ),
         (
             ["dose", "site"],
             {"degree": 2, "basis": {"kind": "polynomial", "interactions": True}},
@@ -66,12 +84,16 @@ def test_coefficients_and_standard_errors_agree_with_statsmodels(frame, inputs, 
         assert fitted.terms == ["intercept", *formula]
         np.testing.assert_allclose(fitted.coef, expected.params[names], rtol=1e-7)
         np.testing.assert_allclose(fitted.coef_se, expected.bse[names], rtol=1e-7)
-        np.testing.assert_allclose(fitted.predict(frame[frame.columns[::-1]]), expected.fittedvalues, rtol=1e-7)
+        np.testing.assert_allclose(
+            fitted.predict(frame[frame.columns[::-1]]), expected.fittedvalues, rtol=1e-7
+        )
 
 
 @pytest.mark.parametrize("basis", ["legendre", "chebyshev"])
 def test_an_orthogonal_basis_keeps_a_category_as_0_and_1(frame, basis):
-    fits = [biasvar.fit(frame[["dose", "site"]], frame.y, degree=2, basis=own) for own in ("polynomial", basis)]
+    fits = [
+        biasvar.fit(frame[["dose", "site"]], frame.y, degree=2, basis=own) for own in ("polynomial", basis)
+    ]
     np.testing.assert_allclose(fits[0].coef[2:4], fits[1].coef[2:4])
     assert fits[1].terms[2:4] == ["site=north", "site=west"]
 
@@ -82,7 +104,10 @@ def test_names_win_over_positions():
     for fitted in (biasvar.fit(rows, y), biasvar.fit(rows.to_numpy(), y), biasvar.select(rows, y).model):
         np.testing.assert_allclose(fitted.predict(rows[["x2", "x1"]]), y)
     with pytest.warns(biasvar.BiasvarWarning, match="position"):
-        assert biasvar.fit(rows[::-1], y).coef.tolist() == biasvar.fit(rows[::-1].to_numpy(), y.to_numpy()).coef.tolist()
+        assert (
+            biasvar.fit(rows[::-1], y).coef.tolist()
+            == biasvar.fit(rows[::-1].to_numpy(), y.to_numpy()).coef.tolist()
+        )
 
 
 def on_table(rows, model, x=("dose", "site"), size=30, **data):
@@ -104,7 +129,9 @@ def test_a_pipeline_gets_columns_by_name_and_a_bare_estimator_the_encoding(frame
     pipeline = make_pipeline(picks, LinearRegression())
     models = {"pipeline": pipeline, "bare": LinearRegression(), "name": "LinearRegression", "own": {}}
     rows = {"pandas": frame, "polars": pl.from_pandas(frame), "file": "t.csv"}[form]
-    with pytest.warns(biasvar.BiasvarWarning, match=r"LinearRegression\(\) takes only numbers.*site") as caught:
+    with pytest.warns(
+        biasvar.BiasvarWarning, match=r"LinearRegression\(\) takes only numbers.*site"
+    ) as caught:
         ds = biasvar.run(on_table(rows, models), store="s.zarr")
     assert len(caught) == 1
     expected = by_hand(ds, frame, pipeline, ["dose", "site"])
@@ -158,10 +185,15 @@ def test_gaps_reach_an_estimator_that_takes_them_and_dropped_rows_are_counted(cl
     result = cli("run", write(document), "-o", "s.zarr", "--workers", 0)
     assert "77 rows, 1 input(s), 3 more rows dropped" in result.out
     ds = biasvar.load("s.zarr")
-    expected = by_hand(ds, frame.dropna(subset="y"), HistGradientBoostingRegressor(**boosting["params"]), ["dose"])
+    expected = by_hand(
+        ds, frame.dropna(subset="y"), HistGradientBoostingRegressor(**boosting["params"]), ["dose"]
+    )
     np.testing.assert_allclose(ds.replicate_test_error.sel(replicate=1).item(), expected)
     assert cli("verify", "s.zarr", "--full", "--workers", 0).status == 0
-    for models, message in (({"own": {}}, "cannot take the table's missing"), ({"r": {"estimator": "Ridge"}}, "NaN")):
+    for models, message in (
+        ({"own": {}}, "cannot take the table's missing"),
+        ({"r": {"estimator": "Ridge"}}, "NaN"),
+    ):
         result = cli("run", write(document | {"models": models}))
         assert (result.status, message in result.err) == (2, True)
     assert cli("fit", "t.csv", "--y", "y", "--x", "dose", "--na=-99", "--missing", "keep").status == 2
@@ -188,7 +220,9 @@ def test_standardising_in_a_simulation_does_what_fit_does_on_the_same_interval(b
         return
     draw = biasvar.replay(ds, replicate=2)
     fitted = biasvar.fit(draw.x, draw.y, degree=3, lam=2, standardize=True)
-    np.testing.assert_allclose(ds.replicate_risk[..., 2].item(), np.mean((fitted.predict(test.x) - test.truth) ** 2))
+    np.testing.assert_allclose(
+        ds.replicate_risk[..., 2].item(), np.mean((fitted.predict(test.x) - test.truth) ** 2)
+    )
 
 
 def test_predictions_come_back_with_categories_and_dates_as_text(cli, frame):

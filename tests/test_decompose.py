@@ -32,14 +32,27 @@ def test_one_call_makes_every_choice_and_the_summary_gives_its_numbers():
     assert ds.expected_error.dims == ("sample_size",)
     assert (ds.sample_size.values.tolist(), ds.n_replicates.max()) == ([12, 25, 50, 100], 10)
     text, whole, half = words(biasvar.summary(ds)), ds.sel(sample_size=100), ds.sel(sample_size=50)
-    assert f"With 100 training rows, the mean squared error on new data is {with_error(whole.expected_error.item(), whole.expected_error_se.item())}" in text
+    assert (
+        "With 100 training rows, the mean squared error on new data is "
+        f"{with_error(whole.expected_error.item(), whole.expected_error_se.item())}" in text
+    )
     assert "measured at 50, not 100" in text
-    assert f"{with_error(half.variance.item(), half.variance_se.item())} ({(half.variance / half.expected_error).item():.0%}) is variance" in text
-    assert all(part in text for part in ("More data", "Averaging could help", "Another model", "the table being a sample"))
+    assert (
+        f"{with_error(half.variance.item(), half.variance_se.item())} "
+        f"({(half.variance / half.expected_error).item():.0%}) is variance" in text
+    )
+    assert all(
+        part in text
+        for part in ("More data", "Averaging could help", "Another model", "the table being a sample")
+    )
 
 
 def test_the_advice_differs_where_the_models_do():
-    models = {"line": Ridge(), "constant": {"axes": {"degree": 0}}, "knn": {"estimator": KNeighborsRegressor, "axes": {"n_neighbors": [1]}}}
+    models = {
+        "line": Ridge(),
+        "constant": {"axes": {"degree": 0}},
+        "knn": {"estimator": KNeighborsRegressor, "axes": {"n_neighbors": [1]}},
+    }
     text = words(biasvar.summary(biasvar.decompose(models, X, Y)))
     assert "line is better than every other" in text
     assert "Averaging would help little" in text
@@ -47,27 +60,41 @@ def test_the_advice_differs_where_the_models_do():
 
 def test_own_test_rows_replace_the_folds():
     ds = biasvar.decompose("Ridge", X[:40], Y[:40], test=(X[40:], Y[40:]), axes={"alpha": [1, 10]})
-    assert (ds.sample_size.values.tolist(), ds.n_replicates.max(), ds.block_size.sum()) == ([10, 20, 40], 50, 85)
+    assert (ds.sample_size.values.tolist(), ds.n_replicates.max(), ds.block_size.sum()) == (
+        [10, 20, 40],
+        50,
+        85,
+    )
     expected = np.mean((Ridge(10).fit(X[:40], Y[:40]).predict(X[40:]) - Y[40:]) ** 2)
     np.testing.assert_allclose(ds.expected_error.sel(alpha=10, sample_size=40), expected)
 
 
 def test_sizes_that_are_too_small_for_a_model_are_left_out_unless_they_were_asked_for():
     with pytest.warns(biasvar.BiasvarWarning, match="Sample sizes below 50 are left out.*n_neighbors"):
-        assert biasvar.decompose(KNeighborsRegressor(30), X, Y, replicates=4).sample_size.values.tolist() == [50, 100]
+        assert biasvar.decompose(KNeighborsRegressor(30), X, Y, replicates=4).sample_size.values.tolist() == [
+            50,
+            100,
+        ]
     for model, sizes in ((KNeighborsRegressor(30), [10, 50]), (KNeighborsRegressor(-1), None)):
         with pytest.raises(biasvar.InputError, match="n_neighbors"):
             biasvar.decompose(model, X, Y, sample_size=sizes)
 
 
 def test_it_stores_extends_verifies_and_runs_on_dask():
-    models, options = {"tree": DecisionTreeRegressor(max_depth=3)}, {"sample_size": [10, 40], "groups": np.arange(125) // 2}
+    models, options = (
+        {"tree": DecisionTreeRegressor(max_depth=3)},
+        {"sample_size": [10, 40], "groups": np.arange(125) // 2},
+    )
     biasvar.decompose(models, X, Y, store="s.zarr", replicates=4, **options)
     before, more = checkpoints("s.zarr"), models | {"ridge": {"axes": {"lam": 1}}}
     biasvar.decompose(more, X, Y, store="s.zarr", replicates=4, **options)
     assert before < checkpoints("s.zarr")
     ds = biasvar.decompose(more, X, Y, store="s.zarr", **options)
-    assert ds.digest == biasvar.load("s.zarr").digest == biasvar.decompose(more, X, Y, workers=2, **options).digest
+    assert (
+        ds.digest
+        == biasvar.load("s.zarr").digest
+        == biasvar.decompose(more, X, Y, workers=2, **options).digest
+    )
     for full in (False, True):
         assert biasvar.verify("s.zarr", study=more, full=full).status == "identical"
     assert not biasvar.verify("s.zarr", study={"tree": DecisionTreeRegressor(max_depth=2)}).ok
@@ -97,7 +124,9 @@ def test_it_says_early_that_it_will_take_long_and_shows_progress(monkeypatch, ca
 
 def test_a_notebook_gets_the_same_words_as_html_and_names_stay_text():
     name = "<b>$x$ & y</b>"
-    ds = biasvar.decompose({name: {}, "b": {"axes": {"degree": 0}}}, X, pd.Series(Y, name="<i>y</i>"), replicates=4)
+    ds = biasvar.decompose(
+        {name: {}, "b": {"axes": {"degree": 0}}}, X, pd.Series(Y, name="<i>y</i>"), replicates=4
+    )
     text = biasvar.summary(ds)
     page = BeautifulSoup(text._repr_html_(), "html.parser")
     assert (page.find("b"), page.find("i"), repr(text)) == (None, None, str(text))
@@ -108,8 +137,13 @@ def test_a_notebook_gets_the_same_words_as_html_and_names_stay_text():
 def test_a_simulation_has_a_summary_too():
     ds = biasvar.run(study(sample_size=[12, 24, 48], vary={"data.noise.sd": [0.1, 0.3]}))
     text = words(biasvar.summary(ds))
-    assert ("With data.noise.sd 0.1" in text, "noise, which no model can predict, is 0.09" in text) == (True, True)
-    assert "With 24 training points" in words(biasvar.summary(ds.sel(sample_size=24, data_noise_sd=0.1, lam=0)))
+    assert ("With data.noise.sd 0.1" in text, "noise, which no model can predict, is 0.09" in text) == (
+        True,
+        True,
+    )
+    assert "With 24 training points" in words(
+        biasvar.summary(ds.sel(sample_size=24, data_noise_sd=0.1, lam=0))
+    )
 
 
 @pytest.fixture
@@ -120,9 +154,27 @@ def file():
 
 
 def test_the_command_compares_three_usual_models_on_numbers_and_categories(cli, file):
-    result = cli("decompose", file, "--y", "y", "-o", "s.zarr", "--sample-size", "20,40", "--replicates", 4, "--folds", 2, "--workers", 0)
+    result = cli(
+        "decompose",
+        file,
+        "--y",
+        "y",
+        "-o",
+        "s.zarr",
+        "--sample-size",
+        "20,40",
+        "--replicates",
+        4,
+        "--folds",
+        2,
+        "--workers",
+        0,
+    )
     ds = biasvar.load("s.zarr")
-    assert (ds.model.values.tolist(), ds.input.values.tolist()) == (["constant", "ridge", "boosting"], ["a", "site"])
+    assert (ds.model.values.tolist(), ds.input.values.tolist()) == (
+        ["constant", "ridge", "boosting"],
+        ["a", "site"],
+    )
     assert biasvar.summary(ds) in result.out
     assert ds.expected_error.sel(candidate="ridge(lam=1)", sample_size=40) < 0.4
     Path("again.toml").write_text(to_toml(json.loads(ds.study)))
@@ -132,11 +184,25 @@ def test_the_command_compares_three_usual_models_on_numbers_and_categories(cli, 
 
 
 def test_the_command_gives_what_the_function_gives(cli, file):
-    options = ["--y", "y", "--model", "Ridge", "--seed", 3, "--resample", "bootstrap", "--set", "models.Ridge.axes.alpha=[1, 2]"]
+    options = [
+        "--y",
+        "y",
+        "--model",
+        "Ridge",
+        "--seed",
+        3,
+        "--resample",
+        "bootstrap",
+        "--set",
+        "models.Ridge.axes.alpha=[1, 2]",
+    ]
     assert "× 5 folds" in cli("decompose", file, *options, "--dry-run").out
     assert list(Path().iterdir()) == [Path(file)]
     assert cli("decompose", file, *options, "-o", "s.zarr", "--workers", 0).status == 0
-    frame, models = pd.read_csv(file, float_precision="round_trip"), {"Ridge": {"estimator": "Ridge", "axes": {"alpha": [1, 2]}}}
+    frame, models = (
+        pd.read_csv(file, float_precision="round_trip"),
+        {"Ridge": {"estimator": "Ridge", "axes": {"alpha": [1, 2]}}},
+    )
     ds = biasvar.decompose(models, frame[["a", "site"]], frame.y, seed=3, resample="bootstrap")
     np.testing.assert_array_equal(biasvar.load("s.zarr").variance, ds.variance)
 

@@ -34,9 +34,13 @@ def test_a_docstring_has_every_parameter_and_an_example_that_runs(name, store):
     sections = dict(re.findall(r"^(\w+)\n-+\n(.*?)(?=^\w+\n-+\n|\Z)", text, re.DOTALL | re.MULTILINE))
     assert sections.keys() >= {"Parameters", "Examples", *(["Returns"] * (name != "biasvar.Study"))}
     entries = re.findall(r"^\**(\w[\w, ]*)", sections["Parameters"], re.MULTILINE)
-    assert {word.strip() for entry in entries for word in entry.split(",")} == set(inspect.signature(PUBLIC[name]).parameters)
+    assert {word.strip() for entry in entries for word in entry.split(",")} == set(
+        inspect.signature(PUBLIC[name]).parameters
+    )
     shutil.copytree(store, "sine.zarr")
-    example = doctest.DocTestParser().get_doctest(text, {"biasvar": biasvar, "ds": biasvar.load(store)}, name, None, 0)
+    example = doctest.DocTestParser().get_doctest(
+        text, {"biasvar": biasvar, "ds": biasvar.load(store)}, name, None, 0
+    )
     failed, tried = doctest.DocTestRunner().run(example)
     plt.close("all")
     assert (failed, tried > 0) == (0, True)

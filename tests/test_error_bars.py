@@ -71,7 +71,9 @@ def test_a_huge_grid_gets_fewer_blocks_and_the_same_errors(monkeypatch):
     fewer = biasvar.run(study())
     assert (fewer.sizes["block"], fewer.block_size.sum()) == (10, 200)
     np.testing.assert_array_equal(fewer.risk_se, whole.risk_se)
-    np.testing.assert_allclose(fewer.block_error.weighted(fewer.block_size).mean("block"), whole.expected_error)
+    np.testing.assert_allclose(
+        fewer.block_error.weighted(fewer.block_size).mean("block"), whole.expected_error
+    )
 
 
 @pytest.mark.slow
@@ -87,7 +89,11 @@ def test_intervals_in_a_simulation_hold_the_population():
 def test_intervals_on_a_table_hold_the_population(population):
     """Few tables, so each quantity is judged over all learners and both sizes."""
     frame = intervals.on_tables(population, 30, [20, 70], pairs=400, seed=0)
-    found = intervals.scores(frame[~frame.nearly_equal], ["quantity", "rows", "learner"]).groupby("quantity").mean()
+    found = (
+        intervals.scores(frame[~frame.nearly_equal], ["quantity", "rows", "learner"])
+        .groupby("quantity")
+        .mean()
+    )
     assert (found.coverage >= 0.88).all()
     assert found.sem_coverage["expected_error"] < 0.7
     assert found.width["expected_error"] <= 1.7
@@ -112,7 +118,9 @@ def test_two_of_four_signs_show_the_known_share_of_the_variance(resample, ratios
         data = {"table": pd.DataFrame({"x": range(4), "y": y}), "y": "y", "resample": resample}
         document = {"data": data, "test": {"table": pd.DataFrame({"x": [0, 1], "y": 0.0})}, "seed": positive}
         models = {"mean": {"axes": {"degree": 0}}, "product": Product}
-        ds = biasvar.run(document | {"models": models, "grid": {"sample_size": 2, "replicates": 400}}).squeeze()
+        ds = biasvar.run(
+            document | {"models": models, "grid": {"sample_size": 2, "replicates": 400}}
+        ).squeeze()
         chance = math.comb(4, positive) / 16
         total, squares = total + chance * ds.variance.values, squares + (chance * ds.variance_sem.values) ** 2
     assert (abs(total - np.multiply(ratios, [1 / 2, 1])) <= 4 * np.sqrt(squares) + 1e-12).all()
@@ -137,7 +145,9 @@ def replayed_errors(ds, x, y, size, folds):
 
 @pytest.mark.parametrize("resample", ["disjoint", "subsample"])
 def test_folds_and_pairs_follow_from_plain_fits(table, resample):
-    ds = biasvar.decompose(KNeighborsRegressor(3), *table, folds=3, replicates=6, sample_size=[14, 15], resample=resample)
+    ds = biasvar.decompose(
+        KNeighborsRegressor(3), *table, folds=3, replicates=6, sample_size=[14, 15], resample=resample
+    )
     errors, cell = replayed_errors(ds, *table, 14, 3), ds.sel(sample_size=14)
     np.testing.assert_allclose(cell.replicate_test_error, (errors**2).mean(axis=1))
     np.testing.assert_allclose(np.sort(cell.block_error), np.sort((errors**2).mean(axis=0)))
@@ -147,30 +157,50 @@ def test_folds_and_pairs_follow_from_plain_fits(table, resample):
         np.testing.assert_allclose(cell.variance, errors.var(axis=0, ddof=1).mean())
         return
     a, b = errors[::2], errors[1::2]
-    for name, values in {"variance": (a - b) ** 2 / 2, "bias2_plus_noise": a * b, "expected_error": (a * a + b * b) / 2}.items():
+    for name, values in {
+        "variance": (a - b) ** 2 / 2,
+        "bias2_plus_noise": a * b,
+        "expected_error": (a * a + b * b) / 2,
+    }.items():
         by_pair = values.mean(axis=1)
-        np.testing.assert_allclose([cell[name], cell[f"{name}_sem"]], [by_pair.mean(), by_pair.std(ddof=1) / 3**0.5])
+        np.testing.assert_allclose(
+            [cell[name], cell[f"{name}_sem"]], [by_pair.mean(), by_pair.std(ddof=1) / 3**0.5]
+        )
     # The smallest pool has 28 rows, so two sets of 15 must share some.
     assert ds.overlap.values.tolist() == ds.variance.isnull().values.tolist() == [False, True]
     assert ds.expected_error_se.notnull().all()
 
 
 def test_rank_agrees_with_difference_and_finds_the_ties(table):
-    models = {"a": {"axes": {"lam": [1, 1.01]}}, "constant": {"axes": {"degree": 0}}, "knn": KNeighborsRegressor(1)}
-    ds = biasvar.decompose(models, *intervals.POPULATIONS["plain"].draw(np.random.default_rng(1), 200), sample_size=[40, 80])
+    models = {
+        "a": {"axes": {"lam": [1, 1.01]}},
+        "constant": {"axes": {"degree": 0}},
+        "knn": KNeighborsRegressor(1),
+    }
+    ds = biasvar.decompose(
+        models, *intervals.POPULATIONS["plain"].draw(np.random.default_rng(1), 200), sample_size=[40, 80]
+    )
     ranked, best = analysis.rank(ds), analysis.best(ds).candidate
     for size in (40, 80):
         winner = best.sel(sample_size=size).item()
         for candidate in ds.candidate.values:
             own = ranked.sel(candidate=candidate, sample_size=size)
-            gap = analysis.difference(ds, {"candidate": candidate}, {"candidate": winner}).sel(sample_size=size)
-            np.testing.assert_allclose([own.difference, own.difference_se], [gap.difference, gap.difference_se], atol=1e-12)
+            gap = analysis.difference(ds, {"candidate": candidate}, {"candidate": winner}).sel(
+                sample_size=size
+            )
+            np.testing.assert_allclose(
+                [own.difference, own.difference_se], [gap.difference, gap.difference_se], atol=1e-12
+            )
             assert own.tied == (gap.difference <= 2 * gap.difference_se)
     assert not ranked.tied.sel(candidate=["constant(degree=0)", "knn"]).any()
 
 
 def test_no_summary_names_a_winner_that_it_cannot_tell_from_the_runner_up(cli):
-    models = {"one": {"axes": {"degree": 3}}, "same": {"basis": "legendre", "axes": {"degree": 3}}, "line": {}}
+    models = {
+        "one": {"axes": {"degree": 3}},
+        "same": {"basis": "legendre", "axes": {"degree": 3}},
+        "line": {},
+    }
     document = study(sample_size=40) | {"models": models, "grid": {"sample_size": 40, "replicates": 30}}
     shown = cli("run", write(document), "-o", "s.zarr").out
     ds = biasvar.load("s.zarr")
@@ -182,9 +212,14 @@ def test_no_summary_names_a_winner_that_it_cannot_tell_from_the_runner_up(cli):
 
 
 def test_a_small_test_set_and_a_dominating_row_get_warnings():
-    assert "only 50 test points" in cautions(biasvar.run(linear_study(3, test={"size": 50}, degree=1)))[0].text
+    assert (
+        "only 50 test points" in cautions(biasvar.run(linear_study(3, test={"size": 50}, degree=1)))[0].text
+    )
     x, y = intervals.POPULATIONS["plain"].draw(np.random.default_rng(0), 300)
     quiet = biasvar.decompose({"line": {}}, x, y, sample_size=100)
     y[7] += 25
     loud = biasvar.decompose({"line": {}}, x, y, sample_size=100)
-    assert ["dominate the error" in " ".join(own.text for own in cautions(ds)) for ds in (quiet, loud)] == [False, True]
+    assert ["dominate the error" in " ".join(own.text for own in cautions(ds)) for ds in (quiet, loud)] == [
+        False,
+        True,
+    ]

@@ -150,7 +150,9 @@ def test_a_keras_like_wrapper_gets_new_weights_of_the_swept_size_in_each_replica
 @pytest.mark.parametrize("kind", [XGBRegressor, LGBMRegressor])
 @pytest.mark.parametrize("as_class", [False, True])
 def test_xgboost_and_lightgbm_give_their_own_numbers(kind, as_class):
-    fixed = {"n_estimators": 3, "n_jobs": 1} | ({"min_child_samples": 2, "verbosity": -1} if kind is LGBMRegressor else {})
+    fixed = {"n_estimators": 3, "n_jobs": 1} | (
+        {"min_child_samples": 2, "verbosity": -1} if kind is LGBMRegressor else {}
+    )
     estimator = {"name": kind, "params": fixed} if as_class else kind(**fixed)
     document = on_axes({"estimator": estimator, "axes": {"max_depth": [1, 3]}}, sample_size=40, replicates=3)
     ds = biasvar.run(document)
@@ -239,7 +241,9 @@ def test_one_feature_and_all_features_differ_under_vary(cli):
 def test_a_classifier_on_three_classes_is_refused_and_on_two_it_works():
     quiet = {"noise": {"kind": "gaussian", "sd": 0}, "sample_size": 20}
     for target in ("floor(3*x)", "x"):
-        with pytest.raises(biasvar.InputError, match="is a classifier.*depend on how the classes are numbered"):
+        with pytest.raises(
+            biasvar.InputError, match="is a classifier.*depend on how the classes are numbered"
+        ):
             biasvar.run(on_grid(KNeighborsClassifier(), target=target, **quiet))
     with pytest.raises(biasvar.InputError, match="is a classifier"):
         biasvar.select(X, np.arange(30) % 3, estimator=make_pipeline(KNeighborsClassifier()))
@@ -297,7 +301,9 @@ def test_a_factory_gets_a_seed_that_differs_between_replicates_only():
 
 
 @pytest.mark.parametrize("changes_numbers", [False, True])
-def test_under_another_version_a_store_is_extended_only_if_its_numbers_come_back(monkeypatch, changes_numbers):
+def test_under_another_version_a_store_is_extended_only_if_its_numbers_come_back(
+    monkeypatch, changes_numbers
+):
     biasvar.run(on_grid("Ridge"), store="s.zarr")
     monkeypatch.setattr(sklearn, "__version__", "99.0")
     longer = on_grid("Ridge", replicates=40)
@@ -307,7 +313,9 @@ def test_under_another_version_a_store_is_extended_only_if_its_numbers_come_back
         return
     predict = Ridge.predict
     monkeypatch.setattr(Ridge, "predict", lambda self, x: predict(self, x) + 0.1)
-    with pytest.raises(biasvar.InputError, match="gives other numbers.*scikit-learn .* against 99.0.*--overwrite"):
+    with pytest.raises(
+        biasvar.InputError, match="gives other numbers.*scikit-learn .* against 99.0.*--overwrite"
+    ):
         biasvar.run(longer, store="s.zarr")
     assert biasvar.run(on_grid("Ridge"), store="s.zarr").n_replicates == 6
 
@@ -348,8 +356,12 @@ def test_select_takes_an_estimator_and_agrees_with_scikit_learns_search():
     axes = {"n_neighbors": [1, 3, 9], "weights": ["uniform", "distance"]}
     with warnings.catch_warnings(action="error"):
         found = biasvar.select(x, y, estimator=KNeighborsRegressor(), axes=axes, method="loo")
-    search = GridSearchCV(KNeighborsRegressor(), axes, cv=LeaveOneOut(), scoring="neg_mean_squared_error").fit(x, y)
-    np.testing.assert_allclose(found.scores.held_out_error.values.ravel(), -search.cv_results_["mean_test_score"])
+    search = GridSearchCV(
+        KNeighborsRegressor(), axes, cv=LeaveOneOut(), scoring="neg_mean_squared_error"
+    ).fit(x, y)
+    np.testing.assert_allclose(
+        found.scores.held_out_error.values.ravel(), -search.cv_results_["mean_test_score"]
+    )
     assert found.best == found.one_se == {"inputs": "all"} | search.best_params_
     np.testing.assert_allclose(found.model.predict(X), search.predict(X))
     assert found.model.estimator.get_params() == search.best_estimator_.get_params()
@@ -358,4 +370,6 @@ def test_select_takes_an_estimator_and_agrees_with_scikit_learns_search():
 def test_select_takes_built_in_settings_as_axes():
     found = biasvar.select(X, Y, axes={"penalty": ["ridge", "lasso"], "lam": [0.01, 1], "degree": [2, 5]})
     alone = biasvar.select(X, Y, penalty="lasso", lam=[0.01, 1], degree=[2, 5]).scores.held_out_error
-    np.testing.assert_array_equal(found.scores.held_out_error.sel(penalty="lasso").transpose(*alone.dims), alone)
+    np.testing.assert_array_equal(
+        found.scores.held_out_error.sel(penalty="lasso").transpose(*alone.dims), alone
+    )

@@ -33,8 +33,16 @@ NETWORK = study(
             "variance_design",
             "fits to the noiseless labels failed",
         ),
-        (linear_study(5, degree=5, lam=[1e-300, 1], sample_size=5), "theory_variance", "no closed form applies"),
-        (study(target="1/abs(x - 0.5)**0.25", inputs=GRID, sample_size=4), "curve_truth", "target is not finite"),
+        (
+            linear_study(5, degree=5, lam=[1e-300, 1], sample_size=5),
+            "theory_variance",
+            "no closed form applies",
+        ),
+        (
+            study(target="1/abs(x - 0.5)**0.25", inputs=GRID, sample_size=4),
+            "curve_truth",
+            "target is not finite",
+        ),
     ],
 )
 def test_a_nan_without_a_failed_fit_gets_a_warning(cli, document, variable, reason):
@@ -48,7 +56,9 @@ def test_a_nan_without_a_failed_fit_gets_a_warning(cli, document, variable, reas
 def test_a_network_verifies_under_another_blas_kernel_and_names_what_rounding_decides():
     command("run", write(NETWORK), "-o", "s.zarr", "--workers", 0, env={"OPENBLAS_CORETYPE": "Haswell"})
     for full in ([], ["--full", "--workers", 0]):
-        status, out, _ = command("verify", "s.zarr", "--json", *full, env={"OPENBLAS_CORETYPE": "Sandybridge"})
+        status, out, _ = command(
+            "verify", "s.zarr", "--json", *full, env={"OPENBLAS_CORETYPE": "Sandybridge"}
+        )
         found = json.loads(out)
         assert (status, found["status"]) == (0, "equal to rounding"), out
         assert "6" in found["not_compared"][0]
@@ -67,7 +77,9 @@ def test_changed_code_still_fails_on_such_a_store(monkeypatch, elsewhere, full):
 
 def test_advice_chooses_among_the_models_settings_and_never_the_datas():
     vary = {"data.noise.sd": [0.1, 0.5], "model.solver.epochs": [1, 200]}
-    ds = biasvar.run(study(basis="legendre", solver={"kind": "gd", "step": 0.5}, lam=0, sample_size=40, vary=vary))
+    ds = biasvar.run(
+        study(basis="legendre", solver={"kind": "gd", "step": 0.5}, lam=0, sample_size=40, vary=vary)
+    )
     for sentence, sd in zip(findings.headline(ds), (0.1, 0.5), strict=True):
         condition, verdict = sentence.split(", the expected error is ")
         assert condition.endswith(f"data.noise.sd {sd}")

@@ -19,7 +19,10 @@ from support import GRID, checkpoints, on_axes, study, write
 
 MODELS = {
     "ridge": {"axes": {"lam": [0.1, 1], "degree": {"from": 1, "to": 3}}},
-    "tree": {"estimator": "DecisionTreeRegressor", "axes": {"max_depth": [2, "None"], "max_features": ["sqrt", 1.0]}},
+    "tree": {
+        "estimator": "DecisionTreeRegressor",
+        "axes": {"max_depth": [2, "None"], "max_features": ["sqrt", 1.0]},
+    },
     "kernel": {"basis": {"kind": "kernel", "width": 0.2}, "axes": {"lam": 0.1}},
     "line": {},
 }
@@ -46,16 +49,25 @@ def test_nested_settings_and_whole_kinds_are_axes(cli):
         to_toml(on_axes(None))
         + '[model]\nsolver = { kind = "gd", step = 0.5 }\n[model.axes]\ndegree = 2\n'
         + 'solver.epochs = { from = 1, to = 30, count = 3, scale = "log" }\n'
-        + 'basis = ["legendre", { kind = "gaussian", width = 0.2 }, "network"]\nintercept = ["none", "free"]\n'
+        + (
+            'basis = ["legendre", { kind = "gaussian", width = 0.2 }, '
+            '"network"]\nintercept = ["none", "free"]\n'
+        )
     )
     assert cli("run", "s.toml", "-o", "s.zarr", "--workers", 0).status == 0
     ds = biasvar.load("s.zarr")
     assert ds.solver_epochs.values.tolist() == [1, 5, 30]
     assert ds.basis.values.tolist() == ["legendre", "gaussian(width=0.2)", "network"]
     assert "lam" not in ds.dims
-    assert ds.n_params.sel(degree=2).transpose("basis", "intercept").values.tolist() == [[2, 3], [2, 3], [6, 7]]
+    assert ds.n_params.sel(degree=2).transpose("basis", "intercept").values.tolist() == [
+        [2, 3],
+        [2, 3],
+        [6, 7],
+    ]
     solver = {"kind": "gd", "step": 0.5, "epochs": 5}
-    alone = biasvar.run(study(basis="network", intercept="free", solver=solver, degree=2, lam=0, replicates=6))
+    alone = biasvar.run(
+        study(basis="network", intercept="free", solver=solver, degree=2, lam=0, replicates=6)
+    )
     assert ds.risk.sel(basis="network", intercept="free", solver_epochs=5).item() == alone.risk.item()
     assert cli("verify", "s.zarr", "--full", "--workers", 0).status == 0
 
@@ -160,25 +172,48 @@ def test_a_lone_model_can_be_joined_by_others(computed):
     ("change", "message"),
     [
         ({"tree": None}, "the model tree, which this study lacks"),
-        ({"ridge": {"axes": {"lam": [0.1], "degree": [1, 2, 3]}}}, r"models.ridge.axes.lam = \[0.1, 1.0\], not \[0.1\]"),
-        ({"kernel": {"basis": {"kind": "kernel", "width": 0.3}, "axes": {"lam": 0.1}}}, "models.kernel.basis.width = 0.2"),
-        ({"tree": MODELS["tree"] | {"axes": {"max_depth": [2, "None"], "max_features": ["sqrt", 1]}}}, r"lacks \[1.0\]"),
+        (
+            {"ridge": {"axes": {"lam": [0.1], "degree": [1, 2, 3]}}},
+            r"models.ridge.axes.lam = \[0.1, 1.0\], not \[0.1\]",
+        ),
+        (
+            {"kernel": {"basis": {"kind": "kernel", "width": 0.3}, "axes": {"lam": 0.1}}},
+            "models.kernel.basis.width = 0.2",
+        ),
+        (
+            {"tree": MODELS["tree"] | {"axes": {"max_depth": [2, "None"], "max_features": ["sqrt", 1]}}},
+            r"lacks \[1.0\]",
+        ),
     ],
 )
 def test_a_change_that_would_lose_a_models_results_is_refused(change, message):
     biasvar.run(joint(), store="s.zarr")
     with pytest.raises(biasvar.InputError, match=message):
-        biasvar.run(joint({name: own for name, own in (MODELS | change).items() if own is not None}), store="s.zarr")
+        biasvar.run(
+            joint({name: own for name, own in (MODELS | change).items() if own is not None}), store="s.zarr"
+        )
 
 
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        (joint(MODELS | {"knn": {"estimator": "KNeighborsRegressor", "axes": {"n_neighbors": [1, 9]}}}), "models.knn.estimator refuses n_neighbors=9 on 8"),
-        (joint({"t": {"estimator": "DecisionTreeRegressor", "axes": {"max_features": ["sqrt", "half"]}}}), "models.t.estimator refuses max_features='half'"),
-        (joint({"t": {"estimator": "DecisionTreeRegressor", "axes": {"depth": [1]}}}), "models.t.axes.depth names 'depth'"),
+        (
+            joint(MODELS | {"knn": {"estimator": "KNeighborsRegressor", "axes": {"n_neighbors": [1, 9]}}}),
+            "models.knn.estimator refuses n_neighbors=9 on 8",
+        ),
+        (
+            joint({"t": {"estimator": "DecisionTreeRegressor", "axes": {"max_features": ["sqrt", "half"]}}}),
+            "models.t.estimator refuses max_features='half'",
+        ),
+        (
+            joint({"t": {"estimator": "DecisionTreeRegressor", "axes": {"depth": [1]}}}),
+            "models.t.axes.depth names 'depth'",
+        ),
         (joint({"t": {"estimator": "Ridge", "axes": {"random_state": [1]}}}), "is set for each replicate"),
-        (joint({"p": {"axes": {"penalty": ["ridge", "laso"]}}}), "models.p.axes.penalty has no kind 'laso'. Did you mean lasso"),
+        (
+            joint({"p": {"axes": {"penalty": ["ridge", "laso"]}}}),
+            "models.p.axes.penalty has no kind 'laso'. Did you mean lasso",
+        ),
         (joint({"p": {"axes": {"degree": [-1]}}}), "models.p.axes.degree must be at least 0"),
         (joint({"p": {"axes": {"degree": [1.5]}}}), "models.p.axes.degree takes whole numbers"),
         (joint({"p": {"axes": {"lamda": [1]}}}), "models.p.axes.lamda is not a setting"),
@@ -207,7 +242,9 @@ class Fragile(KNeighborsRegressor):
 @pytest.mark.parametrize("remedy", [{}, {"fragile": Fragile(3)}])
 def test_a_model_that_fails_later_is_named_and_the_others_work_is_kept(computed, remedy):
     fragile = {"fragile": {"estimator": Fragile(), "axes": {"n_neighbors": [1, 2]}}}
-    with pytest.raises(biasvar.StoppedError, match="model fragile failed at n_neighbors=2, sample size 12.*too many"):
+    with pytest.raises(
+        biasvar.StoppedError, match="model fragile failed at n_neighbors=2, sample size 12.*too many"
+    ):
         biasvar.run(joint(MODELS | fragile), store="s.zarr")
     computed.clear()
     ds = biasvar.run(joint(MODELS | remedy), store="s.zarr")
@@ -229,7 +266,9 @@ def test_commands_and_analyses_work_along_candidate(cli):
     assert [float(row["risk"]) for row in rows] == ds.risk.values.ravel().tolist()
     assert (rows[-1]["candidate"], rows[-1]["model"]) == ("'=cmd|x(degree=0)", "'=cmd|x")
     gap = analysis.difference(ds, {"candidate": "line"}, {"candidate": "kernel(lam=0.1)"})
-    np.testing.assert_allclose(gap.difference, ds.risk.sel(candidate="line") - ds.risk.sel(candidate="kernel(lam=0.1)"))
+    np.testing.assert_allclose(
+        gap.difference, ds.risk.sel(candidate="line") - ds.risk.sel(candidate="kernel(lam=0.1)")
+    )
     tree = analysis.model(ds, "tree")
     gap = analysis.difference(tree, {"max_depth": None}, {"max_depth": 2})
     np.testing.assert_allclose(gap.difference, tree.risk.diff("max_depth").squeeze("max_depth"))

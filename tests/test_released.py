@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,7 +22,9 @@ def stores(in_scratch_folder):
 
 
 def test_the_released_program_runs_unchanged():
-    done = subprocess.run([sys.executable, ROOT / "tests" / "released_program.py"], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, ROOT / "tests" / "released_program.py"], capture_output=True, text=True
+    )
     assert done.stdout == "Every released name works.\n", done.stderr
 
 
@@ -55,7 +56,9 @@ def test_an_unfinished_run_is_resumed(cli):
 
 
 @pytest.mark.parametrize("full", [[], ["--full", "--workers", 0]])
-@pytest.mark.parametrize(("name", "fault"), [("wrong-tikhonov", "a Tikhonov matrix"), ("wrong-lasso", "free intercept")])
+@pytest.mark.parametrize(
+    ("name", "fault"), [("wrong-tikhonov", "a Tikhonov matrix"), ("wrong-lasso", "free intercept")]
+)
 def test_a_store_with_a_corrected_number_loads_and_says_what_to_do(cli, name, fault, full):
     store = f"{name}.zarr"
     wrong, checked = biasvar.load(store), cli("verify", store, *full)
@@ -76,7 +79,10 @@ def test_a_stored_study_keeps_a_row_counter_as_its_input(cli):
     """Naming the inputs gives the store that the release wrote without them."""
     rows = np.c_[np.arange(40), np.random.default_rng(0).normal(size=(40, 2))]
     np.savetxt("t.csv", rows, "%.6g", ",", header="row.names,a,y", comments="")
-    document = {"data": {"file": "t.csv", "y": "y"}, "grid": {"degree": 1, "sample_size": 10, "replicates": 4}}
+    document = {
+        "data": {"file": "t.csv", "y": "y"},
+        "grid": {"degree": 1, "sample_size": 10, "replicates": 4},
+    }
     run = ["run", write(document), "-o", "s.zarr"]
     assert cli(*run, "--set", 'data.x=["row.names", "a"]').status == 0
     result = cli(*run, "--set", "grid.replicates=8")

@@ -33,10 +33,17 @@ class Witness:
 @st.composite
 def tables(draw):
     """Groups of uneven size and times with ties, in shuffled rows. With both, groups follow each other."""
-    rng, structure = np.random.default_rng(draw(st.integers(0, 2**32))), draw(st.sampled_from(["g", "t", "gt", ""]))
+    rng, structure = (
+        np.random.default_rng(draw(st.integers(0, 2**32))),
+        draw(st.sampled_from(["g", "t", "gt", ""])),
+    )
     groups = np.repeat(np.arange(30), rng.integers(1, 4, 30))
-    times = 4 * groups + rng.integers(0, 4, len(groups)) if "g" in structure else rng.integers(0, 40, len(groups))
-    frame = pd.DataFrame({"g": groups, "t": times, "a": rng.normal(size=len(groups))}).sample(frac=1, random_state=rng)
+    times = (
+        4 * groups + rng.integers(0, 4, len(groups)) if "g" in structure else rng.integers(0, 40, len(groups))
+    )
+    frame = pd.DataFrame({"g": groups, "t": times, "a": rng.normal(size=len(groups))}).sample(
+        frac=1, random_state=rng
+    )
     frame = frame.reset_index(drop=True).assign(n=np.arange(len(frame)), y=rng.normal(size=len(frame)))
     return frame, {key: column for key, column in (("groups", "g"), ("order", "t")) if column in structure}
 
@@ -52,11 +59,17 @@ def assert_apart(frame, roles, train, test):
 
 
 @few
-@given(tables(), st.sampled_from([{"folds": 3}, {"fraction": 0.3}]), st.sampled_from(["disjoint", "subsample", "bootstrap"]))
+@given(
+    tables(),
+    st.sampled_from([{"folds": 3}, {"fraction": 0.3}]),
+    st.sampled_from(["disjoint", "subsample", "bootstrap"]),
+)
 def test_a_study_keeps_groups_whole_and_tests_on_later_rows(table, test, resample):
     (frame, roles), Witness.calls = table, []
     data = {"table": frame, "y": "y", "x": ["n", "a"], "resample": resample} | roles
-    ds = biasvar.run({"data": data, "test": test, "model": Witness(), "grid": {"sample_size": 2, "replicates": 4}})
+    ds = biasvar.run(
+        {"data": data, "test": test, "model": Witness(), "grid": {"sample_size": 2, "replicates": 4}}
+    )
     fitted, tested = {tuple(train) for train, _ in Witness.calls}, []
     for fold in range(test.get("folds", 1)):
         draws = [biasvar.replay(ds, replicate=k, fold=fold) for k in range(4)]
@@ -103,12 +116,16 @@ MODELS = [
 @given(tables(), st.sampled_from(MODELS), st.booleans())
 def test_changing_a_test_row_changes_no_fit_that_is_scored_on_it(table, model, marked):
     frame, roles = table
-    frame = frame.assign(part=np.where(frame.t > frame.t.median(), "test", "train") if not roles else "", b=frame.a**2)
+    frame = frame.assign(
+        part=np.where(frame.t > frame.t.median(), "test", "train") if not roles else "", b=frame.a**2
+    )
     test = {"where": {"part": "test"}} if marked and not roles else {"fraction": 0.3}
 
     def run(rows):
         data = {"table": rows, "y": "y", "x": ["a", "b"]} | roles
-        return biasvar.run({"data": data, "test": test, "model": model, "grid": {"sample_size": 8, "replicates": 3}})
+        return biasvar.run(
+            {"data": data, "test": test, "model": model, "grid": {"sample_size": 8, "replicates": 3}}
+        )
 
     before, changed = run(frame), frame.copy()
     changed.loc[biasvar.replay(before, replicate=0).test_rows.values[0], ["a", "b", "y"]] += 100
@@ -129,7 +146,9 @@ def test_nor_does_it_change_the_choice_or_the_fit_with_own_test_rows(table, basi
         fitted = biasvar.fit(train[["a"]], train.y, degree=2, test=own, **options)
         chosen = biasvar.select(train[["a"]], train.y, degree=[1, 2], test=own, **options)
         squares = (fitted.predict(own[0]) - own[1]) ** 2
-        np.testing.assert_allclose([fitted.test_error, fitted.test_error_sem], [squares.mean(), squares.sem()])
+        np.testing.assert_allclose(
+            [fitted.test_error, fitted.test_error_sem], [squares.mean(), squares.sem()]
+        )
         np.testing.assert_allclose(chosen.test_error, np.mean((chosen.model.predict(own[0]) - own[1]) ** 2))
         found.append((fitted.coef.tolist(), chosen.scores.held_out_error.values.tolist()))
     assert found[0] == found[1]
@@ -151,7 +170,9 @@ def test_with_groups_a_standard_error_counts_groups():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=20), rng.normal(size=20)
     single = biasvar.select(x, y, degree=1, method="loo").scores
-    tenfold = biasvar.select(x.repeat(10), y.repeat(10), degree=1, method="loo", groups=np.arange(20).repeat(10)).scores
+    tenfold = biasvar.select(
+        x.repeat(10), y.repeat(10), degree=1, method="loo", groups=np.arange(20).repeat(10)
+    ).scores
     for name in ("held_out_error", "held_out_error_sem"):
         np.testing.assert_allclose(tenfold[name], single[name])
 
@@ -181,7 +202,9 @@ def test_own_test_rows_give_one_result_from_a_file_a_frame_or_a_column(cli, fram
     ]
     grid = {"degree": 1, "sample_size": 30, "replicates": 2}
     for i, (data, test) in enumerate(ways):
-        ds = biasvar.run({"data": data | {"y": "y", "x": ["a"]}, "test": test, "grid": grid}, store=f"{i}.zarr")
+        ds = biasvar.run(
+            {"data": data | {"y": "y", "x": ["a"]}, "test": test, "grid": grid}, store=f"{i}.zarr"
+        )
         np.testing.assert_allclose(ds.expected_error.item(), fits[0]["test_error"])
     for path in Path().glob("*.csv"):
         path.unlink()

@@ -2,6 +2,7 @@
 
 from biasvar.analysis.choice import at_optimal_lam, best
 from biasvar.analysis.descent import double_descent
+from biasvar.analysis.ensemble import ensemble
 from biasvar.analysis.extrapolation import extrapolate
 from biasvar.analysis.models import model
 from biasvar.analysis.paired import difference, rank
@@ -12,6 +13,7 @@ __all__ = [
     "best",
     "difference",
     "double_descent",
+    "ensemble",
     "extrapolate",
     "half_mse",
     "model",

@@ -31,7 +31,8 @@ def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
     Returns
     -------
     xarray.Dataset
-        The positions `first_minimum`, `peak` and `second_minimum`, and as `NAME_error` the risk there, or for a
+        The positions `first_minimum`, `peak` and `second_minimum`, and as `NAME_error` the risk there, or for
+        a
         table the test error. All are NaN where `found` is false. `used_median` says how a curve was taken.
 
     Examples

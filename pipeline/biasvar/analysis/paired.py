@@ -95,7 +95,8 @@ def rank(ds: xr.Dataset) -> xr.Dataset:
     Returns
     -------
     xarray.Dataset
-        Each cell's `difference` from the best, the paired `difference_se`, and `tied`, which is true where the
+        Each cell's `difference` from the best, the paired `difference_se`, and `tied`, which is true where
+        the
         difference is within two of those. Stores of formats 1 and 2 give only the paired SEM there.
 
     Examples

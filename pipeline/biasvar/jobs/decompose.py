@@ -66,7 +66,8 @@ def decompose(
     loss : str
         "squared".
     sample_size : axis, optional
-        The numbers of training rows, or of groups. By default all that a fold leaves, and up to four halvings.
+        The numbers of training rows, or of groups. By default all that a fold leaves, and up to four
+        halvings.
     replicates : int or stopping rule, optional
         Training sets for each fold; 10 by default, or 50 with `test`.
     folds : int

@@ -89,7 +89,10 @@ class Cloned:
         from sklearn.base import clone
 
         self._clone, self._template = clone, clone(instance)
-        self.parameters, self.takes_any_name = list(self._template.get_params()), _takes_keywords(type(instance))
+        self.parameters, self.takes_any_name = (
+            list(self._template.get_params()),
+            _takes_keywords(type(instance)),
+        )
 
     def reaches(self, name: str) -> bool:
         return name in self.parameters or not self.takes_any_name

@@ -50,7 +50,8 @@ def try_out(learner: EstimatorLearner, setup: Setup, sample: Sample, labels: Arr
     for axis, line in zip(setup.axes, lines, strict=False):
         if len(line) > 1 and not learner.reaches(axis.label) and _alike([found[cell] for cell in line]):
             text = (
-                f"gives the same predictions for every value of {axis.label}, which may never reach its model. "
+                f"gives the same predictions for every value of {axis.label}, "
+                "which may never reach its model. "
                 "Pass its class, or a function that builds it from that parameter."
             )
             if learner.wraps_a_model:
