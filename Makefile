@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test lint gallery bench clean
+.PHONY: run test test-slow lint gallery bench clean
 
 run: .venv/.installed  ## Run the sine study on Dask, and draw its figures
 	$(BIN)/biasvar run workflows/sine.toml -o results/sine.zarr --workers 2 --dask-config dask_config.yaml
@@ -10,7 +10,10 @@ run: .venv/.installed  ## Run the sine study on Dask, and draw its figures
 	@echo "The store is results/sine.zarr. The figures are in results/sine/."
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 2 --dist worksteal
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
+
+test-slow: .venv/.installed-dev
+	$(BIN)/pytest -n 2 --dist worksteal -m slow
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -70,7 +70,7 @@ def test_own_test_rows_replace_the_folds():
 
 
 def test_sizes_that_are_too_small_for_a_model_are_left_out_unless_they_were_asked_for():
-    with pytest.warns(biasvar.BiasvarWarning, match="Sample sizes below 50 are left out.*n_neighbors"):
+    with pytest.warns(biasvar.BiasvarWarning, match=r"Sample sizes below 50 are left out.*n_neighbors"):
         assert biasvar.decompose(KNeighborsRegressor(30), X, Y, replicates=4).sample_size.values.tolist() == [
             50,
             100,

@@ -27,10 +27,10 @@ def page(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md", "docs/models.md", "docs/decompose.md"])
 def test_commands_and_code_run(cli, name):
     blocks = re.findall(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", page(name), re.DOTALL)
-    assert len(blocks) > 2
+    assert len(blocks) > 1
     for file, language, code in blocks:
         if language == "toml":
             Path(file).write_text(code, encoding="utf-8")

@@ -115,7 +115,7 @@ def test_a_parameter_that_vanishes_in_keywords_gets_a_warning():
 
 
 def test_one_that_cannot_be_built_again_is_refused():
-    with pytest.raises(biasvar.InputError, match="same predictions for every value of k.*Pass its class"):
+    with pytest.raises(biasvar.InputError, match=r"same predictions for every value of k.*Pass its class"):
         biasvar.run(on_grid({"name": Forgetful("uniform"), "degree": "k"}, [1, 5]))
 
 
@@ -242,7 +242,7 @@ def test_a_classifier_on_three_classes_is_refused_and_on_two_it_works():
     quiet = {"noise": {"kind": "gaussian", "sd": 0}, "sample_size": 20}
     for target in ("floor(3*x)", "x"):
         with pytest.raises(
-            biasvar.InputError, match="is a classifier.*depend on how the classes are numbered"
+            biasvar.InputError, match=r"is a classifier.*depend on how the classes are numbered"
         ):
             biasvar.run(on_grid(KNeighborsClassifier(), target=target, **quiet))
     with pytest.raises(biasvar.InputError, match="is a classifier"):
@@ -285,7 +285,7 @@ def test_randomness_is_seeded_and_the_callers_generators_are_left_as_they_were(e
 
 
 def test_randomness_that_cannot_be_reached_gets_a_warning():
-    with pytest.warns(biasvar.BiasvarWarning, match="not reproducible.*random_state"):
+    with pytest.warns(biasvar.BiasvarWarning, match=r"not reproducible.*random_state"):
         biasvar.run(on_grid(Jittery(lambda: np.random.default_rng().random())))
 
 
@@ -314,7 +314,7 @@ def test_under_another_version_a_store_is_extended_only_if_its_numbers_come_back
     predict = Ridge.predict
     monkeypatch.setattr(Ridge, "predict", lambda self, x: predict(self, x) + 0.1)
     with pytest.raises(
-        biasvar.InputError, match="gives other numbers.*scikit-learn .* against 99.0.*--overwrite"
+        biasvar.InputError, match=r"gives other numbers.*scikit-learn .* against 99.0.*--overwrite"
     ):
         biasvar.run(longer, store="s.zarr")
     assert biasvar.run(on_grid("Ridge"), store="s.zarr").n_replicates == 6

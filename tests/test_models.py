@@ -243,7 +243,7 @@ class Fragile(KNeighborsRegressor):
 def test_a_model_that_fails_later_is_named_and_the_others_work_is_kept(computed, remedy):
     fragile = {"fragile": {"estimator": Fragile(), "axes": {"n_neighbors": [1, 2]}}}
     with pytest.raises(
-        biasvar.StoppedError, match="model fragile failed at n_neighbors=2, sample size 12.*too many"
+        biasvar.StoppedError, match=r"model fragile failed at n_neighbors=2, sample size 12.*too many"
     ):
         biasvar.run(joint(MODELS | fragile), store="s.zarr")
     computed.clear()

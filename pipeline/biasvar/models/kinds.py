@@ -31,7 +31,8 @@ def read(given: Any, *, table: bool) -> Model:
         return _validated(given, table=table)
     if not isinstance(given["axes"], dict):
         raise SettingError("axes", "must be a table, as in { max_depth = [2, 4] }.")
-    written, settings, kind = dict(by_dotted_key(given["axes"])), given | {"axes": None}, _kind(given)
+    written, settings = dict(by_dotted_key(given["axes"])), given | {"axes": None}
+    kind = _kind(dict.fromkeys(written) | given)
     axes = {}
     for key, values in written.items():
         with within(f"axes.{key}"):

@@ -70,6 +70,11 @@ def summary(ds: xr.Dataset) -> str:
     return Text.of(blocks)
 
 
+def rounded(value: float) -> str:
+    """To three digits, and without an exponent where that is short."""
+    return f"{float(f'{value:.3g}'):.6g}"
+
+
 def _per_cell(name: Any) -> bool:
     return not str(name).startswith(("table_", "curve_truth"))
 
@@ -123,13 +128,10 @@ class _Answers:
         error, whose = float(cell["expected_error"]), f" for {describe(self.ds, lowest)}" * bool(lowest)
         text = (
             f"With {self.amount(self.sizes[-1])}, the mean squared error on new data is "
-            f"{shown(cell, 'expected_error')}{whose}, so a typical miss is about {error**0.5:.3g}."
+            f"{shown(cell, 'expected_error')}{whose}, so a typical miss is about {rounded(error**0.5)}."
         )
         if "table_y" in self.ds and (spread := float(self.ds["table_y"].var(ddof=1))):
-            text += (
-                f" That is {error / spread:.0%} of the variance of y, "
-                "which is about what predicting its mean gives."
-            )
+            text += f" Always predicting the mean would give about {rounded(spread)}."
         if len(self.standing.rivals):
             text += (
                 " This is the lowest estimate, "
@@ -194,7 +196,7 @@ class _Answers:
         others = self.ds["variance"].size // len(self.sizes) - len(names)
         return (
             f"{opening} these are too close to tell apart: {listed(names, 4)}."
-            + f" The other {others:,} {'is' if others == 1 else 'are'} worse, or failed." * bool(others)
+            + " The rest are clearly worse, or failed." * bool(others)
         )
 
     def _table(self) -> Rows:
@@ -260,8 +262,8 @@ class _Answers:
         now, then = float(self.at(self.standing.lowest)["expected_error"]), float(ahead["expected_error"])
         verdict = "would help" if then < (1 - SMALL_SHARE / 2) * now else "would help little"
         return (
-            f"More data {verdict}. {text} With {MORE * self.sizes[-1]:,} it should be about {then:.3g}, "
-            f"and between {float(ahead['low']):.3g} and {float(ahead['high']):.3g}."
+            f"More data {verdict}. {text} With {MORE * self.sizes[-1]:,} it should be about {rounded(then)}, "
+            f"and between {rounded(float(ahead['low']))} and {rounded(float(ahead['high']))}."
         )
 
     def _averaging(self) -> str:
