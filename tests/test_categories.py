@@ -155,7 +155,7 @@ def test_an_estimator_gets_the_users_types_from_a_frame_and_an_array_from_plain_
     frame, inputs = frame.astype({"site": "category"}), ["dose", "site", "zip", "smoker", "day"]
     ds = biasvar.run(on_table(frame, {"spy": Spy}, inputs))
     expected = frame.iloc[biasvar.replay(ds, replicate=3).row.values][inputs].reset_index(drop=True)
-    pd.testing.assert_frame_equal(seen[-1], expected)
+    pd.testing.assert_frame_equal([x for x in seen if len(x) == 30][-1], expected)
     frame.to_csv("t.csv", index=False)
     biasvar.run(on_table("t.csv", {"spy": Spy}, ["dose", "zip"]))
     assert type(seen[-1]) is np.ndarray

@@ -119,7 +119,7 @@ def test_two_of_four_signs_show_the_known_share_of_the_variance(resample, ratios
         document = {"data": data, "test": {"table": pd.DataFrame({"x": [0, 1], "y": 0.0})}, "seed": positive}
         models = {"mean": {"axes": {"degree": 0}}, "product": Product}
         ds = biasvar.run(
-            document | {"models": models, "grid": {"sample_size": 2, "replicates": 400}}
+            document | {"models": models, "grid": {"sample_size": 2, "replicates": 800}}
         ).squeeze()
         chance = math.comb(4, positive) / 16
         total, squares = total + chance * ds.variance.values, squares + (chance * ds.variance_sem.values) ** 2

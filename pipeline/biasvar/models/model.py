@@ -96,7 +96,7 @@ class Model(Section):
     def cost(self, setup: Setup) -> Cost: ...
 
     def inputs(self, table: Table, axes: tuple[Axis, ...]) -> Inputs:
-        """How the model gets a table's columns."""
+        """How the model gets a table's columns. It may try some forms out on these rows."""
         indicators = encoding.indicators(table.columns)
         return Inputs(list(indicators.names), indicators.category_of, indicators.apply)
 

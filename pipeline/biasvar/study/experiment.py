@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from biasvar.data.table_settings import TableTest
 import hashlib
 import json
 from dataclasses import dataclass, replace
@@ -100,7 +101,9 @@ class Experiment:
     def inputs(self) -> Inputs:
         if self.table is None:
             return Inputs.numeric(len(self.source.interval.low))
-        return self.model.inputs(self.table, self.axes)
+        assert isinstance(self.settings.test, TableTest)
+        first = table_sources.splits(self.table, self.settings.test, self.settings.seed)[0]
+        return self.model.inputs(self.table.rows(first.train), self.axes)
 
     @cached_property
     def sources(self) -> list[Simulation] | list[Resampling]:
