@@ -10,6 +10,7 @@ from biasvar.analysis.cells import (
     grid_dims,
     kept,
     loss_name,
+    loss_of,
     median_label,
     name_cells,
     number,
@@ -26,6 +27,8 @@ from biasvar.study.stored import settings_of, table_of
 
 MOST_LINES = 10
 
+MANY_UNDECIDED = 0.25
+
 FEW_TEST_POINTS = 100
 """Below this many, 95% intervals were seen to hold the truth less often than they should."""
 
@@ -36,7 +39,16 @@ class Caution(NamedTuple):
 
 
 def cautions(ds: xr.Dataset) -> list[Caution]:
-    checks = (_failures, undefined_values, _heavy_tails, _numerics, _shortfall, _test_set, _resampling)
+    checks = (
+        _failures,
+        undefined_values,
+        _heavy_tails,
+        _numerics,
+        _shortfall,
+        _classes,
+        _test_set,
+        _resampling,
+    )
     return [caution for check in checks for caution in check(ds)]
 
 
@@ -60,7 +72,7 @@ def _failures(ds: xr.Dataset) -> list[Caution]:
 
 def undefined_values(ds: xr.Dataset) -> list[Caution]:
     """Every NaN that `n_failed` and `overlap` do not explain."""
-    variables, found = kinds.variables(settings_of(ds).loss), []
+    variables, found = kinds.variables(settings_of(ds).loss.kind), []
     suspects = [
         name for name, own in variables.items() if own.undefined and name in ds and ds[name].isnull().any()
     ]
@@ -135,6 +147,35 @@ def _shortfall(ds: xr.Dataset) -> list[Caution]:
         for reason, mask in groups.items()
         if mask.any()
     ]
+
+
+def _classes(ds: xr.Dataset) -> list[Caution]:
+    found = []
+    if "floored" in ds and (mask := ds["floored"] > 0).any():
+        text = (
+            f"In {_cells(mask)} the true class sometimes gets a probability below the floor (floored, up to "
+            f"{100 * float(ds['floored'].max()):.2g}% of the time). "
+            "There the floor decides that part of the log loss and of "
+            'its split. Use loss = "brier", or a model that gives no zeros.'
+        )
+        found.append(Caution(text, name_cells(ds, mask)))
+    if "undecided" in ds and (mask := (ds["undecided"] > MANY_UNDECIDED) & ds["variance"].notnull()).any():
+        text = (
+            f"In {_cells(mask)} more replicates could overturn the majority vote at over "
+            f"{MANY_UNDECIDED:.0%} of the test "
+            "points (undecided). The split's standard errors allow for that only roughly. "
+            "Run more replicates."
+        )
+        found.append(Caution(text, name_cells(ds, mask)))
+    if "table_y" in ds and not loss_of(ds).quadratic:
+        text = (
+            "Under this loss the split holds given this table: all training sets come from it, "
+            "so the part that is due to "
+            "variance is understated, and its error bar does not cover that. "
+            "The Brier score has no such bias."
+        )
+        found.append(Caution(text, []))
+    return found
 
 
 def _test_set(ds: xr.Dataset) -> list[Caution]:

@@ -12,6 +12,8 @@ import numpy as np
 import xarray as xr
 
 from biasvar.errors import InputError
+from biasvar.recorders.kinds import LOSSES
+from biasvar.recorders.loss import Loss
 from biasvar.recorders.uncertainty import Sampling
 from biasvar.settings.axes import Axis, as_text, is_number
 from biasvar.settings.objects import hold
@@ -65,6 +67,22 @@ def choice_dims(ds: xr.Dataset) -> list[str]:
     """What a user can choose: those, and the model's settings under [vary]. The data are not a choice."""
     varied = {dim for dim, axis in axes_of(ds).items() if axis.key.startswith("model.")}
     return [dim for dim in grid_dims(ds) if dim in varied or dim in model_dims(ds)]
+
+
+def loss_of(ds: xr.Dataset) -> type[Loss]:
+    return LOSSES[settings_of(ds).loss.kind if "study" in ds.attrs else "squared"]
+
+
+def part_names(ds: xr.Dataset) -> dict[str, str]:
+    """The variables that add up to the expected error, with what they are called under the result's loss."""
+    words = loss_of(ds).words
+    names = {
+        "bias2": words.bias,
+        "bias2_plus_noise": words.bias_plus_noise,
+        "variance": words.variance,
+        "noise": "noise",
+    }
+    return {name: word for name, word in names.items() if name in ds}
 
 
 def error_of(ds: xr.Dataset, name: str) -> xr.DataArray | None:

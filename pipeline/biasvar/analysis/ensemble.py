@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import prepared
+from biasvar.analysis.cells import loss_of, prepared
 from biasvar.errors import InputError
 
 _NEEDED = ("variance_seed", "variance_seed_sem", "ensemble_limit_sem")
@@ -54,6 +54,11 @@ def ensemble(ds: xr.Dataset, members: float | Iterable[float] = (1, 10)) -> xr.D
     [0.0, 0.0, 0.0]
     """
     ds = prepared(ds)
+    if not loss_of(ds).quadratic:
+        raise InputError(
+            "An ensemble's error is exact only for squared error and the Brier score. "
+            'Run the study with loss = "brier".'
+        )
     if lacking := [name for name in _NEEDED if name not in ds]:
         raise InputError(
             f'This result lacks {lacking[0]}. Run the study with keep.variance_sources = "nested".'

@@ -7,7 +7,6 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis.cells import (
-    bias_name,
     choice_dims,
     describe,
     error_of,
@@ -16,8 +15,10 @@ from biasvar.analysis.cells import (
     is_numeric,
     label,
     loss_name,
+    loss_of,
     median_label,
     model_dims,
+    part_names,
     sampling_of,
     slices,
     with_error,
@@ -27,7 +28,7 @@ from biasvar.analysis.models import each_model
 from biasvar.analysis.paired import rank
 from biasvar.data.laws import SimulatedData, SimulatedTest
 from biasvar.data.table_settings import TableData, TableTest
-from biasvar.settings.wording import in_words
+from biasvar.settings.wording import in_words, shortened
 from biasvar.study.stored import settings_of
 
 MOST_LINES = 10
@@ -46,6 +47,9 @@ def setting(ds: xr.Dataset) -> dict[str, str]:
         lines["Data"], tested = f"{target}; inputs {inputs}; noise {noise}", f"{test.size:,} test points"
     elif isinstance(data, TableData) and isinstance(test, TableTest):
         lines["Data"], tested = _table(ds, data), _test_rows(ds, data, test)
+    if "classes" in ds.attrs:
+        labels = [shortened(str(label), 20) for label in json.loads(ds.attrs["classes"])]
+        lines["Loss"] = f"{in_words(settings.loss)}, on {len(labels)} classes: {listed(labels, 6)}"
     varied = [key.removeprefix("model.") for key in settings.vary]
     for contender in settings.contenders:
         lines["Model" if contender.name is None else f"Model {contender.name}"] = contender.describe(varied)
@@ -177,16 +181,13 @@ def shown(cell: xr.Dataset, name: str) -> str:
 
 
 def shares(cell: xr.Dataset) -> str:
-    names = {
-        bias_name(cell): "bias²" if "bias2" in cell else "bias² and noise together",
-        "variance": "variance",
-        "noise": "noise",
-    }
-    error = float(cell["expected_error"])
+    """An unbiased estimate of a part that cannot be negative may still be, and is then shown as 0%."""
+    error, limits = (
+        float(cell["expected_error"]),
+        (0, 1) if loss_of(cell).answer != "class" else (-np.inf, np.inf),
+    )
     return ", ".join(
-        f"{np.clip(float(cell[name]) / error, 0, 1):.0%} {word}"
-        for name, word in names.items()
-        if name in cell
+        f"{np.clip(float(cell[name]) / error, *limits):.0%} {word}" for name, word in part_names(cell).items()
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import independent, kept, prepared, sampling_of
+from biasvar.analysis.cells import independent, kept, loss_of, prepared, sampling_of
 from biasvar.errors import InputError
 
 
@@ -65,6 +65,8 @@ def half_mse(ds: xr.Dataset, *, h: float | Sequence[float] = 0.5) -> xr.Dataset:
     """
     ds = prepared(ds)
     _require_share("h", h)
+    if not loss_of(ds).quadratic:
+        raise InputError("half_mse is for squared errors. Use train_error and test_error as they are.")
     weight = xr.DataArray(h, {"h": h}, ("h",) if np.ndim(h) else ())
     train, test = ds["train_error"] / 2, ds["test_error"] / 2
     train_sem, test_sem = ds["train_error_sem"] / 2, ds["test_error_sem"] / 2

@@ -266,7 +266,11 @@ def _decompose(own: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="a scikit-learn estimator; repeats (default: a constant, ridge and gradient boosting)",
     )
-    own.add_argument("--loss", metavar="NAME", help="default: squared")
+    own.add_argument(
+        "--loss",
+        metavar="NAME",
+        help="squared, or for classes brier, log or zero_one (default: what suits y and the models)",
+    )
     own.add_argument("--folds", type=int, metavar="K", help="so that every row is tested once (default 5)")
     own.add_argument(
         "--resample",

@@ -14,10 +14,11 @@ from biasvar.data.table import Table
 from biasvar.data.table_settings import TableData
 from biasvar.errors import InputError
 from biasvar.jobs import forecast
-from biasvar.jobs.decompose import ORIGIN, completed, with_workable_sizes
+from biasvar.jobs.decompose import ORIGIN, completed, loss_kind, with_loss, with_workable_sizes
 from biasvar.jobs.run import run_plan
+from biasvar.models.setup import Answer
 from biasvar.report.summary import summary
-from biasvar.settings.document import Document, assign, parse_assignment
+from biasvar.settings.document import Document, assign, parse_assignment, parse_value
 from biasvar.settings.section import naming
 from biasvar.study.plan import Plan
 
@@ -26,11 +27,15 @@ BINNED_ROWS = 2000
 
 
 def decompose(arguments: Namespace) -> int:
-    table, changes = (
-        reading.table(arguments, default_categories=True),
-        dict(map(parse_assignment, arguments.set)),
+    changes = dict(map(parse_assignment, arguments.set))
+    named = {name: {"estimator": name} for name in arguments.model or ()}
+    table, loss = with_loss(
+        lambda labels: reading.table(arguments, default_categories=True, labels=labels),
+        # The usual models follow the loss, so only y decides it then.
+        {"models": named or {"any": {}}},
+        arguments.loss and parse_value(arguments.loss),
     )
-    study = _study(arguments, table)
+    study = _study(arguments, table) | {"models": named or _usual_models(table, loss_kind(loss).answer)}
     sizes = arguments.sample_size and [
         own
         for text in arguments.sample_size
@@ -39,7 +44,7 @@ def decompose(arguments: Namespace) -> int:
     for key in changes:
         if key.split(".")[0] in ("data", "test"):
             raise InputError(f"--set cannot change {key} here. Use the command's own options for the table.")
-    study = completed(study, table, arguments.loss, sizes, arguments.replicates)
+    study = completed(study, table, loss, sizes, arguments.replicates)
     with naming(ORIGIN):
         for key, value in changes.items():
             study = assign(study, key, value)
@@ -78,19 +83,22 @@ def _study(arguments: Namespace, table: Table) -> Document:
         "seed": arguments.seed,
         "data": data | {"file": str(arguments.file), "resample": arguments.resample},
         "test": test,
-        "models": {name: {"estimator": name} for name in arguments.model or ()} or _usual_models(table),
     }
 
 
-def _usual_models(table: Table) -> Document:
+def _usual_models(table: Table, answer: Answer) -> Document:
     gaps = bool(np.isnan(table.x).any())
     models: Document = {}
     if gaps:
         terminal.say("The constant and ridge are left out, since they cannot take missing values.")
+    elif answer == "log probabilities":
+        linear = {"estimator": "LogisticRegression", "standardize": True}
+        models = {"constant": {"estimator": "DummyClassifier"}, "logistic": linear}
     else:
         models = {"constant": {"axes": {"degree": 0}}, "ridge": {"standardize": True, "axes": {"lam": 1}}}
     if gaps or importlib.util.find_spec("sklearn"):
         binned = gaps or len(table.y) >= BINNED_ROWS
-        return models | {"boosting": {"estimator": f"{'Hist' * binned}GradientBoostingRegressor"}}
+        kind = "Regressor" if answer == "number" else "Classifier"
+        return models | {"boosting": {"estimator": f"{'Hist' * binned}GradientBoosting{kind}"}}
     terminal.say("Gradient boosting is left out, since scikit-learn is not installed.")
     return models

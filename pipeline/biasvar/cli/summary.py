@@ -12,15 +12,16 @@ from biasvar.analysis import best, findings, rank
 from biasvar.analysis.cautions import cautions
 from biasvar.analysis.cells import (
     axes_of,
-    bias_name,
     describe,
     grid_dims,
     independent,
     kept,
     label,
+    loss_of,
     median_label,
     model_dims,
     number,
+    part_names,
     slices,
     with_error,
 )
@@ -84,12 +85,14 @@ def show_csv(ds: xr.Dataset) -> None:
 
 
 def _columns(ds: xr.Dataset) -> dict[str, str]:
-    names = {
-        bias_name(ds): "bias²" if "bias2" in ds else "bias² + noise",
-        "variance": "variance",
-        "noise": "noise",
-    }
-    return {name: word for name, word in names.items() if name in ds} | {"expected_error": "expected error"}
+    loss = loss_of(ds)
+    if loss.answer == "number":
+        return part_names(ds) | {"expected_error": "expected error"}
+    return (
+        part_names(ds)
+        | {"expected_error": loss.words.error}
+        | ({} if loss.answer == "class" else {"error_rate": "error rate"})
+    )
 
 
 def _values(cell: xr.Dataset, names: dict[str, str]) -> list[str]:

@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, model_validator
 
 from biasvar.arrays import Array, Function
-from biasvar.data import simulation
+from biasvar.data import class_laws, simulation
 from biasvar.data.samples import Interval
+from biasvar.data.streams import Stream, generator
 from biasvar.settings import formula
 from biasvar.settings.objects import PythonObject
 from biasvar.settings.section import Kind, NotNegative, Positive, Section, SettingError, Whole, one_of
@@ -122,6 +123,12 @@ class StudentNoise(Noise):
         return lambda rng, shape: rng.standard_t(self.df, shape), self.df / (self.df - 2), "scale"
 
 
+class RandomClass(Kind):
+    """The target gives the class probabilities, so there is nothing more to set."""
+
+    noun = "noise"
+
+
 class LinearTarget(Kind):
     noun = "target"
     coefficients: list[float] | None = None
@@ -143,13 +150,23 @@ class LinearTarget(Kind):
 
 
 INPUTS: dict[str, type[Inputs]] = {"uniform": UniformInputs, "grid": GridInputs, "gaussian": GaussianInputs}
-NOISES: dict[str, type[Noise]] = {"gaussian": GaussianNoise, "uniform": UniformNoise, "student": StudentNoise}
+NOISES: dict[str, type[Noise | RandomClass]] = {
+    "gaussian": GaussianNoise,
+    "uniform": UniformNoise,
+    "student": StudentNoise,
+    "bernoulli": RandomClass,
+    "categorical": RandomClass,
+}
 TARGETS: dict[str, type[Kind]] = {"linear": LinearTarget, "python": PythonObject}
 
 AnyInputs = SerializeAsAny[Annotated[Inputs, BeforeValidator(one_of(INPUTS))]]
 
 
-def _target(given: Any) -> str | Kind:
+def _target(given: Any) -> str | list[str] | Kind:
+    if isinstance(given, list):
+        if len(given) < 2:
+            raise SettingError("", "needs a formula for each of at least two classes.")
+        return [formula.check_formula(text) for text in given]
     if callable(given):
         given = PythonObject.table(given)
     return (
@@ -161,11 +178,24 @@ def _target(given: Any) -> str | Kind:
 
 class SimulatedData(Section):
     noun = "simulated data"
-    target: SerializeAsAny[Annotated[str | LinearTarget | PythonObject, PlainValidator(_target)]]
+    target: SerializeAsAny[Annotated[str | list[str] | LinearTarget | PythonObject, PlainValidator(_target)]]
     inputs: AnyInputs
-    noise: SerializeAsAny[Annotated[Noise, BeforeValidator(one_of(NOISES))]]
+    noise: SerializeAsAny[Annotated[Noise | RandomClass, PlainValidator(one_of(NOISES))]]
+
+    @model_validator(mode="after")
+    def _target_suits_noise(self) -> Self:
+        if self.noise.kind == "categorical" and not isinstance(self.target, list | PythonObject):
+            raise SettingError(
+                "target", 'must give a weight for each class, as in ["1", "exp(x)", "exp(-x)"].'
+            )
+        if self.noise.kind != "categorical" and isinstance(self.target, list):
+            raise SettingError(
+                "target", 'is a list, which gives the weights of classes. Set data.noise = "categorical".'
+            )
+        return self
 
     def truth(self, dimension: int) -> Function:
+        assert not isinstance(self.target, list)
         if isinstance(self.target, LinearTarget):
             beta = self.target.beta(dimension)
             return lambda x: x @ beta
@@ -173,26 +203,57 @@ class SimulatedData(Section):
             return partial(self.target.call, "data.target")
         return formula.parse(self.target, dimension, "data.target")
 
-    def source(self, test: "SimulatedTest", seed: int, weights: str | None) -> simulation.Simulation:
+    def _labelling(self, dimension: int) -> tuple[Function, simulation.Noise | simulation.ClassNoise]:
+        """The mean of a numeric label, and how labels are drawn."""
+        if self.noise.kind == "categorical":
+            if isinstance(self.target, PythonObject):
+                weights: Function = partial(self.target.call, "data.target", columns=True)
+            else:
+                assert isinstance(self.target, list)
+                weights = class_laws.from_formulas(self.target, dimension)
+            return lambda x: np.zeros(x.shape[:-1]), simulation.ClassNoise(class_laws.categorical(weights))
+        target = formula.guarded(self.truth(dimension), "data.target")
+        if isinstance(self.noise, Noise):
+            return target, self.noise.build(dimension)
+        return target, simulation.ClassNoise(class_laws.bernoulli(target))
+
+    def source(
+        self, test: "SimulatedTest", seed: int, weights: str | None, *, as_classes: bool
+    ) -> simulation.Simulation:
         inputs, test_inputs = self.inputs.build(), test.inputs.build()
         dimension, test_dimension = len(inputs.interval.low), len(test_inputs.interval.low)
         if test_dimension != dimension:
             reason = f"has dimension {test_dimension}, but data.inputs has {dimension}"
             raise SettingError("test.inputs", f"{reason}. Make them equal.")
-        noise = self.noise.build(dimension)
+        (target, noise), classes = self._labelling(dimension), 0
+        if as_classes and isinstance(noise, simulation.ClassNoise):
+            classes = noise.probabilities(
+                test_inputs.law(generator(seed, Stream.TEST_INPUTS), (1, dimension))
+            ).shape[-1]
+        if as_classes and classes < 2:
+            remedy = 'Set data.noise = "bernoulli" or "categorical", whose target gives two or more classes.'
+            raise SettingError("loss", f"scores classes, but these labels are numbers. {remedy}")
+        if self.noise.kind == "categorical" and not as_classes:
+            remedy = 'Set loss = "brier", "log" or "zero_one".'
+            raise SettingError(
+                "data.noise", f"categorical gives classes, whose codes have no squared error. {remedy}"
+            )
         return simulation.Simulation(
             seed=seed,
-            target=formula.guarded(self.truth(dimension), "data.target"),
+            target=target,
             inputs=inputs,
             noise=noise,
             test_inputs=test_inputs,
             test_size=test.size,
             weights=weight_function(weights, dimension, noise),
             gaussian=self._gaussian_design(test),
+            classes=classes,
         )
 
     def _gaussian_design(self, test: "SimulatedTest") -> simulation.GaussianDesign | None:
         if not (isinstance(self.inputs, GaussianInputs) and isinstance(self.target, LinearTarget)):
+            return None
+        if not isinstance(self.noise, Noise):
             return None
         if isinstance(self.noise.size, str) or test.inputs.model_copy(update={"fixed": False}) != self.inputs:
             return None
@@ -202,7 +263,9 @@ class SimulatedData(Section):
         )
 
 
-def weight_function(text: str | None, dimension: int, noise: simulation.Noise | None) -> Function | None:
+def weight_function(
+    text: str | None, dimension: int, noise: simulation.Noise | simulation.ClassNoise | None
+) -> Function | None:
     key = "model.weights"
     if text is None:
         return None

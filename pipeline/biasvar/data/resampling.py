@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from biasvar.arrays import Array, Index
-from biasvar.data.samples import Holdout, Interval, Sample, redrawn
+from biasvar.data.samples import Holdout, Interval, Sample, one_hot, redrawn
 from biasvar.data.splits import Split
 from biasvar.data.streams import Stream, draw, generator
 
@@ -29,6 +29,8 @@ class Resampling:
     folds: int
     smallest_pool: int
     """Of all the folds. It decides whether pairs can be disjoint."""
+    classes: int = 0
+    """How many there are, if y holds their numbers."""
 
     @cached_property
     def interval(self) -> Interval:
@@ -38,7 +40,8 @@ class Resampling:
     def holdout(self) -> Holdout:
         rows = self.split.test
         groups = None if self.groups is None else self.groups[rows]
-        return Holdout(self.x[rows], self.y[rows], self.y[rows], np.zeros(len(rows)), groups)
+        labels = one_hot(self.y[rows], self.classes).ravel() if self.classes else self.y[rows]
+        return Holdout(self.x[rows], labels, labels, np.zeros(len(rows)), groups)
 
     @property
     def pool(self) -> int:

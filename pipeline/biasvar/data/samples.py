@@ -16,6 +16,11 @@ REDRAW = 2**40
 """Adding a multiple of this to a replicate's number addresses further, independent draws for it."""
 
 
+def one_hot(codes: Array, classes: int) -> Array:
+    """(...) -> (..., class)"""
+    return np.asarray(codes[..., None] == np.arange(classes), float)
+
+
 def redrawn(replicates: range, draw: int) -> range:
     return range(replicates.start + draw * REDRAW, replicates.stop + draw * REDRAW)
 
@@ -27,7 +32,7 @@ class Sample:
     replicates: Index
     """Their numbers, from which a learner takes its own randomness."""
     x: Array  # (replicate | 1, point, input)
-    y: Array  # (replicate, point)
+    y: Array  # (replicate, point); a class is its number, from 0
     weights: Array | None = None  # (replicate | 1, point)
     perturbed: bool = False
     """Asks the learner to disturb its matrices at the level of rounding, to see how many digits hold."""
@@ -49,15 +54,24 @@ class Sample:
 
 @dataclass(frozen=True)
 class Holdout:
-    """The test set. For a table the truth is unknown, and the labels stand in for it."""
+    """The test set. For a table the truth is unknown, and the labels stand in for it.
+
+    With classes, `truth` holds each point's class probabilities and `labels` its 0/1 indicators, flat with
+    the class changing fastest. Predictions are laid out in the same way.
+    """
 
     x: Array  # (point, input)
     truth: Array
     labels: Array
     noise_at: Array
-    """The noise variance at each point."""
+    """The expected squared distance of each point's label from its truth."""
     groups: Index | None = None
     """Points of one group are neighbours, and are not independent of each other."""
+
+    @property
+    def outputs(self) -> int:
+        """The number of classes, or 1 for a numeric label."""
+        return len(self.truth) // len(self.x)
 
     @cached_property
     def noise(self) -> float:
@@ -76,6 +90,11 @@ class Holdout:
             starts = np.flatnonzero(np.diff(self.groups, prepend=-1))
         count = min(MOST_BLOCKS, len(starts))
         return starts[np.arange(count) * len(starts) // count]
+
+    @property
+    def output_starts(self) -> Index:
+        """The same, among the flat outputs of all points."""
+        return self.block_starts * self.outputs
 
     @cached_property
     def block_sizes(self) -> Index:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from biasvar.arrays import Array, Function
-from biasvar.data.samples import Holdout, Interval, Sample, redrawn
+from biasvar.data.samples import Holdout, Interval, Sample, one_hot, redrawn
 from biasvar.data.streams import Stream, draw, generator
 
 Law = Callable[[np.random.Generator, tuple[int, ...]], Array]
@@ -30,11 +30,31 @@ class Noise:
     law_variance: float
     size: Function
 
-    def at(self, x: Array, standard: Array) -> Array:
-        return self.size(x) * standard
+    def labels(self, x: Array, truth: Array, standard: Array) -> Array:
+        return truth + self.size(x) * standard
 
     def variance(self, x: Array) -> Array:
         return self.law_variance * self.size(x) ** 2
+
+
+@dataclass(frozen=True)
+class ClassNoise:
+    """Labels that are drawn from known class probabilities."""
+
+    probabilities: Function
+    """(..., input) -> (..., class)"""
+
+    @staticmethod
+    def law(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+        return rng.random(shape)
+
+    def labels(self, x: Array, truth: Array, standard: Array) -> Array:
+        bounds = np.cumsum(self.probabilities(x)[..., :-1], axis=-1)
+        return np.asarray((standard[..., None] >= bounds).sum(axis=-1), float)
+
+    def variance(self, x: Array) -> Array:
+        """Of a 0/1 label."""
+        return np.asarray((1 - (self.probabilities(x) ** 2).sum(axis=-1)) / 2)
 
 
 @dataclass(frozen=True)
@@ -51,11 +71,13 @@ class Simulation:
     seed: int
     target: Function
     inputs: Inputs
-    noise: Noise
+    noise: Noise | ClassNoise
     test_inputs: Inputs
     test_size: int
     weights: Function | None
     gaussian: GaussianDesign | None = None
+    classes: int = 0
+    """How many there are, if the labels are scored as classes and not as numbers."""
 
     @property
     def interval(self) -> Interval:
@@ -67,7 +89,11 @@ class Simulation:
         x = self.test_inputs.law(generator(self.seed, Stream.TEST_INPUTS), shape)
         standard = self.noise.law(generator(self.seed, Stream.TEST_NOISE), shape[:1])
         truth = self.target(x)
-        return Holdout(x, truth, truth + self.noise.at(x, standard), self.noise.variance(x))
+        labels = self.noise.labels(x, truth, standard)
+        if not (self.classes and isinstance(self.noise, ClassNoise)):
+            return Holdout(x, truth, labels, self.noise.variance(x))
+        indicators = one_hot(labels, self.classes).ravel()
+        return Holdout(x, self.noise.probabilities(x).ravel(), indicators, 2 * self.noise.variance(x))
 
     def sample(self, size: int, replicates: range, *, inputs: int = 0, labels: int = 0) -> Sample:
         """`inputs` and `labels` number further draws of the inputs and of the noise, for the same
@@ -78,5 +104,5 @@ class Simulation:
         else:
             x = draw(self.seed, Stream.INPUTS, shape, redrawn(replicates, inputs), self.inputs.law)
         standard = draw(self.seed, Stream.NOISE, (size,), redrawn(replicates, labels), self.noise.law)
-        y = self.target(x) + self.noise.at(x, standard)
+        y = self.noise.labels(x, self.target(x), standard)
         return Sample(np.array(replicates), x, y, self.weights(x) if self.weights else None)

@@ -13,13 +13,17 @@ from biasvar.data.tables import from_arrays
 from biasvar.data.tables.reading import Missing
 from biasvar.errors import BiasvarWarning
 from biasvar.jobs.run import RefusedError, run_plan, warn_of_gaps
+from biasvar.models.contender import Contender
+from biasvar.recorders.kinds import LOSSES
+from biasvar.recorders.loss import Loss
 from biasvar.runtime.placement import Placement
 from biasvar.runtime.progress import Reporter
 from biasvar.settings.document import Document, assign, plain
-from biasvar.settings.section import naming, validate, within
+from biasvar.settings.section import Section, naming, validate, within
 from biasvar.store.folder import Location
 from biasvar.study import table_sources
 from biasvar.study.plan import Plan
+from biasvar.study.schema import AnyLoss, read_models
 from biasvar.study.study import model_tables
 
 T = TypeVar("T")
@@ -35,7 +39,7 @@ def decompose(
     y: Any,
     *,
     axes: Mapping[str, Any] | None = None,
-    loss: str | None = None,
+    loss: str | Mapping[str, Any] | None = None,
     sample_size: Any = None,
     replicates: int | Mapping[str, Any] | None = None,
     folds: int = 5,
@@ -60,16 +64,18 @@ def decompose(
     x : array, list or data frame
         The inputs, with a row per observation. A frame may hold categories, text, booleans and dates.
     y : array, list or series
-        The number to predict for each row.
+        The number, or the class, to predict for each row.
     axes : dict, optional
         For a single model, the values to try for any of its parameters.
     loss : str
-        "squared".
+        "squared", or for classes "brier", "log" or "zero_one". For a classifier or text labels the default
+        is "brier", or "zero_one" if a model gives no probabilities.
     sample_size : axis, optional
         The numbers of training rows, or of groups. By default all that a fold leaves, and up to four
         halvings.
     replicates : int or stopping rule, optional
-        Training sets for each fold; 10 by default, or 50 with `test`.
+        Training sets for each fold; 10 by default, or 50 with `test`, and four times that under
+        "log" and "zero_one".
     folds : int
         Every row is tested in one of these.
     test : (x, y), optional
@@ -110,7 +116,15 @@ def decompose(
     >>> result["sample_size"].values.tolist()
     [22, 44, 88, 176, 353]
     """
-    table = from_arrays(x, y, groups=groups, order=order, test=test, categorical=categorical, missing=missing)
+    models = model_tables(model, axes)
+    roles: Document = {
+        "groups": groups,
+        "order": order,
+        "test": test,
+        "categorical": categorical,
+        "missing": missing,
+    }
+    table, loss = with_loss(lambda labels: from_arrays(x, y, labels=labels, **roles), models, loss)
     data: Document = {
         "table": FRAME,
         "y": table.response.name,
@@ -123,7 +137,7 @@ def decompose(
         data[key] = given if isinstance(given, str | None) else key
     tested = {"folds": folds} if test is None else {"table": FRAME}
     study = {"name": table.response.name, "seed": seed, "data": data, "test": tested, "keep": keep or {}}
-    study = completed(plain(study) | model_tables(model, axes), table, loss, sample_size, replicates)
+    study = completed(plain(study) | models, table, loss, sample_size, replicates)
     placement, listener = Placement.for_python(client, workers=workers), Reporter(quiet_seconds=2)
     ds = with_workable_sizes(
         lambda plan: run_plan(plan, store, placement, listener, timed=True),
@@ -135,15 +149,44 @@ def decompose(
     return ds
 
 
-def completed(study: Document, table: Table, loss: str | None, sample_size: Any, replicates: Any) -> Document:
+def with_loss(read: Callable[[bool], Table], study: Document, loss: Any) -> tuple[Table, Any]:
+    """The table, and the loss that suits it and the models. `read` is told whether y may be a category."""
+    if loss is not None:
+        return read(loss_kind(loss).answer != "number"), loss
+    table = read(True)
+    with naming(ORIGIN):
+        models = read_models(study, table=True)
+        answers = []
+        for name, model in models.get("models", {"model": models.get("model")}).items():
+            contender = Contender.of(name, model, None, None)
+            with contender.naming():
+                answers.append(model.answers(contender.axes))
+    is_category = table.response.kind == "category"
+    has_text = any(isinstance(level, str) for level in table.response.levels)
+    regressors = [own for own in answers if own == {"number", "class"}]
+    if all("number" in own for own in answers) and not has_text and (regressors or not is_category):
+        return read(False) if is_category else table, "squared"
+    return table, "brier" if all("probabilities" in own for own in answers) else "zero_one"
+
+
+def loss_kind(loss: Any) -> type[Loss]:
+    with naming(ORIGIN):
+        return LOSSES[validate(_LossOnly, plain({"loss": loss})).loss.kind]
+
+
+class _LossOnly(Section):
+    noun = "a study"
+    loss: AnyLoss
+
+
+def completed(study: Document, table: Table, loss: Any, sample_size: Any, replicates: Any) -> Document:
     """The study with its grid, and with the usual values for what the user left open."""
     if replicates is None:
-        replicates = 10 if table.is_test is None else 50
+        # A vote, or a mean of logarithms, needs more fits than a variance does.
+        replicates = (10 if table.is_test is None else 50) * (1 if loss_kind(loss).quadratic else 4)
     if sample_size is None:
         sample_size = _usual_sizes(study, table)
-    return study | dict(
-        plain({"loss": loss or "squared", "grid": {"sample_size": sample_size, "replicates": replicates}})
-    )
+    return study | dict(plain({"loss": loss, "grid": {"sample_size": sample_size, "replicates": replicates}}))
 
 
 def _usual_sizes(study: Document, table: Table) -> list[int]:

@@ -87,6 +87,8 @@ def replay(
     )
     if isinstance(source, Resampling):
         rows = source.rows(cell["sample_size"], replicates)[0]
+        if table is not None:
+            found["y"] = found["y"].copy(data=table.y[rows])
         found = found.assign_coords(row=("point", rows, {"long_name": "row of the table"}))
         found["test_rows"] = (
             "test_point",

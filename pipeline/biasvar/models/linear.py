@@ -109,7 +109,9 @@ class LinearModel(PenalisedModel):
         return self._direct and not self.lams(setup).any()
 
     def linear_smoother(self, setup: Setup) -> LinearLearner | None:
-        usable = self._linear_in_labels and not self.basis.random and not self.standardize
+        usable = (
+            self._linear_in_labels and not setup.classes and not self.basis.random and not self.standardize
+        )
         return self.learner(setup) if usable else None
 
     def leave_one_out_smoother(self, setup: Setup) -> LinearLearner | None:

@@ -13,8 +13,9 @@ from biasvar.data.table import Table
 from biasvar.linalg.family import Family
 from biasvar.models.fits import Fits, Learner
 from biasvar.models.linear_fits import LinearLearner
+from biasvar.models.one_hot import OneHot
 from biasvar.models.scaling import Standardized
-from biasvar.models.setup import Cost, Inputs, Setup
+from biasvar.models.setup import Answer, Cost, Inputs, Setup
 from biasvar.settings import formula
 from biasvar.settings.axes import Axis, dimension_name
 from biasvar.settings.section import Section, SettingError, optional
@@ -89,8 +90,28 @@ class Model(Section):
     @abstractmethod
     def learner(self, setup: Setup) -> Learner: ...
 
-    def standardizing_learner(self, setup: Setup) -> Learner:
-        return Standardized(self.learner, setup)
+    def whole_learner(self, setup: Setup) -> Learner:
+        """The learner with what a study may put around it: scaled inputs, and a fit for each class."""
+        learner = Standardized(self.learner, setup) if self.standardize else self.learner(setup)
+        return OneHot(learner, len(setup.classes), setup.answer) if setup.classes else learner
+
+    def whole_cost(self, setup: Setup) -> Cost:
+        cost, fits = self.cost(setup), setup.outputs
+        # A large design is best factored once for all classes, which needs its replicate to come alone.
+        alone = fits > 1 and setup.sample_size * fits > 1000
+        return cost._replace(
+            fit_seconds=cost.fit_seconds * (1 if alone else fits),
+            predict_seconds=cost.predict_seconds * fits,
+            scratch=cost.scratch * fits,
+            largest_batch=1 if alone else cost.largest_batch,
+        )
+
+    def answers(self, axes: tuple[Axis, ...]) -> set[Answer]:
+        """What it seems able to give.
+
+        Least squares has no probabilities that a logarithm could be taken of.
+        """
+        return {"number", "class", "probabilities"}
 
     @abstractmethod
     def cost(self, setup: Setup) -> Cost: ...
@@ -102,6 +123,13 @@ class Model(Section):
 
     def check(self, setup: Setup) -> None:
         """Refuse settings that are each valid but make no sense together, or with these data."""
+        if setup.answer == "log probabilities":
+            raise SettingError(
+                "model",
+                "fits 0/1 indicators by least squares, "
+                "which gives many probabilities of exactly 0, so its log "
+                'loss would measure the floor. Use loss = "brier", or the estimator LogisticRegression.',
+            )
 
     def check_values(self, setup: Setup, x: Array) -> None:
         """Refuse inputs at which a formula of the model is not finite."""

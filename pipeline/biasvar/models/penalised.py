@@ -123,6 +123,7 @@ class PenalisedModel(Model):
         return self.basis.term_names(self.domain(setup), setup.inputs.names)
 
     def check(self, setup: Setup) -> None:
+        super().check(setup)
         domain = self.domain(setup)
         if not self.basis.has_degree and domain.degrees != (0,):
             raise SettingError(

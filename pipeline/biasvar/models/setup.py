@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from biasvar.data.samples import Interval
 from biasvar.data.table import Column, input_names
 from biasvar.linalg.family import Family
 from biasvar.settings.axes import Axis
+
+Answer = Literal["number", "class", "probabilities", "log probabilities"]
+"""What a loss asks of a fit. A class comes as probabilities of 0 and 1, and a tie as equal shares."""
 
 PASS, CALL = 1e-9, 2e-6
 """Seconds for one element of an array operation, and for one call, on a core of a laptop."""
@@ -55,6 +58,9 @@ class Setup:
     fixed_inputs: bool = False
     ragged: bool = False
     """Whether the number of training points differs between replicates."""
+    classes: tuple[Any, ...] = ()
+    """The user's labels, if a sample's y holds positions among them."""
+    answer: Answer = "number"
     wants_coef: bool = False
     features: tuple[Family, ...] | None = None
     """The model's `shared_features`, if they are built already."""
@@ -66,6 +72,10 @@ class Setup:
     @property
     def title(self) -> str:
         return "The estimator" if self.name is None else f"The model {self.name}"
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) or 1
 
     @property
     def dimension(self) -> int:

@@ -24,7 +24,7 @@ def by_block(
     if scoring.families:
         sums = np.array(list(_projected(moments, holdout, scoring)))
     else:
-        sums = np.array([_summed(_vectors(own), holdout.block_starts) for own in moments])
+        sums = np.array([_summed(_vectors(own), holdout.output_starts) for own in moments])
     distance, spread = sums[:, 0], sums[:, 1]
     total = spread.sum(axis=-1, keepdims=True)
     shares = holdout.block_sizes / len(holdout.x)

@@ -22,6 +22,9 @@ class Coefficients(Recorder):
     def unfit_for(cls, model: Model) -> str | None:
         return None if model.has_coefficients else "cannot be used: an estimator has no basis. Remove it."
 
+    def check(self) -> None:
+        self.require_numbers()
+
     @property
     def _largest(self) -> int:
         return max(self.subject.n_params or [0])

@@ -38,9 +38,13 @@ def _inaccurate(batch: Batch) -> Mask:
         which = np.flatnonzero(fits.suspect.any(axis=(0, 1)))
         columns = int(np.flatnonzero(fits.suspect.any(axis=(0, 2)))[-1]) + 1
         twins = batch.fold.scoring.errors(fits.perturbed(which, columns))
-        pairs = zip(twins, batch.errors, strict=True)
+        # Other losses keep their fits in another space, in which rounding would look larger than it is.
+        pairs = zip(
+            twins, batch.fold.scoring.errors(fits) if batch.fold.setup.classes else batch.errors, strict=True
+        )
         drift = np.array([squared_norms(twin - own[:columns, :, which]) for twin, own in pairs])
         # A risk of zero has no digits to keep, so errors are measured against the labels at least.
-        scale = batch.risk[:, :columns, which] + 1e-8 * (batch.sample.y[which] ** 2).mean(axis=1)
+        labels = 1 if batch.fold.setup.classes else (batch.sample.y[which] ** 2).mean(axis=1)
+        scale = batch.risk[:, :columns, which] + 1e-8 * labels
         inaccurate[:, :columns, which] = ~(4 * drift <= DRIFT_LIMIT**2 * scale)
     return inaccurate & fits.suspect | fits.digits_lost

@@ -7,21 +7,29 @@ from typing import Annotated, Any
 from pydantic import Field, create_model
 
 from biasvar.recorders import (
+    brier,
     coefficients,
     curves,
     freedom,
     health,
     integration,
+    log,
     noiseless,
     sources,
     squared,
     theory,
+    zero_one,
 )
 from biasvar.recorders.loss import Loss
 from biasvar.recorders.recorder import Recorder, Variable
 from biasvar.settings.section import Section, Whole
 
-LOSSES: dict[str, type[Loss]] = {"squared": squared.Squared}
+LOSSES: dict[str, type[Loss]] = {
+    "squared": squared.Squared,
+    "zero_one": zero_one.ZeroOne,
+    "brier": brier.Brier,
+    "log": log.Log,
+}
 
 RECORDERS: list[type[Recorder]] = [
     health.Health,
@@ -38,6 +46,10 @@ RECORDERS: list[type[Recorder]] = [
 
 def variables(loss: str = "squared") -> dict[str, Variable]:
     return reduce(or_, (kind.variables for kind in (LOSSES[loss], *RECORDERS)))
+
+
+def all_variables() -> dict[str, Variable]:
+    return reduce(or_, map(variables, LOSSES))
 
 
 def dimensions() -> dict[str, str]:

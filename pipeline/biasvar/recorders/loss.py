@@ -10,11 +10,14 @@ import numpy as np
 
 from biasvar.arrays import Array, Mask
 from biasvar.data.resampling import Resampling
+from biasvar.data.samples import Sample
 from biasvar.models.fits import Fits
+from biasvar.models.setup import Answer
 from biasvar.recorders.moments import Peak, Spread, Summary
-from biasvar.recorders.recorder import Batch, Estimates, Measurements, Recorder, Variable, with_sem
+from biasvar.recorders.recorder import Batch, Estimates, Measurements, Recorder, Scores, Variable, with_sem
 from biasvar.recorders.subject import Fold
 from biasvar.recorders.uncertainty import Sampling, dominates
+from biasvar.settings.section import Kind
 
 ROUNDING = 1e-18
 """Risks that differ by less than this share of the labels' mean square differ by rounding alone."""
@@ -22,10 +25,18 @@ ROUNDING = 1e-18
 PER_FIT = ("risk", "train_error", "test_error")
 
 
-class Scores(NamedTuple):
-    errors: list[Array]
-    risk: Array  # (row, column, replicate)
-    test_error: Array
+class LossSettings(Kind):
+    noun = "loss"
+
+
+class Words(NamedTuple):
+    """What figures and summaries call things under a loss."""
+
+    error: str
+    bias: str
+    bias_plus_noise: str
+    variance: str
+    explanation: str
 
 
 class Parts(NamedTuple):
@@ -71,8 +82,19 @@ class Loss(Recorder):
         "block_size": "test points in the block",
     }
 
+    settings: ClassVar[type[LossSettings]] = LossSettings
+    answer: ClassVar[Answer]
+    words: ClassVar[Words]
+    quadratic: ClassVar[bool] = False
+    """Whether it is a squared distance. Disjoint pairs and ensembles are exact only then."""
+
+    @cached_property
+    def noise_at(self) -> Array:
+        """The least expected loss that any prediction could have, at each test point."""
+        return self.subject.holdout.noise_at
+
     @abstractmethod
-    def score(self, fold: Fold, fits: Fits) -> Scores: ...
+    def score(self, fold: Fold, sample: Sample, fits: Fits) -> Scores: ...
 
     @abstractmethod
     def reduce_errors(self, errors: Array, row: int, replicates: range) -> Summary:
@@ -82,16 +104,22 @@ class Loss(Recorder):
     def split(self, summary: Summary) -> Parts: ...
 
     def measure(self, batch: Batch) -> Measurements:
-        found = {"risk": batch.risk, "train_error": batch.fits.train_error, "test_error": batch.test_error}
+        found = {name: getattr(batch.scores, name) for name in PER_FIT}
         if batch.failed.any():
             found = {name: np.where(batch.failed, np.nan, values) for name, values in found.items()}
-        return found | {f"errors/{i}": errors for i, errors in enumerate(batch.errors)}
+        return (
+            found | {f"errors/{i}": errors for i, errors in enumerate(batch.errors)} | batch.scores.by_point
+        )
 
     def combine(self, folds: Sequence[Measurements]) -> Measurements:
         """A replicate's errors on all folds are one vector, with a coordinate for each row of the table."""
         found = super().combine([{name: fold[name] for name in PER_FIT} for fold in folds])
         for name in folds[0].keys() - set(PER_FIT):
-            scaled = [fold[name] * share**0.5 for fold, share in zip(folds, self.subject.shares, strict=True)]
+            # Squared distances are means over a fold's points, and must become means over all.
+            power = 0.5 if self.quadratic and name.startswith("errors/") else 0
+            scaled = [
+                fold[name] * share**power for fold, share in zip(folds, self.subject.shares, strict=True)
+            ]
             found[name] = np.concatenate(scaled, axis=1)
         return found
 
@@ -101,6 +129,19 @@ class Loss(Recorder):
             summary |= self.reduce_errors(found.pop(f"errors/{row}"), row, replicates)
         summary |= {f"replicate_{name}": self.first_few(found[name], replicates) for name in PER_FIT}
         return summary | super().reduce(found, replicates)
+
+    def block_means(self, values: Array, axis: int = -1) -> Array:
+        """Over the test points of each block."""
+        holdout = self.subject.holdout
+        sums = np.moveaxis(np.add.reduceat(values, holdout.block_starts, axis=axis), axis, -1)
+        return np.moveaxis(sums / holdout.block_sizes, -1, axis)
+
+    def for_population(self, sem: Array, blocks: Array, summary: Summary) -> Array:
+        """The standard error of a mean, from its SEM and its values on the blocks."""
+        sizes, units = self.subject.holdout.block_sizes, summary["risk"].count
+        return self.sampling.standard_error(
+            sem, blocks, sizes, units=units, sample_size=self.subject.sample_size
+        )
 
     def heavy_tail(self, summary: Summary) -> Mask:
         risk: Spread = summary["risk"]
@@ -134,29 +175,24 @@ class Loss(Recorder):
         own |= {f"replicate_{name}": summary[f"replicate_{name}"].value[..., :kept] for name in PER_FIT}
         own |= {
             "risk_median": np.median(own["replicate_risk"], axis=-1),
-            "noise": np.full(risk.mean.shape, subject.holdout.noise),
+            "noise": np.full(risk.mean.shape, self.noise_at.mean()),
             "n_replicates": np.full(risk.mean.shape, risk.count * (2 if subject.paired else 1)),
             "heavy_tail": self.heavy_tail(summary),
         }
         return self._for_table(own, subject.source) if isinstance(subject.source, Resampling) else own
 
     def _errors(self, summary: Summary) -> Estimates:
-        holdout, risk, parts = self.subject.holdout, summary["risk"], self.split(summary)
+        risk, parts = summary["risk"], self.split(summary)
         risk_by_block = parts.bias2_by_block + parts.variance_by_block
-        block_error = (
-            risk_by_block + np.add.reduceat(holdout.noise_at, holdout.block_starts) / holdout.block_sizes
-        )
+        block_error = risk_by_block + self.block_means(self.noise_at)
         found: Estimates = {"block_error": block_error}
         for name, mean, sem, blocks in (
             ("bias2", parts.bias2, parts.bias2_sem, parts.bias2_by_block),
             ("variance", parts.variance, parts.variance_sem, parts.variance_by_block),
             ("risk", risk.mean, risk.sem, risk_by_block),
-            ("expected_error", risk.mean + holdout.noise, risk.sem, block_error),
+            ("expected_error", risk.mean + self.noise_at.mean(), risk.sem, block_error),
         ):
-            se = self.sampling.standard_error(
-                sem, blocks, holdout.block_sizes, units=risk.count, sample_size=self.subject.sample_size
-            )
-            found |= {name: mean, f"{name}_sem": sem, f"{name}_se": se}
+            found |= {name: mean, f"{name}_sem": sem, f"{name}_se": self.for_population(sem, blocks, summary)}
         for name in ("train_error", "test_error"):
             found |= {name: summary[name].mean, f"{name}_sem": summary[name].sem}
         return found
@@ -171,6 +207,8 @@ class Loss(Recorder):
         if self.subject.paired:
             overlap = source.overlaps(self.subject.sample_size)
             found["overlap"] = np.full(found["variance"].shape, overlap)
-            split = [name for name in found if overlap and name.startswith(("bias2", "variance"))]
+            split = [
+                name for name in found if overlap and name.startswith(("bias2", "variance", "instability"))
+            ]
             found |= {name: np.full(found[name].shape, np.nan) for name in split}
         return found

@@ -59,6 +59,16 @@ class Load(NamedTuple):
     """Further fits of each replicate."""
 
 
+class Scores(NamedTuple):
+    errors: list[Array]
+    """Each fit in the space in which the loss averages fits. Per row (column, coordinate, replicate)."""
+    risk: Array  # (row, column, replicate)
+    train_error: Array
+    test_error: Array
+    by_point: Measurements
+    """Further values on each test point, named like `misses/ROW`. (column, point, replicate)"""
+
+
 @dataclass(frozen=True)
 class Batch:
     """Some replicates on one fold, fitted and scored."""
@@ -68,14 +78,17 @@ class Batch:
     replicates: range
     sample: Sample
     fits: Fits
-    errors: list[Array]
-    """Each fit minus the truth, in the coordinates of the fold's scoring.
+    scores: Scores
+    failed: Mask  # (row, column, replicate)
 
-    Per row (column, coordinate, replicate).
-    """
-    risk: Array  # (row, column, replicate)
-    test_error: Array
-    failed: Mask
+    @property
+    def errors(self) -> list[Array]:
+        """Under squared error and the Brier score: each fit minus the truth, as the fold's scoring has it."""
+        return self.scores.errors
+
+    @property
+    def risk(self) -> Array:
+        return self.scores.risk
 
 
 class Recorder(ABC):
@@ -155,7 +168,12 @@ class Recorder(ABC):
         """Further attributes of its variables, from the notes of all subjects."""
         return {}
 
+    def require_numbers(self) -> None:
+        if self.subject.setup.classes:
+            raise SettingError(f"keep.{self.key}", 'is defined only for loss = "squared". Remove it.')
+
     def require_simulation(self, what: str) -> None:
+        self.require_numbers()
         if self.subject.simulation is None:
             raise SettingError(f"keep.{self.key}", f"needs {what}, which a table does not have. Remove it.")
 

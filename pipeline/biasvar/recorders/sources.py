@@ -60,6 +60,11 @@ class VarianceSources(ByRefitting):
         return subject.keep.get(cls.key) in ("nested", "anova")
 
     def check(self) -> None:
+        if self.subject.setup.answer not in ("number", "probabilities"):
+            raise SettingError(
+                f"keep.{self.key}",
+                "is exact only for squared error and the Brier score. Remove it, or change the loss.",
+            )
         if self._crossed and self.subject.setup.ragged:
             raise SettingError(
                 f"keep.{self.key}",
@@ -175,7 +180,7 @@ class VarianceSources(ByRefitting):
             if self._projected:
                 summary[f"sources/step/{row}"] = grouped(step)
             else:
-                starts = self.subject.holdout.block_starts
+                starts = self.subject.holdout.output_starts
                 found[f"sources/blocks/{row}"] = np.add.reduceat(step**2, starts, axis=1)
             if middle is not None and self.subject.paired:
                 apart = squared_norms(middle[..., ::2] - middle[..., 1::2]) / 2

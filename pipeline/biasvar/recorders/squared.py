@@ -1,19 +1,33 @@
 """Squared error, and its split into bias², variance and noise."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from biasvar.arrays import Array, squared_norms
-from biasvar.data.samples import MOST_BLOCKS
+from biasvar.data.samples import MOST_BLOCKS, Sample
 from biasvar.models.fits import Fits
+from biasvar.models.setup import Answer
 from biasvar.recorders import blocks, loss
 from biasvar.recorders.comoments import CoMoments, GroupMeans
-from biasvar.recorders.loss import Loss, Parts, Scores
+from biasvar.recorders.loss import Loss, Parts, Words
 from biasvar.recorders.moments import Spread, Summary
-from biasvar.recorders.recorder import Load
+from biasvar.recorders.recorder import Load, Scores
 from biasvar.recorders.subject import Fold
 
 
 class Squared(Loss):
+    answer: ClassVar[Answer] = "number"
+    quadratic = True
+    words = Words(
+        error="mean squared error",
+        bias="bias²",
+        bias_plus_noise="bias² + noise",
+        variance="variance",
+        explanation=("Bias² is how far the average fit lies from the truth. "
+        "Variance is how much the fit changes from one ")
+        "training set to the next. Noise is the part of the labels that no model can predict.",
+    )
     variables = loss.variables(
         {
             "bias2": "squared bias",
@@ -42,13 +56,13 @@ class Squared(Loss):
             result=24 * cells,
         )
 
-    def score(self, fold: Fold, fits: Fits) -> Scores:
+    def score(self, fold: Fold, sample: Sample, fits: Fits) -> Scores:
         errors = fold.scoring.errors(fits)
         risk, test_error = np.empty((2, *fits.train_error.shape))
         for row, (error, frame) in enumerate(zip(errors, fold.scoring.frames, strict=True)):
             lengths = squared_norms(error)
             risk[row], test_error[row] = lengths + frame.truth_floor, frame.test_errors(error, lengths)
-        return Scores(errors, risk, test_error)
+        return Scores(errors, risk, fits.train_error, test_error, {})
 
     def reduce_errors(self, errors: Array, row: int, replicates: range) -> Summary:
         if self.subject.paired:
@@ -67,7 +81,7 @@ class Squared(Loss):
         Gives both, for all test points and then for each block. (2, column, 1 + block, pair)
         """
         holdout, first, second = self.subject.holdout, errors[..., ::2], errors[..., 1::2]
-        sums = np.add.reduceat([first * second, (first - second) ** 2 / 2], holdout.block_starts, axis=2)
+        sums = np.add.reduceat([first * second, (first - second) ** 2 / 2], holdout.output_starts, axis=2)
         by_block = sums * (len(holdout.x) / holdout.block_sizes)[:, None]
         return np.concatenate([sums.sum(axis=2, keepdims=True), by_block], axis=2)
 

@@ -15,6 +15,7 @@ from biasvar.models.fits import Fits, Learner
 from biasvar.models.model import Model
 from biasvar.models.setup import Setup
 from biasvar.recorders.scoring import Scoring
+from biasvar.settings.section import Kind
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,7 @@ class Fold:
 
 class _AnySize:
     def __init__(self, model: Model, setup: Setup) -> None:
-        build = model.standardizing_learner if model.standardize else model.learner
-        self._of_size = lru_cache(256)(lambda size: build(replace(setup, sample_size=size)))
+        self._of_size = lru_cache(256)(lambda size: model.whole_learner(replace(setup, sample_size=size)))
 
     def fit(self, sample: Sample) -> Fits:
         return self._of_size(sample.size).fit(sample)
@@ -71,6 +71,8 @@ class Subject:
     sample_size: int
     keep: dict[str, Any]
     """The study's [keep] table."""
+    loss: Kind
+    """The loss's settings."""
     curve: Array | None
     """Inputs along which single fits can be drawn. (point, 1)"""
 
@@ -129,7 +131,11 @@ class Subject:
     def coordinates(self) -> int:
         """How many numbers say where one replicate's fits lie, over all cells."""
         rows, columns = self.setup.shape
-        return columns * (sum(self.n_params or ()) if self.folds[0].projected else self.test_size * rows)
+        return columns * (
+            sum(self.n_params or ())
+            if self.folds[0].projected
+            else self.test_size * self.setup.outputs * rows
+        )
 
     @cached_property
     def replicate_groups(self) -> int | None:

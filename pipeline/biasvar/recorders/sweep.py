@@ -33,8 +33,11 @@ class Recorders:
     others: tuple[Recorder, ...]
 
     @classmethod
-    def of(cls, subject: Subject, loss: str) -> "Recorders":
-        return cls(LOSSES[loss](subject), tuple(kind(subject) for kind in RECORDERS if kind.applies(subject)))
+    def of(cls, subject: Subject) -> "Recorders":
+        return cls(
+            LOSSES[subject.loss.kind](subject),
+            tuple(kind(subject) for kind in RECORDERS if kind.applies(subject)),
+        )
 
     def __iter__(self) -> Iterator[Recorder]:
         return iter((self.loss, *self.others))
@@ -102,10 +105,12 @@ class Sweep:
     def _fitted(self, fold: Fold, learner: Learner, replicates: range) -> Batch:
         sample = fold.source.sample(self.subject.sample_size, replicates)
         if self.nudged:
-            sample = replace(
-                sample, y=sample.y * (1 + 8 * EPS * np.random.default_rng(0).uniform(-1, 1, sample.size))
-            )
+            # Class numbers must stay whole, so there the inputs are moved instead.
+            name = "x" if fold.setup.classes else "y"
+            values = getattr(sample, name)
+            errors = 8 * EPS * np.random.default_rng(0).uniform(-1, 1, values.shape[1:])
+            sample = replace(sample, **{name: values * (1 + errors)})
         fits = learner.fit(sample)
-        errors, risk, test_error = self.recorders.loss.score(fold, fits)
-        failed = fits.failed | ~np.isfinite(risk + fits.train_error)
-        return Batch(fold, learner, replicates, sample, fits, errors, risk, test_error, failed)
+        scores = self.recorders.loss.score(fold, sample, fits)
+        failed = fits.failed | ~np.isfinite(scores.risk + scores.train_error + fits.train_error)
+        return Batch(fold, learner, replicates, sample, fits, scores, failed)

@@ -46,7 +46,11 @@ class PythonObject(Kind):
             if values.shape[:1] != (len(points),) or (not columns and values.size != len(points)):
                 raise ValueError(f"it returned shape {values.shape} for {len(points)} points")
         except Exception as error:
-            form = "f(x, degree) and return a row" if columns else "f(x) and return a number"
+            form = (
+                f"f(x{', degree' * len(arguments)}) and return a row"
+                if columns
+                else "f(x) and return a number"
+            )
             raise SettingError(
                 key, f"failed: {error}. It must take an array as {form} for each point."
             ) from error

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from biasvar.data.table_settings import TableTest
 import hashlib
 import json
 from dataclasses import dataclass, replace
@@ -13,11 +12,13 @@ import numpy as np
 from pydantic_core import to_jsonable_python
 
 from biasvar.arrays import Array
+from biasvar.data.classes import classes_of
 from biasvar.data.laws import SimulatedData, SimulatedTest
 from biasvar.data.resampling import Resampling
 from biasvar.data.samples import Interval
 from biasvar.data.simulation import Simulation
 from biasvar.data.table import Table
+from biasvar.data.table_settings import TableTest
 from biasvar.models.model import Model
 from biasvar.models.setup import Inputs, Setup
 from biasvar.recorders.curves import CURVE_POINTS
@@ -110,7 +111,11 @@ class Experiment:
         """One for each fold."""
         data, test = self.settings.data, self.settings.test
         if isinstance(data, SimulatedData) and isinstance(test, SimulatedTest):
-            return [data.source(test, self.settings.seed, self.model.weights)]
+            return [
+                data.source(
+                    test, self.settings.seed, self.model.weights, as_classes=self.settings.answer != "number"
+                )
+            ]
         assert self.table is not None
         return table_sources.of(
             self.table, self.settings, self.inputs.encode(self.table.x), self.model.weights
@@ -122,12 +127,22 @@ class Experiment:
 
     @cached_property
     def _plain(self) -> bool:
-        """Whether there is one test set, and the replicates are independent of each other."""
-        return len(self.sources) == 1 and getattr(self.source, "method", None) != "disjoint"
+        """Whether the labels are numbers, there is one test set, and the replicates are independent."""
+        return (
+            not self.source.classes
+            and len(self.sources) == 1
+            and getattr(self.source, "method", None) != "disjoint"
+        )
 
     @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return tuple(Fold(source, self.model, self._setup(source), self._plain) for source in self.sources)
+
+    @cached_property
+    def _classes(self) -> tuple[Any, ...]:
+        if self.table is None or not self.source.classes:
+            return tuple(range(self.source.classes))
+        return classes_of(self.table).labels
 
     def _setup(self, source: Simulation | Resampling) -> Setup:
         inputs = source.inputs if isinstance(source, Simulation) else None
@@ -142,6 +157,8 @@ class Experiment:
             random_points=inputs is not None and inputs.random,
             fixed_inputs=inputs is not None and inputs.fixed,
             ragged=self.table is not None and self.table.groups is not None,
+            classes=self._classes,
+            answer=self.settings.answer,
             wants_coef=self.keep["coefficients"],
         )
 
@@ -161,7 +178,7 @@ class Experiment:
         return np.linspace(low, high, CURVE_POINTS)[:, None]
 
     def recorders(self, sample_size: int) -> Recorders:
-        return Recorders.of(Subject(self.folds, sample_size, self.keep, self.curve), self.settings.loss)
+        return Recorders.of(Subject(self.folds, sample_size, self.keep, self.settings.loss, self.curve))
 
     def workload(self, sample_size: int) -> Workload:
         return Workload.of(self.recorders(sample_size))

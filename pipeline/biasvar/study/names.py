@@ -22,7 +22,14 @@ _OF_STORES = {"checkpoints"}
 
 
 def with_free_dimensions(contender: Contender, varied: Collection[str]) -> Contender:
-    taken = {*kinds.variables(), *kinds.dimensions(), *COORDINATES, *_OF_TABLES, *_OF_ANALYSES, *_OF_STORES}
+    taken = {
+        *kinds.all_variables(),
+        *kinds.dimensions(),
+        *COORDINATES,
+        *_OF_TABLES,
+        *_OF_ANALYSES,
+        *_OF_STORES,
+    }
     axes = [replace(axis, dim=f"model_{axis.dim}") if axis.dim in taken else axis for axis in contender.axes]
     seen = {dimension_name(key): f"vary.{key}" for key in varied}
     for axis in axes:

@@ -40,5 +40,11 @@ def read(
         return frames.get(section) if own.file is None else folder / own.file
 
     options = data.model_dump(exclude={"file", "table", "resample"})
-    reading = Reading(**options, test_where=test.where, counter_is_input=counter_is_input, spelling="key")
+    reading = Reading(
+        **options,
+        test_where=test.where,
+        counter_is_input=counter_is_input,
+        spelling="key",
+        labels=settings.answer != "number",
+    )
     return read_table(source("data", data), reading, source("test", test))

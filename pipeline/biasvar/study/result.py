@@ -35,6 +35,8 @@ def assemble(plan: Plan, summary_of: Callable[[Unit], Summary]) -> xr.Dataset:
             found["block_error"], holdout.block_sizes, blocks
         )
         facts["label_mean_square"] = max(facts["label_mean_square"], holdout.label_mean_square)
+        if classes := recorders.loss.subject.setup.classes:
+            facts["classes"] = json.dumps(classes, ensure_ascii=False)
         facts["sampling"] = json.dumps(asdict(recorders.loss.sampling))
         return found
 
@@ -57,7 +59,7 @@ def closed_forms(plan: Plan) -> xr.Dataset:
 
 def _labelled(plan: Plan, estimates: Callable[[Unit, Recorders], Estimates]) -> xr.Dataset:
     variables, meanings, layout = (
-        kinds.variables(plan.settings.loss),
+        kinds.variables(plan.settings.loss.kind),
         kinds.dimensions(),
         Layout(plan.settings),
     )

@@ -5,7 +5,6 @@ from functools import cached_property, partial
 from typing import Annotated, Any, Self
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     Field,
     PlainValidator,
@@ -19,10 +18,12 @@ from biasvar.data.table_settings import TableData, TableTest
 from biasvar.models import kinds
 from biasvar.models.contender import Contender
 from biasvar.models.model import Model
+from biasvar.models.setup import Answer
 from biasvar.recorders.kinds import LOSSES, Keep, KeptReplicates
+from biasvar.recorders.loss import LossSettings
 from biasvar.settings import axes
 from biasvar.settings.axes import Axis, Degree, Lam, dimension_name
-from biasvar.settings.section import Section, SettingError, Whole, optional, suggest, validate, within
+from biasvar.settings.section import Section, SettingError, Whole, one_of, optional, validate, within
 from biasvar.study.names import with_free_dimensions
 
 _WHOLE_AXIS = BeforeValidator(partial(axes.expand, whole=True))
@@ -58,10 +59,15 @@ class Grid(Section):
         return self.replicates if isinstance(self.replicates, int) else self.replicates.max
 
 
-def _known_loss(name: str) -> str:
-    if name not in LOSSES:
-        raise SettingError("", f"has no kind {name!r}. {suggest(name, LOSSES)}")
-    return name
+def _loss(given: Any) -> LossSettings:
+    return (
+        given
+        if isinstance(given, LossSettings)
+        else one_of({name: kind.settings for name, kind in LOSSES.items()})(given)
+    )
+
+
+AnyLoss = SerializeAsAny[Annotated[LossSettings, BeforeValidator(_loss)]]
 
 
 class Settings(Section):
@@ -70,7 +76,7 @@ class Settings(Section):
     noun = "a study"
     name: Annotated[str, Field(min_length=1)]
     seed: Seed = 0
-    loss: Annotated[str, AfterValidator(_known_loss)] = optional("squared")
+    loss: AnyLoss = optional(LossSettings(kind="squared"))
     data: SerializeAsAny[SimulatedData | TableData]
     test: SerializeAsAny[SimulatedTest | TableTest]
     model: SerializeAsAny[Model] | None = optional()
@@ -103,6 +109,10 @@ class Settings(Section):
             reason = "Disjoint training sets come in pairs, and a standard error needs two of those"
             raise SettingError("grid.replicates", f"must be even and at least 4. {reason}.")
         return self
+
+    @property
+    def answer(self) -> Answer:
+        return LOSSES[self.loss.kind].answer
 
     @property
     def is_table(self) -> bool:

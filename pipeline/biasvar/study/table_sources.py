@@ -3,6 +3,7 @@
 import numpy as np
 
 from biasvar.arrays import Array
+from biasvar.data.classes import classes_of
 from biasvar.data.laws import weight_function
 from biasvar.data.resampling import Resampling
 from biasvar.data.splits import Split, Units, own_test_rows
@@ -21,11 +22,12 @@ def of(table: Table, settings: Settings, x: Array, weights: str | None) -> list[
     weigh = weight_function(weights, len(table.columns), None)
     theta, parts = weigh(table.x) if weigh else None, splits(table, test, settings.seed)
     smallest = smallest_pool(table, parts)
+    labels, y = ((), table.y) if settings.answer == "number" else classes_of(table)
     return [
         Resampling(
             seed=settings.seed,
             x=x,
-            y=table.y,
+            y=y,
             weights=theta,
             groups=table.groups,
             split=split,
@@ -33,6 +35,7 @@ def of(table: Table, settings: Settings, x: Array, weights: str | None) -> list[
             fold=fold,
             folds=len(parts),
             smallest_pool=smallest,
+            classes=len(labels),
         )
         for fold, split in enumerate(parts)
     ]

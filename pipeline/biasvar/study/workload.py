@@ -38,7 +38,7 @@ class Workload:
     @cached_property
     def _cost(self) -> Cost:
         setup = self.subject.setup
-        return self.subject.model.cost(replace(setup, flop=self.flop or setup.flop))
+        return self.subject.model.whole_cost(replace(setup, flop=self.flop or setup.flop))
 
     @cached_property
     def leaf(self) -> int:
@@ -66,6 +66,9 @@ class Workload:
         """Replicates that are fitted at once."""
         room = 2**24 if self._cost.loops_in_python else 5 * 2**20
         largest = 1 if self.subject.setup.ragged else self._cost.largest_batch
+        if self.subject.setup.classes:
+            # A loss works on several copies of a batch's probabilities.
+            largest = min(largest, 2**21 / self.subject.coordinates)
         return power_of_two(min(self.leaf, room / self._scratch, largest))
 
     @cached_property
@@ -88,7 +91,7 @@ class Workload:
     @cached_property
     def task_bytes(self) -> int:
         subject, terms = self.subject, max(self.subject.n_params or [0])
-        test = subject.test_size * (subject.setup.dimension + 6)
+        test = subject.test_size * (subject.setup.dimension + 6 * subject.setup.outputs)
         if subject.folds[0].projected:
             test += 4 * terms * min(subject.test_size, 3 * terms)
         working = 2 * self.leaf * self.load.held + self.batch * self._scratch + self._cost.overhead

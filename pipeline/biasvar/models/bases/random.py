@@ -32,7 +32,9 @@ class RandomFeatures:
 
     def _generators(self, stream: Stream, sample: Sample) -> list[np.random.Generator]:
         if self.redraw:
-            return [generator(self.seed, stream, sample.size, int(k)) for k in sample.replicates]
+            # The fits to a replicate's classes all have its number, and share its features.
+            numbers = sample.replicates if np.ptp(sample.replicates) else sample.replicates[:1]
+            return [generator(self.seed, stream, sample.size, int(k)) for k in numbers]
         return [generator(self.seed, stream)]
 
     def _directions(self, sample: Sample) -> Array:

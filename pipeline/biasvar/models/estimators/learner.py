@@ -13,11 +13,12 @@ import numpy as np
 
 from biasvar.arrays import Array
 from biasvar.data import encoding
-from biasvar.data.samples import REDRAW, Sample
+from biasvar.data.samples import REDRAW, Sample, one_hot
 from biasvar.data.streams import Stream, generator
 from biasvar.errors import StoppedError
 from biasvar.models.estimators import parts
 from biasvar.models.estimators.builders import Builder, builder_of
+from biasvar.models.estimators.classifying import Classifier
 from biasvar.models.fits import Fits, mean_squared_errors
 from biasvar.models.scaling import Scaling
 from biasvar.models.setup import Setup
@@ -100,7 +101,7 @@ class EstimatorLearner:
         """A call of `predict` costs far more than a point, so all known points share one."""
         count, shape = len(sample.y), self._setup.shape
         predictors, estimators = {}, []
-        ends = np.cumsum([sample.size, *map(len, self._setup.prefetched)])
+        ends = self._setup.outputs * np.cumsum([sample.size, *map(len, self._setup.prefetched)])
         known = np.empty((len(self.cells), count, ends[-1]))
         for k in range(count):
             points = np.concatenate([sample.x[k % len(sample.x)], *self._setup.prefetched])
@@ -114,13 +115,16 @@ class EstimatorLearner:
             return list(values.reshape(*shape, count, -1).mT)
 
         def predict(x: Array) -> list[Array]:
+            if x is sample.x:
+                return by_row(train.copy())
             for points, values in zip(self._setup.prefetched, prefetched, strict=True):
                 if np.array_equal(points[None], x, equal_nan=True):
                     return by_row(values.copy())
             places = np.ndindex(len(self.cells), count)
             return by_row(np.array([predictors[cell, k](x[k % len(x)]) for cell, k in places]))
 
-        return Fits(predict, mean_squared_errors(by_row(train), sample.y), estimators=estimators)
+        y = one_hot(sample.y, self._setup.outputs).reshape(count, -1) if self._setup.classes else sample.y
+        return Fits(predict, mean_squared_errors(by_row(train), y), estimators=estimators)
 
     def fit_one(self, cell: int, sample: Sample) -> tuple[Any, Callable[[Array], Array]]:
         """The estimator of one cell, fitted to a sample of one replicate, and its predictions."""
@@ -129,22 +133,24 @@ class EstimatorLearner:
                 2**31
             )
         )
-        prepare = self._preparation(sample)
+        setup, prepare = self._setup, self._preparation(sample)
         # Copies, since an estimator may work in place on what it is given.
         weights = {} if sample.weights is None else {"sample_weight": sample.weights[0].copy()}
 
-        def train(estimator: Any) -> None:
-            estimator.fit(prepare(sample.x[0]), sample.y[0].copy(), **weights)
+        def trained(estimator: Any) -> Any:
+            own = Classifier(estimator, setup.classes, setup.answer) if setup.classes else estimator
+            own.fit(prepare(sample.x[0]), sample.y[0].copy(), **weights)
+            return own
 
         def predict(x: Array) -> Array:
             with self._naming(cell, sample), maker.seeded(seed + 1):
-                return np.asarray(estimator.predict(prepare(x)), float).reshape(len(x))
+                return np.asarray(fitted.predict(prepare(x)), float).reshape(len(x) * setup.outputs)
 
         with self._naming(cell, sample):
-            maker = self._maker(cell, train)
+            maker = self._maker(cell, trained)
             with maker.seeded(seed), maker.validating_once():
                 estimator = maker.new(seed)
-                train(estimator)
+                fitted = trained(estimator)
         return estimator, predict
 
     def reaches(self, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""The [model] table for a scikit-learn regressor by name, or for a user's own estimator."""
+"""The [model] table for a scikit-learn estimator by name, or for a user's own estimator."""
 
 import difflib
 import inspect
@@ -19,7 +19,7 @@ from biasvar.models.estimators import parts, simplicity, trial
 from biasvar.models.estimators.builders import builder_of
 from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner, Maker
 from biasvar.models.model import Model, idle_axis
-from biasvar.models.setup import Cost, Inputs, Setup
+from biasvar.models.setup import Answer, Cost, Inputs, Setup
 from biasvar.settings.axes import Axis, as_text, dimension_name
 from biasvar.settings.objects import PythonObject, hold, unhold
 from biasvar.settings.section import Section, SettingError, suggest
@@ -32,13 +32,13 @@ _DISCOVERY = threading.Lock()
 
 
 @cache
-def _regressors() -> dict[str, type]:
+def _by_name() -> dict[str, type]:
     with _DISCOVERY:
         try:
             from sklearn.utils import all_estimators
         except ImportError as error:
             raise SettingError(KEY, "needs scikit-learn. Install it, or biasvar's sklearn extra.") from error
-        return dict(all_estimators(type_filter="regressor"))
+        return dict(all_estimators(type_filter=["regressor", "classifier"]))
 
 
 def _name(given: Any) -> str | PythonObject:
@@ -47,7 +47,7 @@ def _name(given: Any) -> str | PythonObject:
     if not isinstance(given, dict):
         if not (hasattr(given, "predict") if parts.is_estimator(given) else callable(given)):
             kinds = (
-                "a regressor's name, an object with fit and predict, or a class or function that makes one"
+                "an estimator's name, an object with fit and predict, or a class or function that makes one"
             )
             raise SettingError("", f"must be {kinds}, not {given!r}.")
         given = PythonObject.table(given)
@@ -69,11 +69,11 @@ class Estimator(Section):
         """An instance, or a factory."""
         if isinstance(self.name, PythonObject):
             return self.name.get(KEY)
-        if self.name not in _regressors():
-            reason = f"{self.name!r} is not a scikit-learn regressor"
-            raise SettingError(f"{KEY}.name", f"{reason}. {suggest(self.name, _regressors())}")
+        if self.name not in _by_name():
+            reason = f"{self.name!r} is not a scikit-learn regressor or classifier"
+            raise SettingError(f"{KEY}.name", f"{reason}. {suggest(self.name, _by_name())}")
         try:
-            return _regressors()[self.name]()
+            return _by_name()[self.name]()
         except TypeError as error:
             raise SettingError(
                 f"{KEY}.name", f"{self.name} wraps other estimators. Build it in Python."
@@ -131,14 +131,23 @@ class EstimatorModel(Model):
             self.estimator.source(), self.estimator.fixed(), cells, setup, standardize=standardize
         )
 
-    def standardizing_learner(self, setup: Setup) -> EstimatorLearner:
-        return self.learner(setup, standardize=True)
+    def whole_learner(self, setup: Setup) -> EstimatorLearner:
+        return self.learner(setup, standardize=self.standardize)
+
+    def whole_cost(self, setup: Setup) -> Cost:
+        return self.cost(setup)
+
+    def answers(self, axes: tuple[Axis, ...]) -> set[Answer]:
+        example = self._example(axes)
+        if hasattr(example, "predict_proba"):
+            return {"class", "probabilities", "log probabilities"}
+        return {"class"} if parts.is_classifier(example) else {"number", "class"}
 
     def cost(self, setup: Setup) -> Cost:
         return Cost(
             fit_seconds=setup.cells * (1e-3 + 20 * setup.sample_size * setup.dimension * 2e-8),
-            predict_seconds=setup.cells * 2e-8,
-            scratch=2 * setup.cells * setup.sample_size,
+            predict_seconds=setup.cells * setup.outputs * 2e-8,
+            scratch=2 * setup.cells * setup.sample_size * setup.outputs,
             largest_batch=32 / setup.cells,
             opaque=True,
         )
@@ -174,7 +183,7 @@ class EstimatorModel(Model):
             raise SettingError("model.weights", f"cannot be used: {title} takes no sample_weight.")
 
     def try_out(self, setup: Setup, sample: Sample, labels: Array) -> None:
-        trial.try_out(self.learner(setup, standardize=self.standardize), setup, sample, labels)
+        trial.try_out(self.whole_learner(setup), setup, sample, labels)
 
     def inputs(self, table: Table, axes: tuple[Axis, ...]) -> Inputs:
         encoded = super().inputs(table, axes)
@@ -201,10 +210,13 @@ class EstimatorModel(Model):
         pool = np.arange(len(table.y)) if table.is_test is None else np.flatnonzero(~table.is_test)
         rows = pool[:: max(1, len(pool) // 100)]
         x = inputs.encode(table.x[rows])[None]
-        setup = Setup(axes, inputs, Interval.around(x), len(rows), seed=0)
+        setup, y = Setup(axes, inputs, Interval.around(x), len(rows), seed=0), table.y[rows]
+        if "number" not in self.answers(axes):
+            # Only the inputs are on trial, and these few rows might hold a single class.
+            y = np.arange(len(rows)) % 2.0
         try:
             with warnings.catch_warnings(action="ignore"):
-                self.learner(setup).fit_one(0, Sample(np.zeros(1, int), x, table.y[rows][None]))
+                self.learner(setup).fit_one(0, Sample(np.zeros(1, int), x, y[None]))
         except EstimatorError:
             return False
         return True

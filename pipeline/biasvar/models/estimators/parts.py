@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -44,6 +45,20 @@ def may_use_global_generators(estimator: Any) -> bool:
         _package(part) not in _SEEDED_PACKAGES or (callable(part) and _package(part) == "builtins")
         for part in parts(estimator)
     )
+
+
+def is_classifier(estimator: Any) -> bool:
+    if hasattr(estimator, "classes_") or getattr(estimator, "_estimator_type", None) == "classifier":
+        return True
+    # A wrapper that mixes in scikit-learn's classes in the wrong order has tags that cannot be read.
+    with suppress(AttributeError):
+        return bool(estimator.__sklearn_tags__().estimator_type == "classifier")
+    return False
+
+
+def needs_codes(estimator: Any) -> bool:
+    """XGBoost takes only labels that are numbered from 0 without a gap."""
+    return any(_package(part) == "xgboost" for part in parts(estimator))
 
 
 def is_composite(estimator: Any) -> bool:

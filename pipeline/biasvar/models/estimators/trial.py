@@ -9,6 +9,7 @@ import numpy as np
 from biasvar.arrays import Array
 from biasvar.data.samples import Sample
 from biasvar.errors import BiasvarWarning
+from biasvar.models.estimators import parts
 from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner
 from biasvar.models.setup import Setup
 from biasvar.settings.section import SettingError
@@ -27,7 +28,13 @@ def try_out(learner: EstimatorLearner, setup: Setup, sample: Sample, labels: Arr
     def predictions(cell: int) -> Array:
         try:
             estimator, predict = learner.fit_one(cell, sample)
-            _refuse_classifier(estimator, labels)
+            if not setup.classes:
+                _refuse_classifier(estimator, labels)
+            elif setup.answer != "class" and not hasattr(estimator, "predict_proba"):
+                remedy = 'Use loss = "zero_one", or a classifier with predict_proba.'
+                raise SettingError(
+                    "model.estimator", f"gives no probabilities, which this loss needs. {remedy}"
+                )
             return predict(points)
         except EstimatorError as error:
             _, values, cause = error.args
@@ -68,8 +75,7 @@ def _alike(predictions: Sequence[Array]) -> bool:
 
 def _refuse_classifier(fitted: Any, labels: Array) -> None:
     """With two classes, squared error is a multiple of the error rate. With more it means nothing."""
-    is_classifier = hasattr(fitted, "classes_") or getattr(fitted, "_estimator_type", None) == "classifier"
-    if is_classifier and len(np.unique(labels)) > 2:
+    if parts.is_classifier(fitted) and len(np.unique(labels)) > 2:
         raise _classifier_error(labels)
 
 
@@ -78,6 +84,6 @@ def _classifier_error(labels: Array) -> SettingError:
         "model.estimator",
         f"is a classifier, but the labels take {len(np.unique(labels)):,} values. "
         "Squared error on class codes "
-        "would depend on how the classes are numbered. Use a regressor, "
-        "or 0/1 labels for one class against the rest.",
+        "would depend on how the classes are numbered. Use a regressor, or in a study or with decompose the "
+        'loss "brier", "log" or "zero_one".',
     )

@@ -1,0 +1,75 @@
+"""Between a study's class numbers and a classifier's own labels and columns."""
+
+from typing import Any
+
+import numpy as np
+
+from biasvar.arrays import Array
+from biasvar.data.samples import one_hot
+from biasvar.models.estimators import parts
+from biasvar.models.setup import Answer
+
+
+class Classifier:
+    """An estimator that takes class numbers, and gives a flat row of all classes for each point."""
+
+    def __init__(self, estimator: Any, classes: tuple[Any, ...], answer: Answer) -> None:
+        self.estimator, self._classes, self._answer = estimator, classes, answer
+        self._numbers: dict[Any, int] = {}
+        self._present: list[int] = []
+        self._only_class: int | None = None
+
+    def fit(self, x: Any, y: Array, **weights: Any) -> None:
+        present, compact = np.unique(y.astype(int), return_inverse=True)
+        self._present = present.tolist()
+        if parts.needs_codes(self.estimator):
+            self._numbers, labels = dict(enumerate(self._present)), np.arange(len(present))
+        else:
+            self._numbers = {label: number for number, label in enumerate(self._classes)}
+            labels = np.array([self._classes[number] for number in present])
+        try:
+            self.estimator.fit(x, labels[compact], **weights)
+        except Exception:
+            if len(present) > 1:
+                raise
+            # Many classifiers refuse a single class, although there is only one thing to predict.
+            self._only_class = self._present[0]
+        if len(present) == 1 and (
+            len(getattr(self.estimator, "classes_", ())) == 1 or parts.needs_codes(self.estimator)
+        ):
+            # Others accept it, and then give two columns of probabilities for their one class.
+            self._only_class = self._present[0]
+
+    def predict(self, x: Any) -> Array:
+        if self._only_class is not None:
+            return one_hot(np.full(len(x), float(self._only_class)), len(self._classes))
+        if self._answer == "class":
+            labels, places = np.unique(np.reshape(self.estimator.predict(x), len(x)), return_inverse=True)
+            return one_hot(np.array(self._numbered(labels), float)[places], len(self._classes))
+        given = np.asarray(self.estimator.predict_proba(x), float)
+        totals = given.sum(axis=-1, keepdims=True)
+        if given.ndim != 2 or (given < 0).any() or (np.abs(totals - 1) > 1e-4).any():
+            raise ValueError("predict_proba must give a row of probabilities that add up to 1 for each point")
+        found = np.zeros((len(x), len(self._classes)))
+        # Single precision leaves sums that miss 1 in the seventh digit.
+        found[:, self._columns(given.shape[1])] = given / totals
+        return found
+
+    def _columns(self, count: int) -> list[int]:
+        """Without `classes_`, the columns are in sorted order, for all classes or for those that were
+        seen."""
+        if hasattr(self.estimator, "classes_"):
+            columns = self._numbered(self.estimator.classes_)
+        else:
+            columns = list(range(count)) if count == len(self._classes) else self._present
+        if len(columns) != count:
+            raise ValueError(f"predict_proba gave {count} columns for {len(columns)} classes")
+        return columns
+
+    def _numbered(self, labels: Any) -> list[int]:
+        labels = np.asarray(labels).tolist()
+        if unknown := [label for label in labels if label not in self._numbers]:
+            raise ValueError(
+                f"it gave {unknown[0]!r}, which is none of the classes. This loss needs a classifier"
+            )
+        return [self._numbers[label] for label in labels]

@@ -1,0 +1,78 @@
+"""Classifying with a regressor: one fit to each class's 0/1 indicator."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from biasvar.arrays import Array, Index, Mask
+from biasvar.data.samples import Sample, one_hot
+from biasvar.models.fits import Fits, Learner
+from biasvar.models.setup import Answer
+
+TIE = 1e-9
+"""Scores this close to the highest are tied with it, so that rounding does not choose a class."""
+
+
+def highest(scores: Array, axis: int = -1) -> Array:
+    """1 for the class of the highest score. Tied classes share it, so their order does not matter."""
+    top = scores >= scores.max(axis=axis, keepdims=True) - TIE
+    return np.asarray(top / top.sum(axis=axis, keepdims=True))
+
+
+def nearest_probabilities(scores: Array) -> Array:
+    """The Euclidean projection of the last axis on the simplex: shift the scores, and cut them at zero."""
+    ordered = np.sort(scores, axis=-1)[..., ::-1]
+    shifts = (np.cumsum(ordered, axis=-1) - 1) / np.arange(1, scores.shape[-1] + 1)
+    return np.asarray(np.maximum(scores - shifts.max(axis=-1, keepdims=True), 0))
+
+
+@dataclass(frozen=True)
+class OneHot:
+    """The regressor sees each class of a replicate as a further replicate, with the same number."""
+
+    regressor: Learner
+    classes: int
+    answer: Answer
+
+    def fit(self, sample: Sample) -> Fits:
+        indicators = replace(
+            sample,
+            replicates=sample.replicates.repeat(self.classes),
+            x=self._for_each_class(sample.x),
+            y=one_hot(sample.y, self.classes).mT.reshape(-1, sample.size),
+            weights=None if sample.weights is None else self._for_each_class(sample.weights),
+        )
+        return self._joined(self.regressor.fit(indicators))
+
+    def _for_each_class(self, values: Array) -> Array:
+        return values if len(values) == 1 else values.repeat(self.classes, axis=0)
+
+    def _joined(self, fits: Fits) -> Fits:
+        shape = (*fits.train_error.shape[:2], -1, self.classes)
+
+        def predict(x: Array) -> list[Array]:
+            found = []
+            for row in fits.predict(self._for_each_class(x)):
+                scores = row.reshape(*row.shape[:2], -1, self.classes)
+                answers = highest(scores) if self.answer == "class" else nearest_probabilities(scores)
+                found.append(answers.mT.reshape(len(row), -1, scores.shape[2]))
+            return found
+
+        def of_any_class(mask: Mask) -> Mask:
+            return np.asarray(np.broadcast_to(mask, fits.train_error.shape).reshape(shape).any(axis=-1))
+
+        def perturbed(which: Index, columns: int) -> Fits:
+            assert fits.perturbed is not None
+            return self._joined(
+                fits.perturbed((which[:, None] * self.classes + np.arange(self.classes)).ravel(), columns)
+            )
+
+        return Fits(
+            predict,
+            fits.train_error.reshape(shape).sum(axis=-1),
+            failed=of_any_class(fits.failed),
+            deficient=of_any_class(fits.deficient),
+            suspect=of_any_class(fits.suspect),
+            digits_lost=of_any_class(fits.digits_lost),
+            perturbed=perturbed if fits.perturbed else None,
+        )
