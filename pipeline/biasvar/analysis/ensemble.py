@@ -45,13 +45,13 @@ def ensemble(ds: xr.Dataset, members: float | Iterable[float] = (1, 10)) -> xr.D
     ...         "noise": {"kind": "gaussian", "sd": 0.1},
     ...     },
     ...     "test": {"size": 200},
-    ...     "model": {"basis": "cosine"},
-    ...     "grid": {"degree": 3, "lam": 0.01, "sample_size": 30, "replicates": 200},
+    ...     "model": {"basis": {"kind": "cosine", "scale": 4}},
+    ...     "grid": {"degree": 2, "lam": 0.01, "sample_size": 30, "replicates": 200},
     ...     "keep": {"variance_sources": "nested"},
     ... })
     >>> averaged = biasvar.analysis.ensemble(ds, members=[1, 10, float("inf")])
     >>> averaged["expected_error"].squeeze().round(2).values.tolist()
-    [0.0, 0.0, 0.0]
+    [0.23, 0.11, 0.09]
     """
     ds = prepared(ds)
     if lacking := [name for name in _NEEDED if name not in ds]:
