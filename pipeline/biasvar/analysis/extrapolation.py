@@ -2,7 +2,7 @@
 
 A learning curve is taken to be a floor and a part that falls as a power of the sample size. A few noisy
 sizes cannot pin down both, so every such curve on a grid is weighted by how well it fits, and the range
-spans what they foretell. All of it is on a log scale, where the luck of one table is much the same shift at
+spans what they predict. All of it is on a log scale, where the luck of one table is much the same shift at
 every size.
 """
 
@@ -15,11 +15,15 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis.agreement import FLOOR
-from biasvar.analysis.cells import error_of, grid_dims, independent, loss_name, prepared, require_dim
+from biasvar.analysis.cells import grid_dims, independent, loss_name, prepared, require_dim
 from biasvar.arrays import Array, Index, Mask
 from biasvar.errors import InputError
+from biasvar.study.stored import settings_of
 
-FEWEST_SIZES, MOST_SIZES = 3, 7
+FEWEST_SIZES = 3
+"""A curve has a height, a floor and an exponent."""
+MOST_SIZES = 7
+"""More sizes than these add work, and say little that their neighbours do not."""
 SPAN = 8.5
 """Sizes within this factor of the largest are fitted: three halvings, each rounded down."""
 REACH = 10.0
@@ -28,6 +32,8 @@ WIDEST = 3.0
 """A range whose ends differ by more than this factor says too little to be trusted."""
 RISE = 2.5
 """The curve rises if it goes up by this many paired standard errors."""
+SPEEDING = 0.1
+"""The fall speeds up if its slope, on log scales, grows by this much and by a paired standard error."""
 MISFIT = 3.0
 """The fit is poor if the best curve misses by this many standard errors, as a root mean square."""
 ROUGHNESS = 0.1
@@ -37,15 +43,17 @@ DRIFT = 0.15
 WANDER = 0.01
 """By this share of the error for each doubling, even a flat curve may move."""
 
-_Z = 1.96
+_Z = 1.96  # Standard deviations to each side of a 95% range.
 _CHUNK = 512
 
 # Each curve is 1 − share + share · (m / largest)^−exponent. The shares crowd towards both 0 and 1, since a
 # simulation can measure a small falling part, or a small floor, precisely.
-_EXPONENT, _ODDS = (own.ravel() for own in np.meshgrid(np.arange(0.1, 1.65, 0.1), np.linspace(-8, 5, 66)))
-_SHARE = 1 / (1 + np.exp(-_ODDS))
+_SHARES = np.append(1 / (1 + np.exp(-np.linspace(-8, 5, 66))), 1)
+_EXPONENT, _SHARE = (own.ravel() for own in np.meshgrid(np.linspace(0.1, 1.6, 16), _SHARES))
+# Before the fit, a fifth of the weight is on curves with no floor, as of a model that can match the target.
+_SHARE_PRIOR = np.where(_SHARE == 1, 3.8, np.sqrt(_SHARE * (1 - _SHARE)))
 # Variance falls as 1/m in a model of fixed size, and the errors of local methods fall more slowly.
-_LOG_PRIOR = 0.5 * np.log(_SHARE * (1 - _SHARE)) - 0.5 * ((_EXPONENT - 0.8) / 0.4) ** 2
+_LOG_PRIOR = np.log(_SHARE_PRIOR) - 0.5 * ((_EXPONENT - 0.8) / 0.4) ** 2
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,15 @@ class Curves:
 
     def __getitem__(self, cells: slice) -> "Curves":
         return Curves(self.sizes, self.values[cells], self.covariance[cells], self.usable[cells])
+
+    def contrast(self, weights: Array) -> tuple[Array, Array]:
+        """Weighted sums of the values and their standard errors, NaN where they need an unusable size.
+
+        (sum, size) -> (cell, sum), (cell, sum)
+        """
+        variances = np.einsum("ki,cij,kj->ck", weights, self.covariance, weights)
+        sums = np.where(~self.usable @ (weights != 0).T, np.nan, self.values @ weights.T)
+        return sums, np.sqrt(np.maximum(variances, 0))
 
 
 def extrapolate(ds: xr.Dataset, *, sample_size: int | Sequence[int]) -> xr.Dataset:
@@ -100,14 +117,13 @@ def extrapolate(ds: xr.Dataset, *, sample_size: int | Sequence[int]) -> xr.Datas
     ds = prepared(ds)
     require_dim(ds, "sample_size")
     targets = _targets(sample_size, ds["sample_size"].values)
-    grid = ds["expected_error"].isel(sample_size=np.zeros(len(targets), int)).drop_attrs(deep=False)
-    grid = grid.drop_vars([name for name, own in grid.coords.items() if "sample_size" in own.dims])
-    cells = grid.assign_coords(sample_size=targets).transpose(..., "sample_size")
     with np.errstate(all="ignore"):
-        found = _extrapolate(ds, targets)
-    return xr.Dataset(
-        {name: cells.copy(data=own.reshape(cells.shape)).transpose(*grid.dims) for name, own in found.items()}
-    )
+        found = _extrapolate(ds.isel(sample_size=_fitted_sizes(ds["sample_size"].values)), targets)
+    cells = ds["expected_error"].isel(sample_size=-1)
+    coords = {name: own for name, own in cells.coords.items() if "sample_size" not in ds[name].dims}
+    dims, shape = (*cells.dims, "sample_size"), (*cells.shape, len(targets))
+    variables = {name: (dims, own.reshape(shape)) for name, own in found.items()}
+    return xr.Dataset(variables, coords | {"sample_size": targets}).transpose(*grid_dims(ds))
 
 
 def _targets(wanted: Any, sizes: Index) -> Index:
@@ -116,7 +132,7 @@ def _targets(wanted: Any, sizes: Index) -> Index:
             f"Extrapolating needs {FEWEST_SIZES} or more sample sizes, but the result has only "
             f"{' and '.join(map(str, sizes))}. Run the study at more sizes, such as halvings of the largest."
         )
-    values = np.ravel(np.asarray(list(wanted) if isinstance(wanted, set) else wanted, dtype=object)).tolist()
+    values = np.ravel(np.asarray(wanted, dtype=object)).tolist()
     if not values or not all(map(_is_count, values)):
         raise InputError(
             f"sample_size must be a whole number or a list of them, such as {4 * sizes[-1]}, not {wanted!r}."
@@ -130,39 +146,54 @@ def _targets(wanted: Any, sizes: Index) -> Index:
 
 
 def _is_count(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 2**63 and value % 1 == 0
+    return not isinstance(value, bool) and isinstance(value, Real) and value % 1 == 0 and abs(value) < 2**63
 
 
 def _extrapolate(ds: xr.Dataset, targets: Index) -> dict[str, Any]:
     """Every variable of the result, as (cell, target)."""
-    ds = ds.isel(sample_size=_fitted_sizes(ds["sample_size"].values))
     # No number of rows removes the noise, so the curve is fitted to the rest.
-    noise = _by_cell(ds, ds.get("noise", xr.DataArray(0.0)))[:, -1:]
+    noise, noise_error = _noise(ds)
     curves = _curves(ds, noise)
     # A chunk of cells at a time, since each has an array over all candidate curves.
     chunks = [_forecast(curves[i : i + _CHUNK], targets) for i in range(0, len(noise), _CHUNK)]
     centre, spread, misfit = (np.concatenate(own) for own in zip(*chunks, strict=True))
-    centre[np.isnan(_by_cell(ds, ds["expected_error"])[:, -1])] = np.nan
-    error, low, high = (noise + np.exp(centre + side * _Z * spread) for side in (0, -1, 1))
-    failed = (_by_cell(ds, ds["n_failed"]) > 0) | ~np.isfinite(_by_cell(ds, ds["expected_error"]))
-    largest = curves.sizes[-1]
-    smallest_usable = np.where(curves.usable, curves.sizes, largest).min(axis=1, keepdims=True)
-    doubts = {
-        "fits failed at one of the largest sizes": failed[:, -FEWEST_SIZES:].any(axis=1, keepdims=True),
-        "a double-descent peak may lie among these sizes or ahead": _near_peak(ds, targets),
-        "the error has a heavy tail at one of the largest sizes": ~curves.usable[:, -FEWEST_SIZES:].all(
-            axis=1, keepdims=True
-        ),
-        "the sizes that were studied span less than a factor of 3": 3 * smallest_usable > largest,
-        f"the size is more than {REACH:g} times the largest that was studied": targets > REACH * largest,
-        "the error does not fall steadily with the sample size": _rises(curves),
+    excess = np.where(np.isfinite(_by_cell(ds, ds["expected_error"])[:, -1:]), np.exp(centre), np.nan)
+    below, above = (np.hypot(excess * np.expm1(side * _Z * spread), _Z * noise_error) for side in (-1, 1))
+    low, high = noise + np.maximum(excess - below, -noise), noise + (excess + above)
+    doubts = _doubts(ds, curves, targets) | {
         "the curve does not follow a power law": misfit > MISFIT,
         "the range is too wide to say anything": ~(high <= WIDEST * low) | ~np.isfinite(high),
     }
-    reason = np.full(error.shape, "", dtype=object)
+    reason = np.full(excess.shape, "", dtype=object)
     for text, holds in reversed(doubts.items()):
-        reason[np.broadcast_to(holds, error.shape)] = text
-    return {"expected_error": error, "low": low, "high": high, "trusted": reason == "", "reason": reason}
+        reason[np.broadcast_to(holds, reason.shape)] = text
+    found = {"expected_error": noise + excess, "low": low, "high": high}
+    return found | {"trusted": reason == "", "reason": reason}
+
+
+def _doubts(ds: xr.Dataset, curves: Curves, targets: Index) -> dict[str, Mask]:
+    """What speaks against any forecast from these curves, the most basic first.
+
+    Each mask broadcasts to (cell, target).
+    """
+    error, largest = _by_cell(ds, ds["expected_error"]), curves.sizes[-1]
+    smallest = np.where(curves.usable, curves.sizes, largest).min(axis=1, keepdims=True)
+
+    def at_largest(mask: Mask) -> Mask:
+        return np.asarray(mask[:, -FEWEST_SIZES:].any(axis=1, keepdims=True))
+
+    return {
+        "fits failed at one of the largest sizes": at_largest(_failed(ds)),
+        "a double-descent peak may lie among these sizes or ahead": _near_peak(ds, targets),
+        "the error has a heavy tail at one of the largest sizes": at_largest(_by_cell(ds, ds["heavy_tail"])),
+        "the error is too uncertain at one of the largest sizes": at_largest(~curves.usable),
+        "the usable sizes span less than a factor of 3": 3 * smallest > largest,
+        f"the size is more than {REACH:g} times the largest that was studied": targets > REACH * largest,
+        # Its standard error is then zero too, though the next row might well show one.
+        "no row of the table shows any error": (error[:, -1:] == 0) & ("noise" not in ds),
+        "the error does not fall steadily with the sample size": _rises(curves),
+        "the error is still falling faster and faster": _speeds_up(curves),
+    }
 
 
 def _fitted_sizes(sizes: Index) -> Index:
@@ -178,48 +209,75 @@ def _fitted_sizes(sizes: Index) -> Index:
 def _by_cell(ds: xr.Dataset, values: xr.DataArray, *inner: str) -> Any:
     """(cell, size, *inner), where one axis runs over all the other dimensions of the grid."""
     dims = [*(dim for dim in grid_dims(ds) if dim != "sample_size"), "sample_size", *inner]
-    full = values.variable.set_dims(
-        {dim: ds.sizes[dim] if dim not in inner else values.sizes[dim] for dim in dims}
-    )
+    full = values.expand_dims({dim: ds.sizes[dim] for dim in dims if dim not in values.dims}).transpose(*dims)
     return full.values.reshape(-1, *full.shape[-1 - len(inner) :])
 
 
+def _failed(ds: xr.Dataset) -> Mask:
+    return np.asarray(_by_cell(ds, (ds["n_failed"] > 0) | ~np.isfinite(ds["expected_error"])))
+
+
+def _noise(ds: xr.Dataset) -> tuple[Array, Array]:
+    """A simulation's noise, and its standard error: uneven noise is itself a mean over test points.
+
+    -> (cell, 1), (cell, 1)
+    """
+    noise = _by_cell(ds, ds.get("noise", xr.DataArray(0.0)))[:, -1:]
+    if not {"noise", "risk_se", "expected_error_se"} <= ds.keys():
+        return noise, np.zeros_like(noise)
+    variance = _by_cell(ds, ds["expected_error_se"] ** 2 - ds["risk_se"] ** 2)[:, -1:]
+    return noise, np.sqrt(np.fmax(variance, 0))
+
+
 def _curves(ds: xr.Dataset, noise: Array) -> Curves:
-    rounding = FLOOR * ds.attrs.get("label_mean_square", 0) or 1e-300
+    rounding = FLOOR * ds.attrs.get("label_mean_square", 0) or 1e-100
     excess = np.maximum(_by_cell(ds, ds["expected_error"]) - noise, 0) + rounding
-    covariance = _covariance(ds) / excess[:, :, None] / excess[:, None, :]
-    sound = np.isfinite(excess) & ~_by_cell(ds, ds["heavy_tail"]) & (_by_cell(ds, ds["n_failed"]) == 0)
-    # The largest sizes are fitted whatever they hold, so that an untrusted cell still gets a rough answer.
-    known = np.isfinite(excess) & np.isfinite(covariance.diagonal(axis1=1, axis2=2))
+    covariance = _covariance(ds, excess)
+    # A standard error of ten times the value says nothing, and could make the covariance singular.
+    known = np.isfinite(excess) & (covariance.diagonal(axis1=1, axis2=2) < 10**2)
     return Curves(
         sizes=ds["sample_size"].values,
         values=np.log(np.where(np.isfinite(excess), excess, 1)),
         covariance=np.where(known[:, :, None] & known[:, None, :], covariance, 0),
-        usable=sound & known,
+        usable=known & ~_failed(ds) & ~_by_cell(ds, ds["heavy_tail"]),
     )
 
 
-def _covariance(ds: xr.Dataset) -> Array:
-    """Of the expected errors at different sizes, with the squares of their standard errors on the diagonal.
+def _covariance(ds: xr.Dataset, excess: Array) -> Array:
+    """Of the logarithms at different sizes: one part from the replicates, and one from the table or test set.
 
-    (cell, size, size)
+    (cell, size) -> (cell, size, size)
     """
-    total = error_of(ds, "expected_error")
-    assert total is not None
-    sem = _by_cell(ds, ds["expected_error_sem"])
-    shared = np.sqrt(np.maximum(_by_cell(ds, total) ** 2 - sem**2, 0))
+    sem = _by_cell(ds, ds["expected_error_sem"]) / excess
+    total = ds.get("risk_se" if "noise" in ds else "expected_error_se", ds.get("expected_error_se"))
+    if total is None:
+        shared = np.full_like(sem, _assumed_test_error(ds))
+    else:
+        shared = np.sqrt(np.maximum((_by_cell(ds, total) / excess) ** 2 - sem**2, 0))
     count = sem.shape[1]
     of_replicates, of_table = np.eye(count), np.ones((count, count))
-    if "replicate" in ds.dims and f"replicate_{loss_name(ds)}" in ds and ds.sizes["replicate"] >= 4:
+    if f"replicate_{loss_name(ds)}" in ds and ds.sizes.get("replicate", 0) >= 4:
         values = _by_cell(ds, independent(ds), "replicate")
         # A handful of replicates shows correlations by chance, so they are shrunk towards none.
         weight = values.shape[-1] / (values.shape[-1] + 2 * count)
         of_replicates = weight * _correlation(values) + (1 - weight) * of_replicates
-    if "block_error" in ds and "block" in ds.dims:
+    if "block_error" in ds and ds.sizes.get("block", 0) >= 2:
         of_table = _correlation(_by_cell(ds, ds["block_error"], "block"))
     return np.asarray(
         sem[:, :, None] * sem[:, None, :] * of_replicates + shared[:, :, None] * shared[:, None, :] * of_table
     )
+
+
+def _assumed_test_error(ds: xr.Dataset) -> float:
+    """Older stores did not measure it. A mean of n squared Gaussian errors is off by √(2/n) of itself."""
+    if "study" not in ds.attrs:
+        return 0
+    test = settings_of(ds).test.model_dump()
+    if "size" in test:
+        points = np.inf if test["inputs"]["kind"] == "grid" else test["size"]
+    else:
+        points = ds.sizes.get("row", np.inf) * (test.get("fraction") or 1)
+    return float(np.sqrt(2 / points))
 
 
 def _correlation(values: Array) -> Array:
@@ -284,18 +342,41 @@ def _forecast(curves: Curves, targets: Index) -> tuple[Array, Array, Array]:
 
 def _rises(curves: Curves) -> Mask:
     """Whether the error is clearly higher at some size than at a smaller one. -> (cell, 1)"""
-    variances = curves.covariance.diagonal(axis1=1, axis2=2)
-    paired = np.sqrt(np.maximum(variances[:, :, None] + variances[:, None, :] - 2 * curves.covariance, 0))
-    rise = curves.values[:, None, :] - curves.values[:, :, None]
+    unit = np.eye(len(curves.sizes))
+    smaller, larger = np.triu_indices(len(unit), 1)
+    rise, error = curves.contrast(unit[larger] - unit[smaller])
     # A rise too small to matter can be significant, where a model hardly depends on its data.
-    clear = (rise > RISE * paired + WANDER) & curves.usable[:, :, None] & curves.usable[:, None, :]
-    return np.asarray(np.triu(clear).any(axis=(1, 2))[:, None])
+    return np.asarray((rise > RISE * error + WANDER).any(axis=1, keepdims=True))
+
+
+def _speeds_up(curves: Curves) -> Mask:
+    """Whether the curve is steeper over its later half than over its earlier one. -> (cell, 1)
+
+    Every candidate curve flattens, so none can say where such a fall ends.
+    """
+    unit, logs = np.eye(len(curves.sizes)), np.log(curves.sizes)
+    middle = len(unit) // 2
+    early, late = ((unit[a] - unit[b]) / (logs[b] - logs[a]) for a, b in ((0, middle), (middle, -1)))
+    gain, error = curves.contrast((late - early)[None])
+    return np.asarray(gain > SPEEDING + error)
 
 
 def _near_peak(ds: xr.Dataset, targets: Index) -> Mask:
-    """Whether the number of parameters, where the error peaks, is near the fitted sizes or a target.
+    """Whether the error may peak, at as many rows as parameters, among the sizes or near enough to a target.
 
     -> (cell, target)
     """
-    count = _by_cell(ds, ds.coords.get("n_params", xr.DataArray(np.nan)))[:, -1:].astype(float)
-    return np.asarray((count >= ds["sample_size"].values[0]) & (count <= 2 * targets))
+    count = _by_cell(ds, ds.coords.get("n_params", xr.DataArray(np.nan)))[:, -1:]
+    sizes = ds["sample_size"].values
+    if "train_error" in ds and (inputs := _count_inputs(ds)) >= sizes[-1]:
+        # An estimator does not count its parameters, but one that fits every row may have one for each input.
+        interpolates = _by_cell(ds, ds["train_error"] < 0.01 * ds["expected_error"])[:, -1:]
+        count = np.where(np.isnan(count) & interpolates, inputs, count)
+    # The climb to the peak starts well before it.
+    return np.asarray((count >= sizes[0]) & (count <= 4 * targets))
+
+
+def _count_inputs(ds: xr.Dataset) -> int:
+    if "input" in ds.dims or "study" not in ds.attrs:
+        return ds.sizes.get("input", 0)
+    return int(settings_of(ds).data.model_dump().get("inputs", {}).get("dimension", 1))
