@@ -239,3 +239,8 @@ def test_a_result_without_a_curve_is_refused(table):
         extrapolate(table.sel(sample_size=[120, 240]), sample_size=960)
     with pytest.raises(InputError, match="needs the dimension sample_size, but the result has candidate"):
         extrapolate(table.sel(sample_size=240), sample_size=960)
+
+
+@pytest.mark.parametrize("size", [[np.int64(900)], np.float32(900), np.array([900, 900]), range(900, 901)])
+def test_sizes_may_come_from_numpy_or_a_range(size):
+    assert extrapolate(curve(1 + 50 / SIZES), sample_size=size)["sample_size"].values.tolist() == [900]

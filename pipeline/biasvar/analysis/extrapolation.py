@@ -8,7 +8,6 @@ every size.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from biasvar.analysis.agreement import FLOOR
 from biasvar.analysis.cells import grid_dims, independent, loss_name, prepared, require_dim
 from biasvar.arrays import Array, Index, Mask
 from biasvar.errors import InputError
+from biasvar.settings.axes import is_number
 from biasvar.study.stored import settings_of
 
 FEWEST_SIZES = 3
@@ -146,7 +146,8 @@ def _targets(wanted: Any, sizes: Index) -> Index:
 
 
 def _is_count(value: Any) -> bool:
-    return not isinstance(value, bool) and isinstance(value, Real) and value % 1 == 0 and abs(value) < 2**63
+    value = value.item() if isinstance(value, np.generic) else value
+    return is_number(value) and abs(value) < 2**63 and float(value).is_integer()
 
 
 def _extrapolate(ds: xr.Dataset, targets: Index) -> dict[str, Any]:
