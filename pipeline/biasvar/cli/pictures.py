@@ -10,13 +10,13 @@ from biasvar.analysis.cells import is_numeric, select
 from biasvar.cli import outputs, terminal
 from biasvar.errors import InputError
 from biasvar.jobs.run import load
-from biasvar.report import charts, figures, page
+from biasvar.report import catalogue, figures, page
 from biasvar.settings.section import suggest
 
 
 def plot(arguments: Namespace) -> int:
     ds = _selected(load(arguments.store), arguments.sel)
-    available = charts.applicable(ds)
+    available = catalogue.applicable(ds)
     wanted: list[str] = []
     for name in arguments.figures or available:
         matches = [name] if name in available else [full for full in available if full.startswith(f"{name}_")]
@@ -27,7 +27,7 @@ def plot(arguments: Namespace) -> int:
     for path in paths.values():
         outputs.check_figure(path)
     for name, path in paths.items():
-        figures.save(figures.draw(ds, available[name]), path)
+        figures.save(figures.draw(*available[name]), path)
         terminal.show(str(path))
     return 0
 

@@ -1,16 +1,17 @@
-"""The catalogue: which charts apply to a result, what each draws, and what it says."""
+"""The charts: what each draws, which dimensions it takes, and what it says."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import xarray as xr
 
-from biasvar.analysis.cells import grid_dims
-from biasvar.analysis.findings import crossing
-from biasvar.report import coefficients, convergence, curves, errors, heatmap
-from biasvar.report.panel import Panel, axis_label
-from biasvar.settings.objects import has_objects
-from biasvar.study.stored import study_of
+from biasvar.analysis.cells import choice_dims
+from biasvar.report import coefficients, comparison, convergence, curves, errors, heatmap, sources
+from biasvar.report.dimensions import axis_label
+from biasvar.report.panel import Panel
+from biasvar.report.ranking import by_model
+from biasvar.study.plan import Plan
 
 
 @dataclass(frozen=True)
@@ -19,44 +20,60 @@ class Chart:
     caption: str
     draw: Callable[[Panel], None]
     along: str = ""
-    also: tuple[str, ...] = ()
-    """Further dimensions that one panel shows. All others become panels, or are held at one value."""
+    across: str = ""
+    """The second dimension of a heat map."""
+    chooses: tuple[str, ...] = ()
+    """The dimensions among whose values the chart itself picks the best."""
+    needs: str = ""
+    """A variable that not every result, or not every model of one, has."""
     most_panels: int = 9
+    panel_size: tuple[float, float] | None = None
+    """In inches, where the usual size would not do."""
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.along, self.across)))
 
     @property
     def dims(self) -> tuple[str, ...]:
-        return (self.along, *self.also) if self.along else ()
+        """Those that one panel takes whole. All others become panels, or are held at one value."""
+        return (*self.axes, *self.chooses)
 
 
-def swept(ds: xr.Dataset) -> list[str]:
-    return [dim for dim in grid_dims(ds) if ds.sizes[dim] > 1]
-
-
-def main_dim(ds: xr.Dataset) -> str:
-    """The degree if it has a curve's worth of values, else the longest dimension."""
-    return max(swept(ds), key=lambda dim: (dim == "degree" and ds.sizes[dim] > 3, ds.sizes[dim]), default="")
-
-
-def applicable(ds: xr.Dataset) -> dict[str, Chart]:
-    charts = {
-        f"decomposition_{dim}": decomposition(ds, dim)
-        for dim in sorted(swept(ds), key=lambda d: d != main_dim(ds))
-    }
-    return (charts or {"decomposition": decomposition(ds, "")}) | dict(_others(ds, main_dim(ds)))
+def _parts(ds: xr.Dataset) -> str:
+    return "bias² + variance + noise" if "bias2" in ds else "(bias² + noise) + variance"
 
 
 def decomposition(ds: xr.Dataset, along: str) -> Chart:
-    parts = "bias² + variance + noise" if "bias2" in ds else "(bias² + noise) + variance"
     if not along:
-        return Chart(
-            "Where the error comes from", f"Expected error = {parts}, with 95% intervals.", errors.shares
-        )
-    caption = f"Expected error = {parts}. Bands are 95% Monte Carlo intervals, often thinner than the line."
+        return Chart("Where the error comes from", f"Expected error = {_parts(ds)}.", errors.shares)
+    caption = f"Expected error = {_parts(ds)}. The intervals are often too narrow to see."
     return Chart(f"Error against {axis_label(ds, along)}", caption, errors.decomposition, along)
 
 
+def models(ds: xr.Dataset) -> Chart:
+    return Chart(
+        "Each model at its best",
+        f"Expected error = {_parts(ds)}. Each model is at its settings of lowest error, which others of its "
+        "settings may tie. Ties are judged by paired differences, so models can differ although their "
+        "intervals overlap.",
+        comparison.models,
+        chooses=tuple(choice_dims(ds)),
+        most_panels=12,
+        panel_size=(6.6, 0.5 * len(by_model(ds)) + 0.7),
+    )
+
+
+def learning_curves(ds: xr.Dataset) -> Chart:
+    caption = (
+        "Each model's lowest expected error at each sample size. Its settings may change along the curve."
+    )
+    chooses = tuple(choice_dims(ds))
+    return Chart("Learning curves", caption, comparison.learning_curves, "sample_size", chooses=chooses)
+
+
 def train_test(along: str) -> Chart:
-    caption = "Both are measured against noisy labels. Faint lines are single replicates."
+    caption = "Both are measured against noisy labels. Faint marks are single replicates."
     return Chart("Training and test error", caption, errors.train_test, along)
 
 
@@ -69,82 +86,76 @@ def double_descent(along: str) -> Chart:
 
 def integration_errors(along: str) -> Chart:
     caption = "The mean over test inputs of |truth − fit| to the power ν. Order 2 is the risk."
-    return Chart("Integration errors", caption, errors.integration_errors, along)
+    return Chart("Integration errors", caption, errors.integration_errors, along, needs="integration_error")
 
 
-def variance_sources(along: str) -> Chart:
-    caption = "The variance that noiseless labels would leave, and the rest."
-    return Chart("Sources of variance", caption, errors.variance_sources, along)
+def variance_sources(ds: xr.Dataset, along: str) -> Chart:
+    if "variance_seed" in ds:
+        caption = "Each source adds its part with the earlier ones held fixed, and the parts add up."
+        return Chart("Sources of variance", caption, sources.nested, along, needs="variance_seed")
+    caption = "The variance that noiseless labels would leave, with a learner's own randomness, and the rest."
+    return Chart("Sources of variance", caption, sources.noiseless, along, needs="variance_design")
+
+
+def variance_anova(along: str) -> Chart:
+    caption = "What each source gives alone, and what sources give only together. The parts add up."
+    return Chart(
+        "Sources of variance and their interactions", caption, sources.anova, along, needs="variance_anova"
+    )
+
+
+def ensemble(members: tuple[int, ...]) -> Chart:
+    caption = "The expected error of the mean of several fits to the same data, which differ in their seeds."
+    draw = partial(sources.ensemble, members=members)
+    return Chart("Averaging over seeds", caption, draw, needs="variance_seed", most_panels=8)
+
+
+def degrees_of_freedom(along: str) -> Chart:
+    caption = "How closely the fit follows its own labels. For least squares it is the number of parameters."
+    return Chart("Degrees of freedom", caption, sources.degrees_of_freedom, along, needs="degrees_of_freedom")
 
 
 def coefficient_paths(along: str) -> Chart:
-    return Chart(
-        "Coefficient paths",
-        "Means over the replicates, dotted where the 95% interval includes zero.",
-        coefficients.paths,
-        along,
-        most_panels=3,
-    )
+    caption = "Means over the replicates, faint where the 95% interval includes zero."
+    return Chart("Coefficient paths", caption, coefficients.paths, along, needs="coef_mean", most_panels=3)
 
 
 def weight_norm(along: str) -> Chart:
+    caption = "The mean Euclidean norm of the coefficients."
     return Chart(
-        "Size of the weights",
-        "The mean Euclidean norm of the coefficients.",
-        coefficients.weight_norm,
-        along,
-        most_panels=3,
+        "Size of the weights", caption, coefficients.weight_norm, along, needs="coef_mean", most_panels=3
     )
 
 
-def heat_map(along: str) -> Chart:
-    caption = "Each cell's mean, or its median where tails are heavy. Colours are logarithmic."
-    return Chart("Error over the grid", caption, heatmap.draw, along, ("degree",), most_panels=2)
+def heat_map(along: str, across: str) -> Chart:
+    caption = (
+        "Each cell's mean, or the median of its kept replicates where tails are heavy. Colours are "
+        "logarithmic. The lowest error is sought among the model's settings only."
+    )
+    return Chart("Error over the grid", caption, heatmap.draw, along, across, most_panels=2)
 
 
-_SETTLING = "The standard error falls with exponent −½, unless tails are heavy."
-FITS = Chart(
-    "Data and fitted curves", "The first replicate's training data and its fits.", curves.fits, most_panels=8
-)
-SPREAD = Chart(
-    "Fits of many replicates",
-    "The mean fit's distance from the truth is bias; the spread is variance.",
-    curves.spread,
-    most_panels=8,
-)
+def fits(objects: Plan | None) -> Chart:
+    caption = "The first replicate's training data and its fits."
+    draw = partial(curves.fits, objects=objects)
+    return Chart("Data and fitted curves", caption, draw, needs="curve_mean", most_panels=8)
+
+
+def spread(objects: Plan | None) -> Chart:
+    caption = "The mean fit's distance from the truth is bias; the spread is variance."
+    draw = partial(curves.spread, objects=objects)
+    return Chart("Fits of many replicates", caption, draw, needs="curve_mean", most_panels=8)
+
+
+_SETTLING = "Over the kept replicates. The standard error falls with exponent −½, unless tails are heavy."
 POINTWISE = Chart(
     "Bias² and variance along the input",
     "Their means over the test inputs are the totals.",
     curves.pointwise,
+    needs="curve_mean",
     most_panels=8,
 )
 CONVERGENCE = Chart("Convergence of the errors", _SETTLING, convergence.errors, most_panels=4)
 COEFFICIENT_CONVERGENCE = Chart(
-    "Convergence of the coefficients", _SETTLING, convergence.coefficients, most_panels=4
+    "Convergence of the coefficients", _SETTLING, convergence.coefficients, needs="coef_mean", most_panels=4
 )
-
-
-def _others(ds: xr.Dataset, along: str) -> Iterator[tuple[str, Chart]]:
-    if through := crossing(ds):
-        yield "double_descent", double_descent(through)
-    if along:
-        yield "train_test", train_test(along)
-    # Single fits are computed again from the study, which cannot be done without its Python objects.
-    if "x" in ds.dims and not has_objects(study_of(ds)):
-        yield from (("fits", FITS), ("spread", SPREAD))
-    if "x" in ds.dims:
-        yield "pointwise", POINTWISE
-    for dim in ("sample_size", "lam"):
-        if {"degree", dim} <= set(swept(ds)):
-            yield f"heatmap_{dim}", heat_map(dim)
-    optional = {
-        "variance_design": ("variance_sources", variance_sources(along)),
-        "integration_error": ("integration_errors", integration_errors(along)),
-        "coef_mean": ("coefficient_paths", coefficient_paths("lam" if "lam" in swept(ds) else along)),
-        "weight_norm": ("weight_norm", weight_norm(along)),
-    }
-    yield from (entry for variable, entry in optional.items() if along and variable in ds)
-    if ds.sizes["replicate"] >= 8:
-        yield "convergence", CONVERGENCE
-        if "replicate_coef" in ds:
-            yield "coefficient_convergence", COEFFICIENT_CONVERGENCE

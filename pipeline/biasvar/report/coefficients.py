@@ -1,29 +1,49 @@
 """Charts of the coefficients."""
 
 import numpy as np
+import xarray as xr
 from matplotlib import ticker
 
-from biasvar.report.panel import Panel, Z, grid_axis, shades
-from biasvar.report.style import GREY, LOOKS, literal
+from biasvar.report import quantities
+from biasvar.report.intervals import Z
+from biasvar.report.panel import Panel, shades
+from biasvar.report.quantities import Quantity
+from biasvar.report.style import GREY, LOOKS, Look, legend_entry
 
 MOST_NAMED = 12
 MOST_DRAWN = 200
 
 
+def by_name(ds: xr.Dataset, variable: str, most: int) -> dict[str, xr.DataArray]:
+    """The first terms by their names. One place along `term` may hold another term in another model."""
+    found: dict[str, xr.DataArray] = {}
+    for term in ds["coef_mean"].dropna("term", how="all")["term"].values[:most]:
+        own = ds[variable].sel(term=term)
+        for name in filter(None, dict.fromkeys(own["term_name"].values.ravel().tolist())):
+            values = own.where(own["term_name"] == name).reset_coords(drop=True)
+            found[name] = found[name].fillna(values) if name in found else values
+    return found
+
+
 def paths(panel: Panel) -> None:
+    if not panel.along:
+        _of_one_cell(panel)
+        return
     ax, coef = panel.ax, panel.ds["coef_mean"].dropna("term", how="all").isel(term=slice(MOST_DRAWN))
-    grid_axis(ax, panel.ds, panel.along)
-    ax.set_ylabel("mean coefficient")
+    panel.frame("mean coefficient")
+    panel.intervals.append("coef")
     ax.axhline(0, color=GREY, linewidth=0.8)
-    colours = shades(panel.ds.sizes["term"])
-    for term in coef["term"].values:
-        mean, colour = coef.sel(term=term), colours[term]
-        resolved = abs(mean) >= Z * panel.ds["coef_sem"].sel(term=term)
-        # A leading space keeps matplotlib from hiding a name that starts with an underscore.
-        name = f" {literal(str(mean['term_name'].item()))}" if coef.sizes["term"] <= MOST_NAMED else ""
-        ax.plot(panel.x, mean, ":", color=colour, linewidth=0.9, alpha=0.7)
-        ax.plot(panel.x, mean.where(resolved), "o-", color=colour, markersize=2.5, linewidth=1.6, label=name)
-    ax.plot([], [], ":", color=GREY, linewidth=0.9, label="within its error of zero")
+    means, sems = (by_name(panel.ds, name, MOST_DRAWN) for name in ("coef_mean", "coef_sem"))
+    # Colours go by all the terms of the result, so that panels agree on them.
+    names = list(filter(None, dict.fromkeys(panel.ds["term_name"].transpose("term", ...).values.ravel())))
+    colours = dict(zip(names, shades(len(names)), strict=True))
+    faint, firm = (":", "o-") if panel.joined else ("x", "o")
+    for name, mean in means.items():
+        resolved, label = abs(mean) >= Z * sems[name], legend_entry(name) if len(means) <= MOST_NAMED else ""
+        ax.plot(panel.x, mean, faint, color=colours[name], linewidth=0.9, markersize=3, alpha=0.7)
+        look = {"color": colours[name], "markersize": 2.5 if panel.joined else 5, "linewidth": 1.6}
+        ax.plot(panel.x, mean.where(resolved), firm, label=label, **look)
+    ax.plot([], [], faint, color=GREY, linewidth=0.9, label="within its error of zero")
     sizes = abs(coef).max("term").values if coef.size else np.zeros(0)
     sizes = sizes[sizes > 0]
     if len(sizes) and sizes.max() > 30 * np.quantile(sizes, 0.2):
@@ -36,9 +56,18 @@ def paths(panel: Panel) -> None:
         ax.set_ylabel("mean coefficient (symmetric log)")
 
 
+def _of_one_cell(panel: Panel) -> None:
+    means, sems = (by_name(panel.ds, name, MOST_NAMED) for name in ("coef_mean", "coef_sem"))
+    terms = [Quantity(Look(name, LOOKS["fit"].colour), mean, sems[name]) for name, mean in means.items()]
+    panel.intervals.append("coef")
+    quantities.bars(panel, "mean coefficient", terms)
+
+
 def weight_norm(panel: Panel) -> None:
-    grid_axis(panel.ax, panel.ds, panel.along)
-    panel.ax.set_ylabel("mean ‖w‖₂")
+    if not panel.along:
+        quantities.bars(panel, "mean ‖w‖₂", quantities.named(panel, ["weight_norm"]))
+        return
+    panel.frame("mean ‖w‖₂")
     # Growth over many decades is the very thing to see, so the axis is not capped.
     norm = panel.ds["weight_norm"]
     panel.line(norm, LOOKS["weight_norm"])

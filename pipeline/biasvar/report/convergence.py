@@ -6,7 +6,7 @@ import xarray as xr
 from biasvar.analysis import running
 from biasvar.analysis.agreement import FLOOR
 from biasvar.report.panel import Panel, shades
-from biasvar.report.style import GREY, LOOKS, Look, literal
+from biasvar.report.style import GREY, LOOKS, Look, legend_entry
 
 MOST_TERMS = 4
 
@@ -21,16 +21,17 @@ def _draw(panel: Panel, curves: list[tuple[xr.Dataset, Look]], y_label: str) -> 
             found["count"],
             abs(found["mean"]).where(found["mean"] != 0),
             color=look.colour,
-            label=f" {literal(look.label)}",
+            label=legend_entry(look.label),
         )
         ax.plot(found["count"], found["sem"].where(found["sem"] > 0), "--", color=look.colour, linewidth=1.3)
         if np.isfinite(found["exponent"]):
             exponents.append(f"{look.label} {float(found['exponent']):.2f}".replace(" -", " −"))
     ax.plot([], [], color=GREY, label="running mean")
-    ax.plot([], [], "--", color=GREY, linewidth=1.3, label="its standard error")
+    ax.plot([], [], "--", color=GREY, linewidth=1.3, label="its standard error, given the test set")
     if exponents:
         ax.set_yscale("log")
-        panel.note("\n".join([f"SEM exponent{' (heavy tail)' * bool(panel.ds['heavy_tail'])}", *exponents]))
+        heading = "SEM exponent (heavy tail)" if panel.ds["heavy_tail"] else "SEM exponent"
+        panel.note("\n".join([heading, *exponents]))
 
 
 def errors(panel: Panel) -> None:

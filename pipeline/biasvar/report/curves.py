@@ -3,35 +3,23 @@
 from typing import Any
 
 import numpy as np
-import xarray as xr
+from matplotlib import dates
 
 from biasvar.analysis.cells import bias_name
 from biasvar.arrays import Array
-from biasvar.data.samples import Sample
 from biasvar.report.panel import Panel
+from biasvar.report.refit import refit
 from biasvar.report.style import LOOKS, literal
 from biasvar.study import stored
+from biasvar.study.plan import Plan
 
 REPLICATES = 20
 
 
-def _refit(ds: xr.Dataset, count: int) -> tuple[Sample, Array]:
-    """The first selected replicates of the one selected cell, and their fits as (x, replicate)."""
-    experiment, size = stored.experiment_at(ds, None), int(ds["sample_size"])
-    sample = experiment.source.sample(
-        size, range(int(ds["replicate"].min()), int(ds["n_replicates"]))[:count]
-    )
-    with np.errstate(all="ignore"):
-        fits = experiment.folds[0].learner().fit(sample)
-        curves = fits.predict(ds["x"].values[None, :, None])[0][0]
-    failed = np.broadcast_to(fits.failed, fits.train_error.shape)[0, 0]
-    return sample, np.where(failed, np.nan, np.clip(curves, -1e100, 1e100))
-
-
-def _frame(panel: Panel, sample: Sample) -> None:
+def _frame(panel: Panel, labels: Array) -> None:
     """Axes that follow the data, so that a wild fit leaves the picture and does not flatten it."""
-    ds, labels = panel.ds, sample.y.ravel()
-    panel.ax.set_xlabel(_input_name(ds))
+    ds = panel.ds
+    _input_axis(panel)
     panel.ax.set_ylabel(literal(stored.study_of(ds)["data"].get("y", "y")))
     low, high = np.quantile(labels, [0.002, 0.998] if len(labels) > 500 else [0, 1])
     if "curve_truth" in ds:
@@ -46,34 +34,44 @@ def _frame(panel: Panel, sample: Sample) -> None:
         panel.note(f"{int(ds['n_failed']):,} fits failed")
 
 
-def _input_name(ds: xr.Dataset) -> str:
-    return literal(str(ds["input"].values[0])) if "input" in ds.coords else "x"
+def _input_axis(panel: Panel) -> None:
+    table = stored.table_of(panel.ds)
+    panel.ax.set_xlabel(literal(table.columns[0].name) if table else "x")
+    if table and table.columns[0].kind == "date":
+        # A date is held as its days since 1970, which is how matplotlib counts too.
+        locator = dates.AutoDateLocator(minticks=2, maxticks=5)  # type: ignore[no-untyped-call]
+        panel.ax.xaxis.set_major_locator(locator)
+        panel.ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
-def fits(panel: Panel) -> None:
-    sample, curves = _refit(panel.ds, 1)
-    _frame(panel, sample)
+def fits(panel: Panel, objects: Plan | None) -> None:
+    x, y, curves = refit(panel.ds, 1, objects)
+    _frame(panel, y)
     panel.line(curves[:, 0], LOOKS["fit"], x=panel.ds["x"], linewidth=2.4)
-    few = sample.size <= 100
+    few = len(y) <= 100
     look: dict[str, Any] = {
         "markersize": 5 if few else 2,
         "markerfacecolor": "white",
         "alpha": 1 if few else 0.4,
         "zorder": 6 if few else 2,
     }
-    panel.ax.plot(
-        sample.x[0, :5000, 0], sample.y[0, :5000], "o", color="black", label="training data", **look
-    )
+    panel.ax.plot(x[:5000], y[:5000], "o", color="black", label="training data", **look)
 
 
-def spread(panel: Panel) -> None:
-    ds, (sample, curves) = panel.ds, _refit(panel.ds, REPLICATES)
-    _frame(panel, sample)
+def spread(panel: Panel, objects: Plan | None) -> None:
+    ds, (_, y, curves) = panel.ds, refit(panel.ds, REPLICATES, objects)
+    _frame(panel, y)
     mean, sd = ds["curve_mean"], np.sqrt(ds["curve_variance"])
     panel.ax.plot(ds["x"], curves, color=LOOKS["fit"].colour, alpha=0.45, linewidth=0.8)
     panel.ax.plot([], [], color=LOOKS["fit"].colour, linewidth=0.8, label=f"{curves.shape[1]} single fits")
     panel.ax.fill_between(
-        ds["x"], mean - sd, mean + sd, color=LOOKS["variance"].colour, alpha=0.2, linewidth=0, label="± 1 sd"
+        ds["x"],
+        mean - sd,
+        mean + sd,
+        color=LOOKS["variance"].colour,
+        alpha=0.2,
+        linewidth=0,
+        label="± 1 sd of the fits",
     )
     panel.line(mean, LOOKS["mean_fit"], x=ds["x"], linewidth=2.2)
     if ds["heavy_tail"]:
@@ -82,7 +80,7 @@ def spread(panel: Panel) -> None:
 
 def pointwise(panel: Panel) -> None:
     ds = panel.ds
-    panel.ax.set_xlabel(_input_name(ds))
+    _input_axis(panel)
     panel.ax.set_ylabel("squared error at x")
     panel.depth = 1e-4
     panel.line(ds["curve_variance"], LOOKS["variance"], x=ds["x"], main=True)

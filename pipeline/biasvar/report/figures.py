@@ -3,6 +3,7 @@
 import io
 import textwrap
 from collections.abc import Callable
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -12,62 +13,57 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from biasvar.analysis import best
-from biasvar.analysis.cells import axes_of, grid_dims, number, slices
-from biasvar.report.charts import Chart, swept
-from biasvar.report.panel import Panel, axis_label, settle
-from biasvar.report.style import RC, literal
+from biasvar.analysis.cells import grid_dims, slices
+from biasvar.report.arrangement import arrange, geometry
+from biasvar.report.charts import Chart
+from biasvar.report.dimensions import cell_name, fixed
+from biasvar.report.intervals import PLUS_MINUS, covers
+from biasvar.report.panel import Panel, settle
+from biasvar.report.style import GREY, RC, literal
 from biasvar.study.stored import study_of
+
+CHARACTERS_AN_INCH = 11
+"""Of a title. Smaller print fits more."""
 
 
 def draw(ds: xr.Dataset, chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
-    """Up to two of the dimensions that the chart leaves become panels. The rest are held at their best."""
-    chosen, held = _arrange(ds, chart, chart.most_panels)
+    """Up to two of the dimensions that the chart leaves become panels. The rest are held at one value."""
+    chosen, held = arrange(ds, chart, chart.most_panels)
     cells = list(slices(ds.sel(chosen), list(chosen)))
-    counts = [len(values) for values in chosen.values()]
-    columns = counts[-1] if len(counts) == 2 else {4: 2, 5: 3, 6: 3, 7: 4, 8: 4}.get(len(cells), len(cells))
-    rows = -(-len(cells) // columns)
-    size = (
-        (7.2, 4.9)
-        if len(cells) == 1
-        else (max(3.3 * columns + 0.7, 10.0 * bool(chart.also), 8.4), 2.75 * rows + 1.4)
-    )
+    rows, columns, (width, height) = geometry(ds, chart, [len(values) for values in chosen.values()])
     with rc_context(RC), np.errstate(all="ignore"):
-        figure = new_figure(figsize=size, layout="constrained")
+        figure = new_figure(figsize=(width, height), layout="constrained")
         axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(cells))]
         panels = [_panel(ds, chart, cell | held, ax) for cell, ax in zip(cells, axes, strict=True)]
         settle(panels)
         for i, (cell, ax) in enumerate(zip(cells, axes, strict=True)):
-            ax.set_title(_name(ds, cell, 36))
+            ax.set_title(_wrapped(cell_name(ds, cell), max(30, 0.9 * CHARACTERS_AN_INCH * width / columns)))
             if i % columns:
                 ax.set_ylabel("")
             if i + columns < len(cells):
                 ax.set_xlabel("")
-        shown = {
-            dim: ds[dim].item()
-            for dim in ("degree", "lam", "sample_size")
-            if dim in ds.variables and ds[dim].size == 1 and _matters(ds, dim)
-        }
+                # Turned labels take much room, and the panel below has the same ones.
+                if any(label.get_rotation() for label in ax.get_xticklabels()):
+                    ax.tick_params(labelbottom=False)
         heading = f"{textwrap.shorten(study_of(ds)['name'], 60)}: {chart.title[0].lower()}{chart.title[1:]}"
+        lines = [heading, cell_name(ds, fixed(ds) | held)]
         figure.suptitle(
-            "\n".join(filter(None, [literal(heading), _name(ds, shown | held, 90)])), fontsize=11.5
+            "\n".join(_wrapped(line, CHARACTERS_AN_INCH * width) for line in lines if line), fontsize=11.5
         )
-        if legend := _legend(axes):
-            across = -(-len(legend) // -(-len(legend) // (3 if size[0] < 8 else 4 if size[0] < 10 else 5)))
-            figure.legend(
-                legend.values(), legend.keys(), loc="outside lower center", ncols=across, fontsize=9.5
-            )
+        _add_legend(figure, _legend(axes), _cover(panels, 15 * width))
     return figure
 
 
 def draw_into(ds: xr.Dataset, chart: Chart, ax: Axes) -> None:
-    """One panel, with every other dimension held at its best and named in the title."""
-    _, held = _arrange(ds, chart, 1)
+    """One panel, with every other dimension held at one value and named in the title."""
+    _, held = arrange(ds, chart, 1)
     with np.errstate(all="ignore"):
-        settle([_panel(ds, chart, held, ax)])
-    ax.set_title(_name(ds, held, 60))
-    if legend := _legend([ax]):
-        ax.legend(legend.values(), legend.keys(), fontsize="small")
+        panel = _panel(ds, chart, held, ax)
+        settle([panel])
+    ax.set_title(_wrapped(cell_name(ds, held), 60))
+    legend, cover = _legend([ax]), _cover([panel], 50)
+    if legend or cover:
+        ax.legend(legend.values(), legend.keys(), fontsize="small", title=cover, title_fontsize="x-small")
 
 
 def _panel(ds: xr.Dataset, chart: Chart, cell: dict[str, Any], ax: Axes) -> Panel:
@@ -77,52 +73,37 @@ def _panel(ds: xr.Dataset, chart: Chart, cell: dict[str, Any], ax: Axes) -> Pane
     return panel
 
 
-def _matters(ds: xr.Dataset, dim: str) -> bool:
-    """A model without a degree or a λ has the coordinate 0 there, which means nothing."""
-    axis = axes_of(ds).get(dim)
-    return not (axis and axis.idle)
+def _wrapped(text: str, width: float) -> str:
+    return literal(textwrap.fill(text, int(width)))
 
 
-def _name(ds: xr.Dataset, cell: dict[str, Any], width: int) -> str:
-    short = {"lam": "λ", "sample_size": "m"}
-    names = (short.get(dim) or axis_label(ds, dim).split(".")[-1] for dim in cell)
-    parts = [f"{name}\u00a0=\u00a0{number(value)}" for name, value in zip(names, cell.values(), strict=True)]
-    return literal(textwrap.fill(", ".join(parts), width))
+def _cover(panels: list[Panel], width: float) -> str:
+    """The line that says what the intervals cover, if any are drawn."""
+    names = list(dict.fromkeys(name for panel in panels for name in panel.intervals))
+    if not names:
+        return ""
+    opening = "Each interval is a 95% one."
+    if any(panel.prints_errors for panel in panels):
+        opening = f"Whiskers are 95% intervals, and {PLUS_MINUS}"
+    return _wrapped(f"{opening} {covers(panels[0].ds, names)}", width)
 
 
-def _arrange(ds: xr.Dataset, chart: Chart, most: int) -> tuple[dict[str, list[Any]], dict[str, Any]]:
-    """The values of the row and column dimensions, and the values at which the others are held."""
-    free = [dim for dim in swept(ds) if dim not in chart.dims]
-    if not free:
-        return {}, {}
-    # Small samples are where the trade-off shows, so the best cell is sought there.
-    smallest = ds.isel(sample_size=[0]) if "sample_size" in ds.dims else ds
-    winner = best(smallest, over=grid_dims(ds))
-    # A constant has no curve worth a panel, along λ or any other dimension.
-    if chart.along and "degree" in free and ds.sizes["degree"] > 3 and winner["degree"] > 0:
-        ds = ds.sel(degree=ds["degree"] > 0)
-    panelled = free[: 2 if most >= 6 else int(most > 1)]
-    room = (
-        [min(most, 6 if chart.along else 4)]
-        if len(panelled) == 1
-        else [most // 3 + (most == 8) * 2, 3 - (most == 8)]
+def _add_legend(figure: Figure, entries: dict[str, Any], cover: str) -> None:
+    if not entries and not cover:
+        return
+    longest = max(map(len, entries), default=0)
+    most_columns = int(np.clip(14 * figure.get_figwidth() // (longest + 7), 1, 5))
+    rows = max(1, ceil(len(entries) / most_columns))
+    legend = figure.legend(
+        entries.values(),
+        entries.keys(),
+        loc="outside lower center",
+        ncols=max(1, ceil(len(entries) / rows)),
+        fontsize=9.5,
+        title=cover,
+        title_fontsize=8.5,
     )
-    chosen = {
-        dim: _spread(ds, dim, count, winner[dim].item()) for dim, count in zip(panelled, room, strict=False)
-    }
-    return dict(reversed(chosen.items())), {dim: winner[dim].item() for dim in free if dim not in chosen}
-
-
-def _spread(ds: xr.Dataset, dim: str, count: int, winner: Any) -> list[Any]:
-    """A few values from end to end, with the best one among them."""
-    values = ds[dim].values.tolist()
-    if len(values) <= count:
-        return list(values)
-    picks = np.linspace(0, len(values) - 1, count).round().astype(int).tolist()
-    place = values.index(winner)
-    if place not in picks:
-        picks[min(range(1, max(count - 1, 2)), key=lambda i: abs(picks[i] - place))] = place
-    return [values[i] for i in sorted(picks)]
+    legend.get_title().set(color=GREY, multialignment="center")
 
 
 def _legend(axes: list[Axes]) -> dict[str, Any]:

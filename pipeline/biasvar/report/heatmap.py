@@ -1,5 +1,6 @@
-"""The error over degree and one other dimension."""
+"""The error over two dimensions."""
 
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -7,13 +8,17 @@ import xarray as xr
 from matplotlib.axis import Axis
 from matplotlib.colors import LogNorm
 
-from biasvar.analysis.cells import kept, loss_name, number
-from biasvar.report.panel import Panel, axis_label, plain_log_ticks
+from biasvar.analysis.cells import choice_dims, grid_dims, is_numeric, kept, loss_name, median_label
+from biasvar.report.dimensions import axis_label, counts_parameters, texts
+from biasvar.report.panel import Panel
+from biasvar.report.ranking import contending
+from biasvar.report.scales import plain_log_ticks, set_text_ticks
 from biasvar.report.style import LOOKS, SEQUENTIAL, literal
 
 
 def draw(panel: Panel) -> None:
-    ax, ds, name = panel.ax, panel.ds.transpose(panel.along, "degree", ...), loss_name(panel.ds)
+    across = next(dim for dim in grid_dims(panel.ds) if dim != panel.along)
+    ax, ds, name = panel.ax, panel.ds.transpose(panel.along, across, ...), loss_name(panel.ds)
     heavy = ds["heavy_tail"].values
     values = np.where(heavy, kept(ds).median("replicate"), ds[name])
     known = values[values > 0] if (values > 0).any() else np.ones(1)
@@ -33,7 +38,7 @@ def draw(panel: Panel) -> None:
     )
     plain_log_ticks(bar.ax.yaxis, top / known.min())
     ax.grid(False)
-    for axis, dim in ((ax.xaxis, "degree"), (ax.yaxis, panel.along)):
+    for axis, dim in ((ax.xaxis, across), (ax.yaxis, panel.along)):
         _ticks(axis, ds, dim)
     outlined: dict[str, Any] = {
         "linestyle": "",
@@ -41,20 +46,36 @@ def draw(panel: Panel) -> None:
         "markeredgecolor": "black",
         "markeredgewidth": 0.6,
     }
-    marks = {"heavy tail: median shown": (heavy, "o", 4), "failed fits": (ds["n_failed"].values > 0, "X", 6)}
-    marks["lowest"] = (values == np.nanmin(values, initial=np.inf), "*", 12)
+    marks = {
+        f"heavy tail: {median_label(ds)} shown": (heavy, "o", 4),
+        "failed fits": (ds["n_failed"].values > 0, "X", 6),
+    }
+    if choices := choice_dims(ds):
+        close = contending(ds)
+        alone = close.sum(choices) == 1
+        marks["lowest expected error"] = ((close & alone).values, "*", 12)
+        marks["tied for lowest"] = ((close & ~alone).values, "D", 4.5)
     for text, (mask, marker, size) in marks.items():
         if mask.any():
             ax.plot(*np.nonzero(mask)[::-1], marker=marker, markersize=size, label=text, **outlined)
-    if panel.along == "sample_size" and "degree" in getattr(ds.get("n_params"), "dims", ()):
+    if panel.along == "sample_size" and _rises_in_parameters(ds, across):
         columns = np.interp(
-            ds["sample_size"], ds["n_params"], np.arange(ds.sizes["degree"]), left=np.nan, right=np.nan
+            ds["sample_size"], ds["n_params"], np.arange(ds.sizes[across]), left=np.nan, right=np.nan
         )
         if np.isfinite(columns).sum() > 1:
             ax.plot(columns, np.arange(ds.sizes["sample_size"]), ":", color="#D55E00", label="p = m")
 
 
+def _rises_in_parameters(ds: xr.Dataset, dim: str) -> bool:
+    """And the sample size counts rows, so that p can be set against it."""
+    counted = counts_parameters(ds, dim) and ds["n_params"].ndim == 1
+    return counted and is_numeric(ds, dim) and "table_groups" not in ds
+
+
 def _ticks(axis: Axis, ds: xr.Dataset, dim: str) -> None:
-    shown = range(0, ds.sizes[dim], -(-ds.sizes[dim] // 10))
-    axis.set_ticks(shown, [number(ds[dim].values[i]) for i in shown])
+    if is_numeric(ds, dim):
+        shown = slice(None, None, ceil(ds.sizes[dim] / 10))
+        axis.set_ticks(range(ds.sizes[dim])[shown], texts(ds, dim)[shown])
+    else:
+        set_text_ticks(axis, ds, dim)
     axis.set_label_text(literal(axis_label(ds, dim)))

@@ -19,6 +19,11 @@ LOOKS = {
     "variance": Look("variance", "#D55E00"),
     "variance_design": Look("variance with noiseless labels", "#D55E00", "--"),
     "variance_noise": Look("variance added by the noise", "#D55E00", ":"),
+    "variance_inputs": Look("from the training inputs", "#009E73"),
+    "variance_data": Look("from the training rows", "#009E73"),
+    "variance_labels": Look("from the labels' noise", "#CC79A7"),
+    "variance_seed": Look("from the learner's seed", "#56B4E9"),
+    "degrees_of_freedom": Look("degrees of freedom", "#332288"),
     "noise": Look("noise", GREY, "--"),
     "train_error": Look("training error", "#009E73"),
     "test_error": Look("test error", "#CC79A7"),
@@ -27,6 +32,9 @@ LOOKS = {
     "mean_fit": Look("mean fit", "#0072B2"),
     "weight_norm": Look("mean ‖w‖", "#332288"),
 }
+
+DISTINCT = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288")
+"""For things that have no order, such as models."""
 
 SEQUENTIAL = "viridis"
 
@@ -46,6 +54,17 @@ RC: dict[Any, Any] = {
     "svg.hashsalt": "biasvar",
     "text.usetex": False,
 }
+
+
+def distinct_look(label: str, position: int) -> Look:
+    """Dashes take over when the colours run out."""
+    turn, colour = divmod(position, len(DISTINCT))
+    return Look(label, DISTINCT[colour], ("-", "--", ":")[turn % 3])
+
+
+def legend_entry(text: str) -> str:
+    """A user's text. The leading space keeps matplotlib from hiding one that starts with an underscore."""
+    return f" {literal(text)}"
 
 
 def literal(text: str) -> str:

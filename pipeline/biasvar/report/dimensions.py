@@ -1,0 +1,84 @@
+"""Which dimension of the grid plays which part in a chart, and what it is called there."""
+
+from typing import Any
+
+import xarray as xr
+
+from biasvar.analysis.cells import axes_of, grid_dims, is_numeric, label, model_dims, number
+
+
+def swept(ds: xr.Dataset) -> list[str]:
+    return [dim for dim in grid_dims(ds) if ds.sizes[dim] > 1]
+
+
+def counts_parameters(ds: xr.Dataset, dim: str) -> bool:
+    return "n_params" in ds.coords and dim in ds["n_params"].dims
+
+
+def leading_dim(ds: xr.Dataset) -> str:
+    """The model's axis along which it gains parameters, or else the first that the study names."""
+    own = model_dims(ds)
+    growing = [dim for dim in own if counts_parameters(ds, dim)]
+    named = ["candidate"] if "candidate" in own else list(axes_of(ds)) or own
+    first = next(iter(growing or named), "")
+    return first if first in own else ""
+
+
+def main_dim(ds: xr.Dataset) -> str:
+    """The model's leading axis if it has a curve's worth of values, else the longest dimension."""
+    leading = leading_dim(ds)
+    if leading and ds.sizes[leading] > 3:
+        return leading
+    return max(swept(ds), key=lambda dim: ds.sizes[dim], default="")
+
+
+def path_dim(ds: xr.Dataset) -> str:
+    """An axis along which the model keeps its terms, such as a penalty's strength, or else the main one."""
+    own = [dim for dim in swept(ds) if dim in model_dims(ds) and is_numeric(ds, dim)]
+    return next((dim for dim in own if not counts_parameters(ds, dim)), main_dim(ds))
+
+
+def across_dim(ds: xr.Dataset, along: str) -> str:
+    """A heat map's horizontal dimension: one with several values, and the leading one if possible."""
+    others = [dim for dim in grid_dims(ds) if dim != along]
+    return max(others, key=lambda dim: (ds.sizes[dim] > 1, dim == leading_dim(ds)), default="")
+
+
+def fixed(ds: xr.Dataset) -> dict[str, Any]:
+    """The dimensions that have one value, but for placeholders, which mean nothing."""
+    real = [dim for dim, axis in axes_of(ds).items() if not axis.idle]
+    dims = [dim for dim in ("candidate", *real, "sample_size") if dim in ds.variables]
+    return {dim: ds[dim].item() for dim in dims if ds[dim].size == 1}
+
+
+def axis_label(ds: xr.Dataset, dim: str) -> str:
+    if dim == "sample_size":
+        return "sample size m, in groups" if "table_groups" in ds else "sample size m"
+    axis = axes_of(ds).get(dim)
+    return axis.label if axis else dim
+
+
+def short_label(ds: xr.Dataset, dim: str) -> str:
+    """For a title, where room is short."""
+    if dim == "sample_size":
+        return "m"
+    axis = axes_of(ds).get(dim)
+    if not axis or label(ds, dim) != axis.key:
+        return label(ds, dim)
+    return axis.label.split(".")[-1]
+
+
+def texts(ds: xr.Dataset, dim: str) -> list[str]:
+    """Each value of a dimension, with enough digits to tell it from the others."""
+    values = ds[dim].values.ravel().tolist()
+    short = [number(value) for value in values]
+    return short if len(set(short)) == len(short) else [f"{value:.12g}" for value in values]
+
+
+def cell_name(ds: xr.Dataset, cell: dict[str, Any]) -> str:
+    """The spaces around each = do not break."""
+    parts = []
+    for dim, value in cell.items():
+        text = texts(ds, dim)[ds[dim].values.ravel().tolist().index(value)]
+        parts.append(text if dim == "candidate" else f"{short_label(ds, dim)}\u00a0=\u00a0{text}")
+    return ", ".join(parts)

@@ -1,0 +1,69 @@
+"""Several quantities together: as curves along a dimension, or as bars for a single cell."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from biasvar.analysis.cells import with_error
+from biasvar.report.intervals import Z
+from biasvar.report.panel import OVERLAP, Panel
+from biasvar.report.style import GREY, LOOKS, Look, literal
+
+
+class Quantity(NamedTuple):
+    look: Look
+    values: xr.DataArray
+    error: xr.DataArray | None
+
+
+def named(panel: Panel, names: Iterable[str]) -> list[Quantity]:
+    """Those of these variables that the result holds."""
+    return [Quantity(LOOKS[name], panel.ds[name], panel.error(name)) for name in names if name in panel.ds]
+
+
+def draw(panel: Panel, y_label: str, quantities: Sequence[Quantity], *, main: Sequence[Quantity]) -> None:
+    """The `main` ones decide a logarithmic scale. The first bears the marks of doubt."""
+    if not panel.along:
+        bars(panel, y_label, quantities)
+        return
+    panel.frame(y_label)
+    for own in quantities:
+        panel.line(own.values, own.look, error=own.error, main=any(own is other for other in main))
+    panel.mark_doubts(quantities[0].values)
+
+
+def bars(panel: Panel, y_label: str, quantities: Sequence[Quantity]) -> None:
+    ds, known = panel.ds, [own for own in quantities if np.isfinite(own.values)]
+    values = [float(own.values) for own in known]
+    errors = [None if own.error is None or ds["heavy_tail"] else float(own.error) for own in known]
+    drawn = panel.ax.bar(
+        range(len(known)),
+        values,
+        yerr=[np.nan if error is None else Z * error for error in errors] or None,
+        color=[own.look.colour for own in known],
+        ecolor=GREY,
+    )
+    few = len(known) <= 4
+    texts = [f"{v:.3g}" if e is None else with_error(v, e) for v, e in zip(values, errors, strict=True)]
+    for bar, value, error, text in zip(drawn, values, errors, texts, strict=True):
+        panel.ax.annotate(
+            text if few else text.replace(" ±", "\n±"),
+            (bar.get_center()[0], max(0, value + Z * np.nan_to_num(error or 0, posinf=0))),
+            xytext=(0, 3),
+            textcoords="offset points",
+            horizontalalignment="center",
+            fontsize=9 if few else 7.5,
+        )
+    names = [literal(textwrap.fill(own.look.label, 18 if few else 10)) for own in known]
+    panel.ax.set_xticks(range(len(known)), names, fontsize=10 if few else 8.5)
+    panel.ax.margins(y=0.15)
+    panel.ax.grid(False, axis="x")
+    panel.ax.set_ylabel(y_label)
+    panel.prints_errors = True
+    if ds["heavy_tail"] or ds["n_failed"]:
+        panel.note("failed fits: no mean" if ds["n_failed"] else "heavy tail: mean unreliable")
+    elif len(known) < len(quantities) and ds.get("overlap", False):
+        panel.note(OVERLAP)

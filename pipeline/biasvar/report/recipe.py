@@ -1,0 +1,40 @@
+"""What it takes, beside the study file, to compute a result again."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from biasvar.data.table_settings import FRAME
+from biasvar.settings.document import Document, file_stem
+
+
+def files(study: Document) -> list[str]:
+    return [study[section]["file"] for section in ("data", "test") if study.get(section, {}).get("file")]
+
+
+def script(study: Document) -> str:
+    """Python that puts back what a file cannot hold, and runs the study. Empty if the file is enough."""
+    frames = [key for key in ("data", "test") if study.get(key, {}).get("table") == FRAME]
+    blanks = [(f'study["{key}"]["table"]', FRAME) for key in frames] + list(_objects(study, "study"))
+    if not blanks:
+        return ""
+    stem = file_stem(study["name"])
+    lines = [
+        "import tomllib",
+        "import biasvar",
+        "",
+        f'with open("{stem}.toml", "rb") as file:',
+        "    study = tomllib.load(file)",
+        *(f"{place} = ...  # {what}" for place, what in blanks),
+        f'biasvar.run(study, store="results/{stem}.zarr")',
+    ]
+    return "\n".join(lines)
+
+
+def _objects(record: Any, place: str) -> Iterator[tuple[str, str]]:
+    """Where each Python object stands in the study, and its name."""
+    if isinstance(record, dict) and record.get("kind") == "python":
+        yield place, " ".join(record["name"].split())
+    elif isinstance(record, dict | list):
+        for key, item in record.items() if isinstance(record, dict) else enumerate(record):
+            yield from _objects(item, f"{place}[{json.dumps(key, ensure_ascii=False)}]")
