@@ -57,6 +57,10 @@ def _draw(ds: xr.Dataset, chart: charts.Chart, ax: Axes | None) -> Figure:
         raise InputError(f"This figure needs {_NEEDS[chart.needs]}.")
     for dim in chart.dims:
         require_dim(ds, dim)
+    if "table_x" in ds and "input" not in ds.dims:
+        # `squeeze` takes the dimension from a table of one input, and the table cannot be read without it.
+        columns = ds["table_x"].expand_dims("input", -1)
+        ds = ds.drop_vars("input").assign(table_x=columns)
     if ax is None:
         from matplotlib import pyplot
 

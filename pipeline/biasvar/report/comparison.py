@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
+from matplotlib.transforms import offset_copy
 
 from biasvar.analysis.cells import bias_name, choice_dims, error_of
 from biasvar.analysis.findings import shown
@@ -92,16 +93,18 @@ def _write_total(panel: Panel, entry: Entry, row: int, end: float) -> None:
         text = f"{float(cell['expected_error']):.3g}, heavy tail"
     box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1}
     place: dict[str, Any] = {"xytext": (6, 0), "textcoords": "offset points", "verticalalignment": "center"}
-    panel.ax.annotate(text, (end, row), fontsize=8.5, bbox=box, **place)
-    panel.ax.texts[-1].set_in_layout(False)
+    panel.ax.annotate(text, (end, row), fontsize=8.5, bbox=box, in_layout=False, **place)
 
 
 def _mark_lowest(panel: Panel, rows: list[int]) -> None:
     """A lone model has no rival, and gets no mark."""
     if rows and len(by_model(panel.ds)) > 1:
         marker, size, label = ("D", 5, "tied for lowest") if len(rows) > 1 else ("*", 10, "lowest")
-        edge: dict[str, Any] = {"transform": panel.ax.get_yaxis_transform(), "clip_on": False}
-        panel.ax.plot([-0.025] * len(rows), rows, marker, color="black", markersize=size, label=label, **edge)
+        beside = offset_copy(
+            panel.ax.get_yaxis_transform(), panel.ax.get_figure(root=True), -8, units="points"
+        )
+        look: dict[str, Any] = {"color": "black", "markersize": size, "transform": beside, "clip_on": False}
+        panel.ax.plot([0] * len(rows), rows, marker, label=label, **look)
 
 
 def learning_curves(panel: Panel) -> None:
@@ -110,7 +113,7 @@ def learning_curves(panel: Panel) -> None:
         dims = choice_dims(own)
         lowest = own["expected_error"].fillna(np.inf).argmin(dims) if dims else {}
         assert isinstance(lowest, dict)
-        # Each model has its own heavy tails and failures. The copy shares the panel's record of what is drawn.
+        # Each model has its own heavy tails and failures. The copy shares the panel's lists of curves.
         curve = replace(panel, ds=own.isel(lowest))
         look = distinct_look(legend_entry(name or "the model"), position)
         curve.line(curve.ds["expected_error"], look, error=curve.error("expected_error"), main=True)

@@ -60,7 +60,7 @@ def draw_into(ds: xr.Dataset, chart: Chart, ax: Axes) -> None:
     with np.errstate(all="ignore"):
         panel = _panel(ds, chart, held, ax)
         settle([panel])
-    ax.set_title(_wrapped(cell_name(ds, held), 60))
+    ax.set_title(_wrapped(cell_name(ds, held) or chart.title, 60))
     legend, cover = _legend([ax]), _cover([panel], 50)
     if legend or cover:
         ax.legend(legend.values(), legend.keys(), fontsize="small", title=cover, title_fontsize="x-small")
@@ -82,7 +82,7 @@ def _cover(panels: list[Panel], width: float) -> str:
     names = list(dict.fromkeys(name for panel in panels for name in panel.intervals))
     if not names:
         return ""
-    opening = "Each interval is a 95% one."
+    opening = "A band or bar is a 95% interval."
     if any(panel.prints_errors for panel in panels):
         opening = f"Whiskers are 95% intervals, and {PLUS_MINUS}"
     return _wrapped(f"{opening} {covers(panels[0].ds, names)}", width)

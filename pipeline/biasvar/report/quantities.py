@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import with_error
+from biasvar.analysis.cells import is_numeric, with_error
 from biasvar.report.intervals import Z
 from biasvar.report.panel import OVERLAP, Panel
 from biasvar.report.style import GREY, LOOKS, Look, literal
@@ -30,8 +30,11 @@ def draw(panel: Panel, y_label: str, quantities: Sequence[Quantity], *, main: Se
         bars(panel, y_label, quantities)
         return
     panel.frame(y_label)
-    for own in quantities:
-        panel.line(own.values, own.look, error=own.error, main=any(own is other for other in main))
+    # Without lines the marks would hide each other, so they stand side by side.
+    step = 0 if is_numeric(panel.ds, panel.along) else 0.45 / len(quantities)
+    for i, own in enumerate(quantities):
+        is_main = any(own is other for other in main)
+        panel.line(own.values, own.look, error=own.error, main=is_main, x=panel.x + i * step)
     panel.mark_doubts(quantities[0].values)
 
 

@@ -35,6 +35,8 @@ def anova(panel: Panel) -> None:
             look = Look(f"{source} alone", LOOKS[f"variance_{source}"].colour)
         error = None if errors is None else errors.sel(source=source)
         parts.append(Quantity(look, values.sel(source=source), error))
+    # The smallest parts are lost in their errors, and their bands would fill the panel.
+    panel.depth = 1e-2
     _with_total(panel, parts)
 
 
@@ -57,6 +59,8 @@ def ensemble(panel: Panel, members: tuple[int, ...]) -> None:
     plain_log_ticks(ax.xaxis, counts[-1] / counts[0])
     if panel.ds["heavy_tail"] or panel.ds["n_failed"]:
         panel.note("failed fits: no mean" if panel.ds["n_failed"] else "heavy tail: mean unreliable")
+    elif panel.ds["variance_seed"] == 0:
+        panel.note("the seed changes nothing, so averaging cannot help")
 
 
 def degrees_of_freedom(panel: Panel) -> None:
