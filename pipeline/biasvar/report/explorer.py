@@ -17,6 +17,7 @@ from biasvar.analysis.cells import (
 )
 from biasvar.report.coefficients import by_name
 from biasvar.report.dimensions import axis_label, main_dim, texts
+from biasvar.report.intervals import error_name
 from biasvar.report.ranking import contending_along, lowest_cell
 from biasvar.report.style import LOOKS
 
@@ -51,6 +52,7 @@ def _dimension(ds: xr.Dataset, dim: str, start: Any) -> dict[str, Any]:
     return {
         "name": dim,
         "label": axis_label(ds, dim),
+        "noun": "sample size" if dim == "sample_size" else axis_label(ds, dim),
         "values": values,
         "texts": texts(ds, dim),
         "numeric": is_numeric(ds, dim),
@@ -60,7 +62,7 @@ def _dimension(ds: xr.Dataset, dim: str, start: Any) -> dict[str, Any]:
 
 
 def _series(ds: xr.Dataset, name: str) -> dict[str, Any]:
-    error, values = error_of(ds, name), ds[name].values.ravel().tolist()
+    error, values = error_of(ds, error_name(ds, name)), ds[name].values.ravel().tolist()
     errors = [None] * len(values) if error is None else error.values.ravel().tolist()
     failures = ds["n_failed"].values.ravel().tolist()
     return {

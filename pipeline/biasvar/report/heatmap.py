@@ -46,7 +46,7 @@ def draw(panel: Panel) -> None:
         "markeredgecolor": "black",
         "markeredgewidth": 0.6,
     }
-    marks = {
+    marks: dict[str, tuple[Any, str, float]] = {
         f"heavy tail: {median_label(ds)} shown": (heavy, "o", 4),
         "failed fits": (ds["n_failed"].values > 0, "X", 6),
     }

@@ -12,9 +12,17 @@ Z = 1.96
 PLUS_MINUS = "± is one standard error."
 
 
+def error_name(ds: xr.Dataset, name: str) -> str:
+    """The variable whose standard error is shown with this one.
+
+    On a table the test error is the expected error, and one number must not get two different intervals.
+    """
+    return "expected_error" if name == "test_error" and "risk" not in ds else name
+
+
 def covers(ds: xr.Dataset, names: Collection[str]) -> str:
     """For the standard errors of these variables. Those without a `_se` cover the replicates alone."""
-    whole = [name for name in names if f"{name}_se" in ds]
+    whole = [name for name in names if f"{error_name(ds, name)}_se" in ds]
     if not whole:
         return "It covers only the draw of training sets, given the test set."
     sentence = coverage(ds).removeprefix(PLUS_MINUS).strip()

@@ -27,6 +27,7 @@ def render(ds: xr.Dataset) -> str:
         headline=findings.headline(ds),
         coverage=findings.coverage(ds),
         has_population_errors="expected_error_se" in ds,
+        has_truth="risk" in ds,
         descents=findings.descents(ds),
         cautions=cautions(ds),
         figures=[_figure(own, chart) for own, chart in catalogue.applicable(ds).values()],

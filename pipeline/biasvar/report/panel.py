@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from biasvar.analysis.cells import error_of, is_numeric
 from biasvar.arrays import Array
-from biasvar.report.intervals import Z
+from biasvar.report.intervals import Z, error_name
 from biasvar.report.scales import grid_axis, plain_log_ticks, positions
 from biasvar.report.style import GREY, LOOKS, SEQUENTIAL, Look, literal
 
@@ -61,7 +61,7 @@ class Panel:
 
     def error(self, name: str) -> xr.DataArray | None:
         """A variable's standard error, for drawing. The figure will say what it covers."""
-        error = error_of(self.ds, name)
+        error = error_of(self.ds, error_name(self.ds, name))
         if error is not None:
             self.intervals.append(name)
         return error
@@ -77,8 +77,8 @@ class Panel:
             style = {"linestyle": look.dashes, "marker": "o" if dotted else "", "markersize": 3.5} | style
         else:
             style |= {"linestyle": ""} | _UNJOINED.get(look.dashes, {"marker": "o", "markersize": 4.5})
-        style = {"color": look.colour, "label": look.label, "zorder": 3 + main} | style
-        self.ax.plot(x, np.where(np.isfinite(y), y, np.nan), **style)
+        usual: dict[str, Any] = {"color": look.colour, "label": look.label, "zorder": 3 + main}
+        self.ax.plot(x, np.where(np.isfinite(y), y, np.nan), **usual | style)
         if error is not None:
             # Where tails are heavy the standard error means nothing, and its band would fill the panel.
             half = np.where(self.ds["heavy_tail"], np.nan, Z * np.asarray(error))

@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis import rank
-from biasvar.analysis.cells import choice_dims, grid_dims, independent, loss_name
+from biasvar.analysis.cells import choice_dims, error_of, grid_dims, independent, loss_name
+from biasvar.analysis.paired import TIE
 
 
 def lowest_cell(ds: xr.Dataset) -> dict[str, Any]:
@@ -35,13 +36,22 @@ def contending(ds: xr.Dataset) -> xr.DataArray:
     This is the rule of `findings.standing`, for all settings of the data at once.
     """
     error, dims, kept = ds["expected_error"], choice_dims(ds), independent(ds)
-    if not dims or kept.sizes["replicate"] < 2:
+    if not dims:
         return error.notnull()
     winner = error.fillna(np.inf).argmin(dims)
     assert isinstance(winner, dict)
-    lowest = kept.variable.isel({dim: index.variable for dim, index in winner.items()})
+
+    def at_lowest(values: xr.DataArray) -> xr.Variable:
+        return values.variable.isel({dim: index.variable for dim, index in winner.items()})
+
+    if kept.sizes["replicate"] < 2:
+        # Too few replicates are kept to pair them. Unpaired errors are wider, so they name fewer winners.
+        se = error_of(ds, "expected_error")
+        assert se is not None
+        close: xr.DataArray = error - at_lowest(error) <= TIE * (se**2 + at_lowest(se) ** 2) ** 0.5
+        return close
     # A heavy tail inflates a standard error along with its mean, so such a cell is judged by its replicates.
-    losses = (kept > lowest).mean("replicate")
+    losses = (kept > at_lowest(kept)).mean("replicate")
     beaten = ds["heavy_tail"] & (losses > 0.5 + kept.sizes["replicate"] ** -0.5)
     return (rank(ds)["tied"] & ~beaten).transpose(*error.dims)
 
@@ -52,7 +62,7 @@ def contending_along(ds: xr.Dataset, dim: str) -> xr.DataArray:
     if not others:
         return contending(ds)
     needed = ["expected_error", "expected_error_sem", "variance", "heavy_tail", "n_failed", "n_replicates"]
-    needed += [loss_name(ds), f"replicate_{loss_name(ds)}", "block_error"]
+    needed += ["expected_error_se", loss_name(ds), f"replicate_{loss_name(ds)}", "block_error"]
     # `rank` compares within each sample size, so the other choices are laid out along that dimension.
     cases = ds[[name for name in needed if name in ds]].stack(case=["sample_size", *others])
     sizes = cases["sample_size"].values

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from matplotlib import ticker
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 
 from biasvar.analysis.cells import is_numeric
 from biasvar.arrays import Array
@@ -73,7 +73,7 @@ def set_text_ticks(axis: Axis, ds: xr.Dataset, dim: str) -> None:
     if turned_length(ds, dim):
         for label in axis.get_ticklabels():
             label.set(fontsize=8.5)
-            if axis.axis_name == "x":
+            if isinstance(axis, XAxis):
                 label.set(rotation=55, horizontalalignment="right", rotation_mode="anchor")
 
 

@@ -48,7 +48,7 @@ function uprightHeight(dim, width) {
 }
 
 function drawAxes(svg, box, dim, xs, y, [bottom, top]) {
-  const multiples = top < 150 * bottom ? [1, 2, 5] : [1];
+  const multiples = top < 8 * bottom ? [1, 1.5, 2, 3, 4, 5, 7] : top < 150 * bottom ? [1, 2, 5] : [1];
   for (let power = Math.floor(Math.log10(bottom)); power <= Math.log10(top); power++) {
     for (const tick of multiples.map((k) => k * 10 ** power).filter((value) => value >= bottom && value <= top)) {
       add(svg, "line", { x1: box.left, x2: box.right, y1: y(tick), y2: y(tick), stroke: "#e9e9e9" });

@@ -43,7 +43,7 @@ function sum(series, parts, i) {
 function reading(dim, series, parts, close) {
   const { mean, texts } = series[0];
   const known = [...mean.keys()].filter((i) => mean[i] !== null);
-  const name = (i) => (dim.name === "candidate" ? dim.texts[i] : `${dim.label} ${dim.texts[i]}`);
+  const name = (i) => (dim.name === "candidate" ? dim.texts[i] : `${dim.noun} ${dim.texts[i]}`);
   if (!known.length) return "Every cell here has failed fits.";
   if (mean.length === 1) return `Here the expected error is ${sum(series, parts, 0)}.`;
   if (!dim.lowest) {
