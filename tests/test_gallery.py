@@ -41,6 +41,18 @@ def sine(ds):
     assert near(cell.sel(degree=3), "variance", 0.070447, 0.01)
 
 
+@claim(12)
+def four_models(ds):
+    best = {name: analysis.best(analysis.model(ds, name)) for name in ("polynomial", "knn", "tree", "forest")}
+    for name in ("knn", "tree", "forest"):
+        assert (best[name].expected_error > best["polynomial"].expected_error).all()
+        assert (best[name].variance > best["polynomial"].variance).all()
+        assert (best[name].variance > best[name].bias2).all()
+    assert (best["forest"].variance < best["tree"].variance).all()
+    assert (best["forest"].expected_error < best["tree"].expected_error).all()
+    assert all((own.expected_error.diff("sample_size") < 0).all() for own in best.values())
+
+
 @claim(500)
 def overfitting(ds):
     assert (ds.train_error.diff("degree") < 0).all()
