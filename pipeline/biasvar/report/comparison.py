@@ -14,7 +14,7 @@ from biasvar.report.dimensions import cell_name, swept
 from biasvar.report.intervals import Z
 from biasvar.report.panel import OVERLAP, Panel
 from biasvar.report.ranking import by_model, contending, lowest_cell
-from biasvar.report.style import LOOKS, Look, distinct_look, legend_entry, literal
+from biasvar.report.style import LOOKS, Look, distinct_look, legend_entry, literal, shortened
 
 MOST_TIMES_LOWEST = 30
 """A longer bar is cut off, so that it does not flatten the others."""
@@ -64,9 +64,10 @@ def _entries(ds: xr.Dataset) -> list[Entry]:
         settings = cell_name(ds, {dim: cell[dim] for dim in cell if dim == "candidate" or dim in swept(ds)})
         if "candidate" in cell:
             settings = settings.removeprefix(name).removeprefix("(").removesuffix(")")
-        lines = textwrap.wrap(name, 34, max_lines=1 if settings else 3, placeholder="…")
-        lines += textwrap.wrap(settings, 34, max_lines=2, placeholder="…")
-        entries.append(Entry("\n".join(lines) or "the model", ds.sel(cell), bool(close.sel(cell))))
+        lines = [shortened(name, 34), *textwrap.wrap(shortened(settings, 60), 34)]
+        entries.append(
+            Entry("\n".join(filter(None, lines)) or "the model", ds.sel(cell), bool(close.sel(cell)))
+        )
     return entries
 
 

@@ -6,6 +6,7 @@ import xarray as xr
 from biasvar.analysis import running
 from biasvar.analysis.agreement import FLOOR
 from biasvar.report.panel import Panel, shades
+from biasvar.report.scales import plain_log_ticks
 from biasvar.report.style import GREY, LOOKS, Look, legend_entry
 
 MOST_TERMS = 4
@@ -14,6 +15,8 @@ MOST_TERMS = 4
 def _draw(panel: Panel, curves: list[tuple[xr.Dataset, Look]], y_label: str) -> None:
     ax, exponents = panel.ax, []
     ax.set_xscale("log")
+    if (count := panel.ds.sizes["replicate"]) < 100:
+        plain_log_ticks(ax.xaxis, count)
     ax.set_xlabel("number of replicates")
     ax.set_ylabel(y_label)
     for found, look in curves:

@@ -19,7 +19,7 @@ from biasvar.report.charts import Chart
 from biasvar.report.dimensions import cell_name, fixed
 from biasvar.report.intervals import PLUS_MINUS, covers
 from biasvar.report.panel import Panel, settle
-from biasvar.report.style import GREY, RC, literal
+from biasvar.report.style import GREY, RC, literal, shortened
 from biasvar.study.stored import study_of
 
 CHARACTERS_AN_INCH = 11
@@ -45,7 +45,7 @@ def draw(ds: xr.Dataset, chart: Chart, new_figure: Callable[..., Figure] = Figur
                 # Turned labels take much room, and the panel below has the same ones.
                 if any(label.get_rotation() for label in ax.get_xticklabels()):
                     ax.tick_params(labelbottom=False)
-        heading = f"{textwrap.shorten(study_of(ds)['name'], 60)}: {chart.title[0].lower()}{chart.title[1:]}"
+        heading = f"{shortened(study_of(ds)['name'], 60)}: {chart.title[0].lower()}{chart.title[1:]}"
         lines = [heading, cell_name(ds, fixed(ds) | held)]
         figure.suptitle(
             "\n".join(_wrapped(line, CHARACTERS_AN_INCH * width) for line in lines if line), fontsize=11.5

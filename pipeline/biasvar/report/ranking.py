@@ -53,7 +53,8 @@ def contending(ds: xr.Dataset) -> xr.DataArray:
     # A heavy tail inflates a standard error along with its mean, so such a cell is judged by its replicates.
     losses = (kept > at_lowest(kept)).mean("replicate")
     beaten = ds["heavy_tail"] & (losses > 0.5 + kept.sizes["replicate"] ** -0.5)
-    return (rank(ds)["tied"] & ~beaten).transpose(*error.dims)
+    tied: xr.DataArray = rank(ds)["tied"] & ~beaten
+    return tied.transpose(*error.dims)
 
 
 def contending_along(ds: xr.Dataset, dim: str) -> xr.DataArray:

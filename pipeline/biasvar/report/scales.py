@@ -11,7 +11,7 @@ from matplotlib.axis import Axis, XAxis
 from biasvar.analysis.cells import is_numeric
 from biasvar.arrays import Array
 from biasvar.report.dimensions import axis_label, texts
-from biasvar.report.style import literal
+from biasvar.report.style import literal, shortened
 
 MOST_TEXT_TICKS = 30
 LONGEST_TICK = 44
@@ -50,13 +50,8 @@ def text_ticks(ds: xr.Dataset, dim: str) -> dict[int, str]:
         ticks = {models.index(name): f"{name} ({models.count(name)}) →" for name in dict.fromkeys(models)}
     else:
         ticks = {i: names[i] for i in range(0, len(names), ceil(len(names) / MOST_TEXT_TICKS))}
-    short = {i: _shortened(text) for i, text in ticks.items()}
+    short = {i: shortened(text, LONGEST_TICK) for i, text in ticks.items()}
     return short if len(set(short.values())) == len(short) else {i: f"{t} #{i + 1}" for i, t in short.items()}
-
-
-def _shortened(text: str) -> str:
-    half = LONGEST_TICK // 2
-    return text if len(text) <= LONGEST_TICK else f"{text[: half - 1]}…{text[-half:]}"
 
 
 def turned_length(ds: xr.Dataset, dim: str) -> int:

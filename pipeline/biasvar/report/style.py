@@ -62,9 +62,15 @@ def distinct_look(label: str, position: int) -> Look:
     return Look(label, DISTINCT[colour], ("-", "--", ":")[turn % 3])
 
 
+def shortened(text: str, most: int) -> str:
+    """The middle goes, since long names tend to differ at their ends."""
+    half = most // 2
+    return text if len(text) <= most else f"{text[: half - 1]}…{text[-half:]}"
+
+
 def legend_entry(text: str) -> str:
     """A user's text. The leading space keeps matplotlib from hiding one that starts with an underscore."""
-    return f" {literal(text)}"
+    return f" {literal(shortened(text, 60))}"
 
 
 def literal(text: str) -> str:
