@@ -98,7 +98,7 @@ def test_it_stores_extends_verifies_and_runs_on_dask():
     for full in (False, True):
         assert biasvar.verify("s.zarr", study=more, full=full).status == "identical"
     assert not biasvar.verify("s.zarr", study={"tree": DecisionTreeRegressor(max_depth=2)}).ok
-    with pytest.raises(biasvar.InputError, match="data.file"):
+    with pytest.raises(biasvar.InputError, match=r"data\.file"):
         biasvar.decompose(more, X, Y + 1, store="s.zarr", **options)
 
 

@@ -96,8 +96,7 @@ def rank(ds: xr.Dataset) -> xr.Dataset:
     -------
     xarray.Dataset
         Each cell's `difference` from the best, the paired `difference_se`, and `tied`, which is true where
-        the
-        difference is within two of those. Stores of formats 1 and 2 give only the paired SEM there.
+        the difference is within two of those. Stores of formats 1 and 2 give only the paired SEM there.
 
     Examples
     --------

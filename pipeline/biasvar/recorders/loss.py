@@ -14,7 +14,7 @@ from biasvar.models.fits import Fits
 from biasvar.recorders.moments import Peak, Spread, Summary
 from biasvar.recorders.recorder import Batch, Estimates, Measurements, Recorder, Variable, with_sem
 from biasvar.recorders.subject import Fold
-from biasvar.recorders.uncertainty import Sampling, dominates
+from biasvar.recorders.uncertainty import OF_A_VARIANCE, OF_AN_ERROR, Sampling, dominates
 
 ROUNDING = 1e-18
 """Risks that differ by less than this share of the labels' mean square differ by rounding alone."""
@@ -154,7 +154,12 @@ class Loss(Recorder):
             ("expected_error", risk.mean + holdout.noise, risk.sem, block_error),
         ):
             se = self.sampling.standard_error(
-                sem, blocks, holdout.block_sizes, units=risk.count, sample_size=self.subject.sample_size
+                sem,
+                blocks,
+                holdout.block_sizes,
+                units=risk.count,
+                sample_size=self.subject.sample_size,
+                effect=OF_A_VARIANCE if name == "variance" else OF_AN_ERROR,
             )
             found |= {name: mean, f"{name}_sem": sem, f"{name}_se": se}
         for name in ("train_error", "test_error"):

@@ -13,6 +13,13 @@ from biasvar.arrays import Array, Index, Mask
 _TAIL_COUNTS = (5, 7, 10, 20, 30, 50, 100, 200, 500, 1000)
 _TAIL_CUTS = (1.01, 0.999, 0.995, 0.965, 0.925, 0.86, 0.71, 0.545, 0.34, 0.22)
 
+# With folds a row is both tested and trained on. These are its whole effect on the variance of an estimate,
+# as multiples of its effect as a test row. Two equal parts give 2 if they are independent and 4 if they move
+# together; the coverage benchmark put an error between them. A variance compares two fits, and a row can
+# train either, so it has three parts, which are taken to move together.
+OF_AN_ERROR = 2.4
+OF_A_VARIANCE = 9.0
+
 
 def dominates(excess: Array, scatter: Array, count: int) -> Mask:
     """Whether a value so far above the mean of `count` holds more of their scatter than light tails allow."""
@@ -35,7 +42,16 @@ class Sampling:
     def paired(self) -> bool:
         return self.resample == "disjoint"
 
-    def standard_error(self, sem: Any, blocks: Array, sizes: Index, *, units: Any, sample_size: Any) -> Array:
+    def standard_error(
+        self,
+        sem: Any,
+        blocks: Array,
+        sizes: Index,
+        *,
+        units: Any,
+        sample_size: Any,
+        effect: float = OF_AN_ERROR,
+    ) -> Array:
         """From a mean's SEM over so many independent `units`, and its values on blocks of test points.
 
         (...), (..., block), (block,) -> (...)
@@ -43,15 +59,15 @@ class Sampling:
         if not self.test_points:
             return np.asarray(sem)
         test = variance_of_mean(blocks, sizes)
+        if self.folds > 1:
+            return np.asarray(np.sqrt(sem**2 + effect * test))
         return np.asarray(np.sqrt(sem**2 + test + self._of_pool(sem, test, units, sample_size)))
 
     def _of_pool(self, sem: Any, test: Array, units: Any, sample_size: Any) -> Any:
         """The variance that comes from having drawn these training rows, and no others, from the world."""
         if self.pool is None:
             return 0
-        # A row is taken to matter as much for training as for testing. With folds it plays both parts.
-        if self.folds > 1:
-            return test
+        # A row is taken to matter as much for training as for testing.
         as_if_tested = test * self.test_points / self.pool
         # With a test set apart, the scatter between training sets measures it. By Hoeffding's bound, a mean
         # over all sets of m of N rows keeps at most m/N of the variance of one, and subsamples show at least

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from biasvar.data.table_settings import TableTest
 import hashlib
 import json
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from biasvar.data.resampling import Resampling
 from biasvar.data.samples import Interval
 from biasvar.data.simulation import Simulation
 from biasvar.data.table import Table
+from biasvar.data.table_settings import TableTest
 from biasvar.models.model import Model
 from biasvar.models.setup import Inputs, Setup
 from biasvar.recorders.curves import CURVE_POINTS
