@@ -115,7 +115,7 @@ def test_the_mean_of_a_bootstrap_resample_has_its_three_parts_and_its_ensemble_e
     ds = biasvar.run(bootstrap_mean(800 * effort**2))
     for name, truth in BOOTSTRAP_PARTS.items():
         assert_near(ds, name, truth, precision=0.35 / effort)
-    assert_near(ensemble(ds, MEMBERS), "expected_error", BOOTSTRAP_ERRORS, precision=0.012 / effort)
+    assert_near(ensemble(ds, members=MEMBERS), "expected_error", BOOTSTRAP_ERRORS, precision=0.012 / effort)
 
 
 def assert_covers(scores):
@@ -131,7 +131,7 @@ def test_intervals_cover_the_parts_and_the_ensemble_error_of_the_bootstrap_mean(
     scores = []
     for seed in range(200):
         ds = biasvar.run(bootstrap_mean(200, seed=seed)).squeeze()
-        averaged = ensemble(ds, MEMBERS)
+        averaged = ensemble(ds, members=MEMBERS)
         parts = [float((ds[name] - truth) / ds[f"{name}_sem"]) for name, truth in BOOTSTRAP_PARTS.items()]
         errors = (averaged.expected_error - BOOTSTRAP_ERRORS) / averaged.expected_error_sem
         scores.append([*parts, *errors.values])
@@ -142,7 +142,9 @@ def test_intervals_cover_the_parts_and_the_ensemble_error_of_the_bootstrap_mean(
 def test_the_ensembles_se_covers_random_test_points():
     scores = []
     for seed in range(200):
-        averaged = ensemble(biasvar.run(bootstrap_mean(30, seed=seed, test={"size": 500})), MEMBERS).squeeze()
+        averaged = ensemble(
+            biasvar.run(bootstrap_mean(30, seed=seed, test={"size": 500})), members=MEMBERS
+        ).squeeze()
         scores.append(((averaged.expected_error - BOOTSTRAP_ERRORS) / averaged.expected_error_se).values)
     assert_covers(scores)
 
@@ -166,7 +168,7 @@ def test_a_forests_error_is_predicted_from_single_trees():
     def forest(replicates, **changes):
         return biasvar.run(of_estimator(RandomForestRegressor(1), 30, replicates, **changes))
 
-    predicted = ensemble(forest(100, keep=NESTED), [1, 5, 25]).squeeze()
+    predicted = ensemble(forest(100, keep=NESTED), members=[1, 5, 25]).squeeze()
     measured = forest(50, **{"model.axes": {"n_estimators": [1, 5, 25]}}).squeeze()
     gap = predicted.expected_error.values - measured.expected_error.values
     sem = np.hypot(predicted.expected_error_sem.values, measured.expected_error_sem.values)
@@ -523,7 +525,7 @@ def test_a_failed_refit_gives_nan_with_its_reason_and_leaves_the_first_fit():
         assert ds[name].isnull().all()
         assert ds[f"{name}_sem"].isnull().all()
         assert any(name in str(warning.message) for warning in caught)
-    averaged = ensemble(ds, [1, 2]).squeeze()
+    averaged = ensemble(ds, members=[1, 2]).squeeze()
     assert averaged.sel(members=1).to_array().notnull().all()
     assert averaged.sel(members=2).to_array().isnull().all()
 
@@ -533,7 +535,7 @@ def test_a_failed_refit_gives_nan_with_its_reason_and_leaves_the_first_fit():
 
 def test_the_ensembles_errors_are_the_results_own_at_both_ends():
     ds = biasvar.run(STORED["predicted"])
-    averaged = ensemble(ds, [np.inf, 1, 1.0])
+    averaged = ensemble(ds, members=[np.inf, 1, 1.0])
     for end in ("", "_sem", "_se"):
         ends = np.stack([ds[f"expected_error{end}"], ds[f"ensemble_limit{end}"]], axis=-1)
         np.testing.assert_allclose(averaged[f"expected_error{end}"], ends)
@@ -557,7 +559,7 @@ def test_members_must_be_whole_numbers():
         with pytest.raises(
             biasvar.InputError, match=r"members (must be whole numbers of at least 1|is empty)"
         ):
-            ensemble(ds, members)
+            ensemble(ds, members=members)
 
 
 def test_an_ensemble_needs_the_seeds_part():

@@ -17,8 +17,8 @@ from biasvar.analysis.findings import crossing
 from biasvar.errors import InputError
 from biasvar.report import charts, dimensions, figures, refit
 from biasvar.report.sources import MEMBERS
-from biasvar.study.plan import Plan
-from biasvar.study.study import StudyLike, plan_of
+from biasvar.settings.document import Document
+from biasvar.study.study import StudyLike, objects_of
 
 __all__ = [
     "coefficient_convergence",
@@ -76,9 +76,9 @@ def _along(ds: xr.Dataset, along: str | None) -> str:
     return along or dimensions.main_dim(ds)
 
 
-def _refittable(ds: xr.Dataset, study: StudyLike | None) -> tuple[xr.Dataset, Plan | None]:
+def _refittable(ds: xr.Dataset, study: StudyLike | None) -> tuple[xr.Dataset, Document | None]:
     if study is not None:
-        return ds, plan_of(study)
+        return ds, objects_of(study)
     plain = refit.without_objects(ds)
     if plain is None and "curve_mean" in ds:
         raise InputError(

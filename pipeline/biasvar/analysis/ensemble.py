@@ -13,7 +13,7 @@ from biasvar.errors import InputError
 _NEEDED = ("variance_seed", "variance_seed_sem", "ensemble_limit_sem")
 
 
-def ensemble(ds: xr.Dataset, members: float | Iterable[float] = (1, 10)) -> xr.Dataset:
+def ensemble(ds: xr.Dataset, *, members: float | Iterable[float] = (1, 10)) -> xr.Dataset:
     """The expected error of averaging several fits to one training set, each with a seed of its own.
 
     An average of M fits keeps 1/M of `variance_seed`, and all the rest of the error. This is exact for

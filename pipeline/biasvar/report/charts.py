@@ -11,7 +11,7 @@ from biasvar.report import coefficients, comparison, convergence, curves, errors
 from biasvar.report.dimensions import axis_label
 from biasvar.report.panel import Panel
 from biasvar.report.ranking import by_model
-from biasvar.study.plan import Plan
+from biasvar.settings.document import Document
 
 
 @dataclass(frozen=True)
@@ -135,13 +135,13 @@ def heat_map(along: str, across: str) -> Chart:
     return Chart("Error over the grid", caption, heatmap.draw, along, across, most_panels=2)
 
 
-def fits(objects: Plan | None) -> Chart:
+def fits(objects: Document | None) -> Chart:
     caption = "The first replicate's training data and its fits."
     draw = partial(curves.fits, objects=objects)
     return Chart("Data and fitted curves", caption, draw, needs="curve_mean", most_panels=8)
 
 
-def spread(objects: Plan | None) -> Chart:
+def spread(objects: Document | None) -> Chart:
     caption = "The mean fit's distance from the truth is bias; the spread is variance."
     draw = partial(curves.spread, objects=objects)
     return Chart("Fits of many replicates", caption, draw, needs="curve_mean", most_panels=8)

@@ -10,8 +10,8 @@ from biasvar.arrays import Array
 from biasvar.report.panel import Panel
 from biasvar.report.refit import refit
 from biasvar.report.style import LOOKS, literal
+from biasvar.settings.document import Document
 from biasvar.study import stored
-from biasvar.study.plan import Plan
 
 REPLICATES = 20
 
@@ -44,7 +44,7 @@ def _input_axis(panel: Panel) -> None:
         panel.ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
-def fits(panel: Panel, objects: Plan | None) -> None:
+def fits(panel: Panel, objects: Document | None) -> None:
     x, y, curves = refit(panel.ds, 1, objects)
     _frame(panel, y)
     panel.line(curves[:, 0], LOOKS["fit"], x=panel.ds["x"], linewidth=2.4)
@@ -58,7 +58,7 @@ def fits(panel: Panel, objects: Plan | None) -> None:
     panel.ax.plot(x[:5000], y[:5000], "o", color="black", label="training data", **look)
 
 
-def spread(panel: Panel, objects: Plan | None) -> None:
+def spread(panel: Panel, objects: Document | None) -> None:
     ds, (_, y, curves) = panel.ds, refit(panel.ds, REPLICATES, objects)
     _frame(panel, y)
     mean, sd = ds["curve_mean"], np.sqrt(ds["curve_variance"])

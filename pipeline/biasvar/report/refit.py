@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 
 from biasvar.arrays import Array
+from biasvar.settings.document import Document
 from biasvar.settings.objects import has_objects
 from biasvar.study import stored
-from biasvar.study.plan import Plan
 
 
 class Refits(NamedTuple):
@@ -18,7 +18,7 @@ class Refits(NamedTuple):
     curves: Array  # (x, replicate)
 
 
-def refit(cell: xr.Dataset, count: int, objects: Plan | None) -> Refits:
+def refit(cell: xr.Dataset, count: int, objects: Document | None) -> Refits:
     """The first selected replicates of one cell. `objects` has the Python objects that the store names."""
     experiment, size = stored.experiment_at(cell, objects), int(cell["sample_size"])
     replicates = range(int(cell["replicate"].min()), int(cell["n_replicates"]))[:count]

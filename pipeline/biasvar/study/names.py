@@ -17,7 +17,19 @@ COORDINATES = {
 }
 
 _OF_TABLES = {"row", "table_x", "table_y", "table_groups", "table_order", "table_is_test", "curve_truth"}
-_OF_ANALYSES = {"quantile", "count", "h", "members", "difference", "tied", "low", "high", "trusted", "inputs"}
+_OF_ANALYSES = {
+    "quantile",
+    "count",
+    "h",
+    "members",
+    "difference",
+    "tied",
+    "low",
+    "high",
+    "trusted",
+    "reason",
+    "inputs",
+}
 _OF_STORES = {"checkpoints"}
 
 
