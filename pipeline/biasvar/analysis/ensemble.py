@@ -13,7 +13,7 @@ from biasvar.errors import InputError
 _NEEDED = ("variance_seed", "variance_seed_sem", "ensemble_limit_sem")
 
 
-def ensemble(ds: xr.Dataset, members: float | Iterable[float] = (1, 10)) -> xr.Dataset:
+def ensemble(ds: xr.Dataset, *, members: float | Iterable[float] = (1, 10)) -> xr.Dataset:
     """The expected error of averaging several fits to one training set, each with a seed of its own.
 
     An average of M fits keeps 1/M of `variance_seed`, and all the rest of the error. This is exact for
@@ -45,13 +45,13 @@ def ensemble(ds: xr.Dataset, members: float | Iterable[float] = (1, 10)) -> xr.D
     ...         "noise": {"kind": "gaussian", "sd": 0.1},
     ...     },
     ...     "test": {"size": 200},
-    ...     "model": {"basis": "cosine"},
-    ...     "grid": {"degree": 3, "lam": 0.01, "sample_size": 30, "replicates": 200},
+    ...     "model": {"basis": {"kind": "cosine", "scale": 4}},
+    ...     "grid": {"degree": 2, "lam": 0.01, "sample_size": 30, "replicates": 200},
     ...     "keep": {"variance_sources": "nested"},
     ... })
     >>> averaged = biasvar.analysis.ensemble(ds, members=[1, 10, float("inf")])
     >>> averaged["expected_error"].squeeze().round(2).values.tolist()
-    [0.0, 0.0, 0.0]
+    [0.23, 0.11, 0.09]
     """
     ds = prepared(ds)
     if not loss_of(ds).quadratic:

@@ -20,11 +20,12 @@ class Brier(ClassLoss, Squared):
         bias="bias²",
         bias_plus_noise="bias² + noise",
         variance="variance",
-        explanation=("The Brier score is the squared error of the class probabilities, summed over the classes. "
-        "Bias² is how far ")
-        "the average probabilities lie from the true ones. "
-        "Variance is how much they change from one training set to the next. "
-        "Noise is the score of the true probabilities.",
+        constant="the classes' shares",
+        explanation=(
+            "The Brier score is the squared error of the class probabilities, summed over the classes. "
+            "Bias² is how far the average probabilities lie from the true ones. Variance is how much they "
+            "change from one training set to the next. Noise is the score of the true probabilities."
+        ),
     )
     variables = class_loss.variables(
         {
@@ -39,7 +40,8 @@ class Brier(ClassLoss, Squared):
     def expected(self, predictions: Array, truth: Array) -> Array:
         return np.asarray(((predictions - truth) ** 2).sum(axis=2) + (1 - (truth**2).sum(axis=1)))
 
-    def least(self, truth: Array) -> Array:
+    @staticmethod
+    def least(truth: Array) -> Array:
         return np.asarray(1 - (truth**2).sum(axis=1))
 
     def averaged(self, predictions: Array, truth: Array) -> Array:

@@ -41,13 +41,18 @@ class ClassLoss(Loss):
     def expected(self, predictions: Array, truth: Array) -> Array:
         """The loss at each point, if its class is drawn from `truth`. -> (column, point, replicate)"""
 
+    @staticmethod
     @abstractmethod
-    def least(self, truth: Array) -> Array:
+    def least(truth: Array) -> Array:
         """That of the best prediction. (point, class) -> (point,)"""
 
     @abstractmethod
     def averaged(self, predictions: Array, truth: Array) -> Array:
         """The predictions in the space in which their mean is taken."""
+
+    @classmethod
+    def baseline(cls, labels: Array) -> float:
+        return float(cls.least(np.unique(labels, return_counts=True)[1][None] / len(labels))[0])
 
     def by_point(self, predictions: Array, truth: Array) -> Measurements:
         return {"misses": 1 - (highest(predictions, axis=2) * truth).sum(axis=2)}
@@ -75,7 +80,8 @@ class ClassLoss(Loss):
         holdout, classes = fold.source.holdout, fold.setup.outputs
         truth, labels = (own.reshape(-1, classes, 1) for own in (holdout.truth, holdout.labels))
         risk, train_error, test_error = np.empty((3, *fits.train_error.shape))
-        noise, errors, by_point = self.least(truth[..., 0]).mean(), [], {}
+        noise, errors = self.least(truth[..., 0]).mean(), []
+        by_point: Measurements = {}
         for row, predictions in enumerate(_by_class(fits.predict(holdout.x[None]), classes)):
             risk[row] = self.expected(predictions, truth).mean(axis=1) - noise
             test_error[row] = self.expected(predictions, labels).mean(axis=1)

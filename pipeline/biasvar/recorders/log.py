@@ -35,9 +35,12 @@ class Log(ClassLoss):
         bias="bias",
         bias_plus_noise="bias + noise",
         variance="variance",
-        explanation=("Log loss is in nats. Bias is the divergence of the fits' geometric mean from the true "
-        "probabilities. Variance is the ")
-        "divergence of single fits from that mean. Noise is the entropy of the true probabilities.",
+        constant="the classes' shares",
+        explanation=(
+            "Log loss is in nats. Bias is the divergence of the fits' geometric mean from the true "
+            "probabilities. Variance is the divergence of single fits from that mean. Noise is the entropy "
+            "of the true probabilities."
+        ),
     )
     variables = class_loss.variables(
         {
@@ -62,12 +65,13 @@ class Log(ClassLoss):
             raise SettingError("loss.floor", f"{reason}. Lower it.")
 
     def averaged(self, predictions: Array, truth: Array) -> Array:
-        return np.log((1 - predictions.shape[2] * self._floor) * predictions + self._floor)
+        return np.asarray(np.log((1 - predictions.shape[2] * self._floor) * predictions + self._floor))
 
     def expected(self, predictions: Array, truth: Array) -> Array:
         return np.asarray(-(truth * self.averaged(predictions, truth)).sum(axis=2))
 
-    def least(self, truth: Array) -> Array:
+    @staticmethod
+    def least(truth: Array) -> Array:
         return np.asarray(entr(truth).sum(axis=1))
 
     def by_point(self, predictions: Array, truth: Array) -> Measurements:

@@ -16,7 +16,7 @@ from biasvar.models.setup import Answer
 from biasvar.recorders.moments import Peak, Spread, Summary
 from biasvar.recorders.recorder import Batch, Estimates, Measurements, Recorder, Scores, Variable, with_sem
 from biasvar.recorders.subject import Fold
-from biasvar.recorders.uncertainty import Sampling, dominates
+from biasvar.recorders.uncertainty import OF_A_VARIANCE, OF_AN_ERROR, Sampling, dominates
 from biasvar.settings.section import Kind
 
 ROUNDING = 1e-18
@@ -36,6 +36,8 @@ class Words(NamedTuple):
     bias: str
     bias_plus_noise: str
     variance: str
+    constant: str
+    """The best prediction that ignores the inputs."""
     explanation: str
 
 
@@ -93,6 +95,11 @@ class Loss(Recorder):
         """The least expected loss that any prediction could have, at each test point."""
         return self.subject.holdout.noise_at
 
+    @classmethod
+    @abstractmethod
+    def baseline(cls, labels: Array) -> float:
+        """The loss of the best constant on a table's labels."""
+
     @abstractmethod
     def score(self, fold: Fold, sample: Sample, fits: Fits) -> Scores: ...
 
@@ -136,11 +143,13 @@ class Loss(Recorder):
         sums = np.moveaxis(np.add.reduceat(values, holdout.block_starts, axis=axis), axis, -1)
         return np.moveaxis(sums / holdout.block_sizes, -1, axis)
 
-    def for_population(self, sem: Array, blocks: Array, summary: Summary) -> Array:
+    def for_population(
+        self, sem: Array, blocks: Array, summary: Summary, effect: float = OF_AN_ERROR
+    ) -> Array:
         """The standard error of a mean, from its SEM and its values on the blocks."""
         sizes, units = self.subject.holdout.block_sizes, summary["risk"].count
         return self.sampling.standard_error(
-            sem, blocks, sizes, units=units, sample_size=self.subject.sample_size
+            sem, blocks, sizes, units=units, sample_size=self.subject.sample_size, effect=effect
         )
 
     def heavy_tail(self, summary: Summary) -> Mask:
@@ -192,7 +201,10 @@ class Loss(Recorder):
             ("risk", risk.mean, risk.sem, risk_by_block),
             ("expected_error", risk.mean + self.noise_at.mean(), risk.sem, block_error),
         ):
-            found |= {name: mean, f"{name}_sem": sem, f"{name}_se": self.for_population(sem, blocks, summary)}
+            se = self.for_population(
+                sem, blocks, summary, OF_A_VARIANCE if name == "variance" else OF_AN_ERROR
+            )
+            found |= {name: mean, f"{name}_sem": sem, f"{name}_se": se}
         for name in ("train_error", "test_error"):
             found |= {name: summary[name].mean, f"{name}_sem": summary[name].sem}
         return found

@@ -24,9 +24,11 @@ class Squared(Loss):
         bias="bias²",
         bias_plus_noise="bias² + noise",
         variance="variance",
-        explanation=("Bias² is how far the average fit lies from the truth. "
-        "Variance is how much the fit changes from one ")
-        "training set to the next. Noise is the part of the labels that no model can predict.",
+        constant="the mean",
+        explanation=(
+            "Bias² is how far the average fit lies from the truth. Variance is how much the fit changes from "
+            "one training set to the next. Noise is the part of the labels that no model can predict."
+        ),
     )
     variables = loss.variables(
         {
@@ -40,6 +42,10 @@ class Squared(Loss):
             "test_error": "mean squared error on the test labels",
         }
     )
+
+    @classmethod
+    def baseline(cls, labels: Array) -> float:
+        return float(labels.var(ddof=1))
 
     def load(self) -> Load:
         subject, cells = self.subject, self.subject.cells

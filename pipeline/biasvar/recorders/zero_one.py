@@ -29,10 +29,12 @@ class ZeroOne(ClassLoss):
         bias="systematic effect",
         bias_plus_noise="error of the majority vote",
         variance="variance effect",
-        explanation=("The systematic effect is the error that the majority vote of all fits adds to the best "
-        "possible rule. The variance ")
-        "effect is what single fits add to that, and is negative where they beat their majority. "
-        "Noise is the error of the best rule.",
+        constant="the commonest class",
+        explanation=(
+            "The systematic effect is the error that the majority vote of all fits adds to the best "
+            "possible rule. The variance effect is what single fits add to that, and is negative where they "
+            "beat their majority. Noise is the error of the best rule."
+        ),
     )
     variables = class_loss.variables(
         {
@@ -53,7 +55,8 @@ class ZeroOne(ClassLoss):
     def expected(self, predictions: Array, truth: Array) -> Array:
         return np.asarray(1 - (predictions * truth).sum(axis=2))
 
-    def least(self, truth: Array) -> Array:
+    @staticmethod
+    def least(truth: Array) -> Array:
         return np.asarray(1 - truth.max(axis=1))
 
     def averaged(self, predictions: Array, truth: Array) -> Array:
@@ -87,8 +90,7 @@ class ZeroOne(ClassLoss):
         """A vote of K fits is not the vote of infinitely many, and a jackknife misses that.
 
         So the groups are resampled. The 95% interval is 2.04 of their standard deviations, and 2.4 times
-        their
-        shift, which allows for a bias that falls like 1/√K.
+        their shift, which allows for a bias that falls like 1/√K.
         """
         counts, rng = votes.counts.astype(float), np.random.default_rng(0)
         effects, present = self._effects(self._shares(votes, counts)), counts > 0
@@ -110,9 +112,9 @@ class ZeroOne(ClassLoss):
         shares = np.sort(self._shares(votes, votes.counts.astype(float)), axis=-1)
         if pairs is None:
             spread, scale = votes.decompose(), 2 * self.subject.test_size
-            instability = spread.variance / scale, spread.variance_sem / scale
+            instability = np.array([spread.variance, spread.variance_sem]) / scale
         else:
-            instability = pairs.mean, pairs.sem
+            instability = np.array([pairs.mean, pairs.sem])
         fits = votes.count * (1 if pairs is None else 2)
         return {
             "instability": instability[0],

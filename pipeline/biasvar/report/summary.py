@@ -18,12 +18,15 @@ from biasvar.analysis.cells import (
     describe,
     grid_dims,
     independent,
+    loss_of,
+    part_names,
     prepared,
     slices,
     with_error,
 )
 from biasvar.analysis.findings import listed, shown
 from biasvar.analysis.paired import TIE
+from biasvar.recorders.loss import Loss
 from biasvar.report.blocks import Block, Heading, Paragraph, Rows, Text
 from biasvar.study.stored import settings_of
 
@@ -85,6 +88,10 @@ class _Answers:
     """Every dimension of its grid is a choice, or the sample size."""
 
     @cached_property
+    def loss(self) -> type[Loss]:
+        return loss_of(self.ds)
+
+    @cached_property
     def sizes(self) -> list[int]:
         return list(self.ds["sample_size"].values.tolist())
 
@@ -127,11 +134,16 @@ class _Answers:
         lowest, cell = self.standing.lowest, self.at(self.standing.lowest)
         error, whose = float(cell["expected_error"]), f" for {describe(self.ds, lowest)}" * bool(lowest)
         text = (
-            f"With {self.amount(self.sizes[-1])}, the mean squared error on new data is "
-            f"{shown(cell, 'expected_error')}{whose}, so a typical miss is about {rounded(error**0.5)}."
+            f"With {self.amount(self.sizes[-1])}, the {self.loss.words.error} on new data is "
+            f"{shown(cell, 'expected_error')}{whose}"
         )
-        if "table_y" in self.ds and (spread := float(self.ds["table_y"].var(ddof=1))):
-            text += f" Always predicting the mean would give about {rounded(spread)}."
+        if self.loss.answer == "number":
+            text += f", so a typical miss is about {rounded(error**0.5)}"
+        elif self.loss.answer != "class":
+            text += f", and the error rate is {shown(cell, 'error_rate')}"
+        text += "."
+        if "table_y" in self.ds and (baseline := self.loss.baseline(self.ds["table_y"].values)):
+            text += f" Always predicting {self.loss.words.constant} would give about {rounded(baseline)}."
         if len(self.standing.rivals):
             text += (
                 " This is the lowest estimate, "
@@ -159,20 +171,36 @@ class _Answers:
                 f"{text}With {self.amount(size)}, "
                 f"{'some fits failed' if cell['n_failed'] else 'the fit is exact'}."
             )
+        text += f"With {self.amount(size)} the error is {shown(cell, 'expected_error')}. "
+        if self.loss.answer == "class":
+            return text + self._split_by_vote(cell)
+        bias = self.loss.words.bias
         text += (
-            f"With {self.amount(size)} the error is {shown(cell, 'expected_error')}. Of that, "
-            f"{shown(cell, 'variance')} "
-            f"({self._variance_share:.0%}) is variance, "
+            f"Of that, {shown(cell, 'variance')} ({self._variance_share:.0%}) is variance, "
             "the part that changes from one training set to the next. "
         )
         if "noise" in cell:
             return (
-                f"{text}Bias² is {shown(cell, 'bias2')}, and noise, which no model can predict, "
-                f"is {shown(cell, 'noise')}."
+                f"{text}{bias.capitalize()} is {shown(cell, 'bias2')}, and noise, "
+                f"which no model can predict, is {shown(cell, 'noise')}."
             )
         return (
-            f"{text}The other {shown(cell, 'bias2_plus_noise')} is bias² plus noise, "
+            f"{text}The other {shown(cell, 'bias2_plus_noise')} is {bias} plus noise, "
             "which one table cannot tell apart."
+        )
+
+    def _split_by_vote(self, cell: xr.Dataset) -> str:
+        if "noise" in cell:
+            text = (
+                f"The best possible rule has an error of {shown(cell, 'noise')}, which is the noise. The "
+                f"majority vote of all fits adds {shown(cell, 'bias2')}, the systematic effect. "
+            )
+        else:
+            text = f"The majority vote of all fits has an error of {shown(cell, 'bias2_plus_noise')}. "
+        return (
+            f"{text}Single fits add {shown(cell, 'variance')} to that, the variance effect. "
+            "It is negative if they beat their majority. "
+            f"Two fits disagree at {2 * float(cell['instability']):.0%} of the points."
         )
 
     @cached_property
@@ -234,10 +262,8 @@ class _Answers:
             rows.append([*row, ", ".join(flags)])
         header = ["", f"error at {self.sizes[-1]:,}", "above the lowest"]
         if self.split_size:
-            header += [
-                f"{word} at {self.split_size:,}"
-                for word in ("variance", "bias²" if "bias2" in self.ds else "bias² + noise")
-            ]
+            words = part_names(self.ds)
+            header += [f"{words[name]} at {self.split_size:,}" for name in ("variance", bias_name(self.ds))]
         return Rows([*header, ""], rows)
 
     def _more_rows(self) -> str:
@@ -274,7 +300,8 @@ class _Answers:
         verdict = "could help" if share >= SMALL_SHARE else "would help little"
         text = (
             f"Averaging {verdict}. Averaging several fits, as bagging does, or a simpler model, works on the "
-            f"variance, which is {share:.0%} of the error with {self.amount(self.split_size)}."
+            f"{self.loss.words.variance}, which is {share:.0%} of the error "
+            f"with {self.amount(self.split_size)}."
         )
         if "variance_seed" in cell and cell["variance_seed"] > 0:
             text += f" Averaging over many seeds alone would take off {shown(cell, 'variance_seed')}."
@@ -287,7 +314,7 @@ class _Answers:
         if "bias2" in cell:
             share = max(0.0, float(cell["bias2"] / cell["expected_error"]))
             verdict = "could help" if share >= SMALL_SHARE else "would help little"
-            return f"A more flexible model {verdict}: bias² is {share:.0%} of the error."
+            return f"A more flexible model {verdict}: {self.loss.words.bias} is {share:.0%} of the error."
         text = (
             "Another model, or better inputs, "
             f"could lower the other {1 - self._variance_share:.0%}, "

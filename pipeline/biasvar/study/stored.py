@@ -107,13 +107,14 @@ def table_of(ds: xr.Dataset) -> Table | None:
     if "table_x" not in ds:
         return None
     # Stores of formats 1 and 2 hold plain numbers, and have no such record.
-    plain = {"columns": [{"name": str(name)} for name in ds["input"].values], "response": {"name": "y"}}
+    plain = {"columns": [{"name": str(name)} for name in np.ravel(ds["input"])], "response": {"name": "y"}}
     record: dict[str, Any] = json.loads(ds.attrs["table"]) if "table" in ds.attrs else plain
     record |= {name: ds[f"table_{name}"].values for name in _PER_ROW if f"table_{name}" in ds}
     return Table(
         columns=tuple(Column(**column) for column in record.pop("columns")),
         response=Column(**record.pop("response")),
-        x=ds["table_x"].values,
+        # `squeeze` takes the dimension from a table of one input.
+        x=ds["table_x"].values.reshape(ds.sizes["row"], -1),
         y=ds["table_y"].values,
         **record,
     )
