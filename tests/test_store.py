@@ -19,6 +19,7 @@ from biasvar.store import manifest, publishing
 from biasvar.store.digest import digest
 from biasvar.store.folder import open_folder
 from biasvar.study.workload import Workload
+from stores.write_format_3 import studies
 from support import ROOT, command, contents, linear_study, study, write
 
 
@@ -362,7 +363,17 @@ def test_another_blas_kernel_verifies_to_rounding_and_says_so(document):
 
 @pytest.mark.filterwarnings("ignore::biasvar.BiasvarWarning")
 @pytest.mark.parametrize(
-    ("version", "name"), [(1, "narrow"), (1, "wide"), (1, "table"), (2, "narrow"), (2, "blocks")]
+    ("version", "name"),
+    [
+        (1, "narrow"),
+        (1, "wide"),
+        (1, "table"),
+        (2, "narrow"),
+        (2, "blocks"),
+        (3, "models"),
+        (3, "sources"),
+        (3, "folds"),
+    ],
 )
 def test_every_format_opens_verifies_and_extends(version, name):
     """So that it is small, "blocks" is a narrow study that was written along `Tree(4, 16)`."""
@@ -371,7 +382,9 @@ def test_every_format_opens_verifies_and_extends(version, name):
     assert old.format_version == version
     assert biasvar.verify(f"{name}.zarr").ok
     assert biasvar.verify(f"{name}.zarr", full=True).ok
-    longer = biasvar.Study(
-        json.loads(old.study), overrides={"grid.replicates": 2 * int(old.n_replicates.max()) + 1}
-    )
+    document = json.loads(old.study)
+    if name == "folds":
+        document = studies()["folds"]
+    count = 2 * int(old.n_replicates.max()) + (2 if name == "folds" else 1)
+    longer = biasvar.Study(document, overrides={"grid.replicates": count})
     assert biasvar.compare(biasvar.run(longer, store=f"{name}.zarr"), biasvar.run(longer)).ok

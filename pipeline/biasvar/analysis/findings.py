@@ -49,7 +49,8 @@ def setting(ds: xr.Dataset) -> dict[str, str]:
     varied = [key.removeprefix("model.") for key in settings.vary]
     for contender in settings.contenders:
         lines["Model" if contender.name is None else f"Model {contender.name}"] = contender.describe(varied)
-    cells = f"{ds['variance'].size:,} cells × {int(ds['n_replicates'].max()):,} replicates"
+    count = ds["variance"].size
+    cells = f"{count:,} cell{'s' * (count != 1)} × {int(ds['n_replicates'].max()):,} replicates"
     return lines | {"Grid": f"{cells}; {tested}; seed {settings.seed}"}
 
 

@@ -52,8 +52,9 @@ def dry_run(plan: Plan, found: forecast.Forecast, store: str | None) -> None:
         1: "on 1 worker",
     }
     terminal.show(f"{plan.settings.name}: a dry run, so nothing is written.")
-    counts = f"{plan.cells:,} cells × {found.replicates:,} replicates" + f" × {plan.folds} folds" * (
-        plan.folds > 1
+    counts = (
+        f"{plan.cells:,} cell{'s' * (plan.cells != 1)} × {found.replicates:,} replicates"
+        + f" × {plan.folds} folds" * (plan.folds > 1)
     )
     terminal.show(f"  Fits    {found.fits:,}{at_most} ({counts}){done}")
     terminal.show(f"  Tasks   about {found.tasks:,}")
