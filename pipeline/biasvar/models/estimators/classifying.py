@@ -13,8 +13,9 @@ from biasvar.models.setup import Answer
 class Classifier:
     """An estimator that takes class numbers, and gives a flat row of all classes for each point."""
 
-    def __init__(self, estimator: Any, classes: tuple[Any, ...], answer: Answer) -> None:
-        self.estimator, self._classes, self._answer = estimator, classes, answer
+    def __init__(self, estimator: Any, classes: tuple[Any, ...], answer: Answer, cells: int = 1) -> None:
+        """An estimator that stands for several cells answers for each in turn."""
+        self.estimator, self._classes, self._answer, self._cells = estimator, classes, answer, cells
         self._numbers: dict[Any, int] = {}
         self._present: list[int] = []
         self._only_class: int | None = None
@@ -41,16 +42,17 @@ class Classifier:
             self._only_class = self._present[0]
 
     def predict(self, x: Any) -> Array:
+        rows = self._cells * len(x)
         if self._only_class is not None:
-            return one_hot(np.full(len(x), float(self._only_class)), len(self._classes))
+            return one_hot(np.full(rows, float(self._only_class)), len(self._classes))
         if self._answer == "class":
-            labels, places = np.unique(np.reshape(self.estimator.predict(x), len(x)), return_inverse=True)
+            labels, places = np.unique(np.reshape(self.estimator.predict(x), rows), return_inverse=True)
             return one_hot(np.array(self._numbered(labels), float)[places], len(self._classes))
         given = np.asarray(self.estimator.predict_proba(x), float)
         totals = given.sum(axis=-1, keepdims=True)
         if given.ndim != 2 or (given < 0).any() or (np.abs(totals - 1) > 1e-4).any():
             raise ValueError("predict_proba must give a row of probabilities that add up to 1 for each point")
-        found = np.zeros((len(x), len(self._classes)))
+        found = np.zeros((rows, len(self._classes)))
         # Single precision leaves sums that miss 1 in the seventh digit.
         found[:, self._columns(given.shape[1])] = given / totals
         return found

@@ -1,13 +1,8 @@
-"""Fitting estimators: a new one for each cell and replicate, with all its randomness from the study's
-seed."""
+"""Fitting estimators: a new one for each cell and replicate, unless a shortcut serves several cells."""
 
-import copy
-import random
-import sys
-import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,30 +11,16 @@ from biasvar.data import encoding
 from biasvar.data.samples import REDRAW, Sample, one_hot
 from biasvar.data.streams import Stream, generator
 from biasvar.errors import StoppedError
-from biasvar.models.estimators import parts
+from biasvar.models.estimators import parts, sharing
 from biasvar.models.estimators.builders import Builder, builder_of
 from biasvar.models.estimators.classifying import Classifier
+from biasvar.models.estimators.maker import Maker, own_global_generators
+from biasvar.models.estimators.sharing import Line, Together
+from biasvar.models.estimators.shortcuts.shortcut import Method
 from biasvar.models.fits import Fits, mean_squared_errors
 from biasvar.models.scaling import Scaling
 from biasvar.models.setup import Setup
 from biasvar.settings.objects import describe
-
-_GLOBAL_GENERATORS = threading.RLock()
-"""They belong to the process, so the threads of a worker must take turns."""
-
-
-@contextmanager
-def _own_global_generators(seed: int) -> Iterator[None]:
-    """Seeds NumPy's and Python's global generators, and gives them back as they were."""
-    with _GLOBAL_GENERATORS:
-        numpy_state, python_state = np.random.get_state(legacy=False), random.getstate()  # noqa: NPY002
-        np.random.seed(seed)  # noqa: NPY002
-        random.seed(seed)
-        try:
-            yield
-        finally:
-            np.random.set_state(numpy_state)  # noqa: NPY002
-            random.setstate(python_state)
 
 
 class EstimatorError(StoppedError):
@@ -49,37 +30,13 @@ class EstimatorError(StoppedError):
         return str(self.args[0])
 
 
-class Maker:
-    """Unfitted estimators for one cell."""
+class _Fit(NamedTuple):
+    """Of one replicate, in one cell or in several that share their work."""
 
-    def __init__(self, builder: Builder, values: dict[str, Any]) -> None:
-        self._builder, self._values = builder, values
-        with _own_global_generators(0):
-            self._seeds = builder.seeds(values)
-            self.example = builder.build(values | dict.fromkeys(self._seeds, 0))
-        self.needs_global_seed = parts.may_use_global_generators(self.example) or builder.runs_user_code
-        # Building costs as much as a small fit. An estimator that only stores its parameters is copied.
-        self._copied = not self.needs_global_seed and not parts.is_composite(self.example)
-        self.validated = False
-
-    def new(self, seed: int) -> Any:
-        if self._copied:
-            estimator = copy.deepcopy(self.example)
-            vars(estimator).update(dict.fromkeys(self._seeds, seed))
-        else:
-            estimator = self._builder.build(self._values | dict.fromkeys(self._seeds, seed))
-        for part in parts.unseeded(estimator):
-            part.random_state = seed
-        return estimator
-
-    def seeded(self, seed: int) -> AbstractContextManager[None]:
-        return _own_global_generators(seed) if self.needs_global_seed else nullcontext()
-
-    def validating_once(self) -> AbstractContextManager[Any]:
-        """scikit-learn's check of the parameters costs as much as a small fit."""
-        sklearn = sys.modules.get("sklearn")
-        skip, self.validated = self.validated and sklearn, True
-        return sklearn.config_context(skip_parameter_validation=True) if skip and sklearn else nullcontext()
+    cells: list[int]
+    estimator: Any
+    predict: Callable[[Array], Array]
+    """(point, input) -> (cell, point × output)"""
 
 
 class EstimatorLearner:
@@ -96,19 +53,20 @@ class EstimatorLearner:
         self._setup, self._standardize = setup, standardize
         self._builder: Builder | None = None
         self._makers: dict[int, Maker] = {}
+        self._known_lines: list[tuple[list[int], Line | None]] = []
 
     def fit(self, sample: Sample) -> Fits:
         """A call of `predict` costs far more than a point, so all known points share one."""
         count, shape = len(sample.y), self._setup.shape
-        predictors, estimators = {}, []
         ends = self._setup.outputs * np.cumsum([sample.size, *map(len, self._setup.prefetched)])
         known = np.empty((len(self.cells), count, ends[-1]))
+        fitted: list[tuple[int, _Fit]] = []
         for k in range(count):
-            points = np.concatenate([sample.x[k % len(sample.x)], *self._setup.prefetched])
-            for cell in range(len(self.cells)):
-                estimator, predictors[cell, k] = self.fit_one(cell, sample.take(slice(k, k + 1)))
-                known[cell, k] = predictors[cell, k](points)
-                estimators.append(estimator)
+            own = sample.take(slice(k, k + 1))
+            points = np.concatenate([own.x[0], *self._setup.prefetched])
+            for fit, predictions in self._fit_all(own, points):
+                known[fit.cells, k] = predictions
+                fitted.append((k, fit))
         train, *prefetched = np.split(known, ends[:-1], axis=-1)
 
         def by_row(values: Array) -> list[Array]:
@@ -120,38 +78,72 @@ class EstimatorLearner:
             for points, values in zip(self._setup.prefetched, prefetched, strict=True):
                 if np.array_equal(points[None], x, equal_nan=True):
                     return by_row(values.copy())
-            places = np.ndindex(len(self.cells), count)
-            return by_row(np.array([predictors[cell, k](x[k % len(x)]) for cell, k in places]))
+            found = np.empty((len(self.cells), count, x.shape[1] * self._setup.outputs))
+            for k, fit in fitted:
+                found[fit.cells, k] = fit.predict(x[k % len(x)])
+            return by_row(found)
 
         y = one_hot(sample.y, self._setup.outputs).reshape(count, -1) if self._setup.classes else sample.y
+        estimators = [fit.estimator for _, fit in fitted] if self._setup.wants_coef else []
         return Fits(predict, mean_squared_errors(by_row(train), y), estimators=estimators)
 
     def fit_one(self, cell: int, sample: Sample) -> tuple[Any, Callable[[Array], Array]]:
-        """The estimator of one cell, fitted to a sample of one replicate, and its predictions."""
-        seed = int(
-            generator(self._setup.seed, Stream.ESTIMATOR, sample.size, int(sample.replicates[0])).integers(
-                2**31
-            )
-        )
-        setup, prepare = self._setup, self._preparation(sample)
-        # Copies, since an estimator may work in place on what it is given.
-        weights = {} if sample.weights is None else {"sample_weight": sample.weights[0].copy()}
+        """The estimator of one cell, plainly fitted to a sample of one replicate, and its predictions."""
+        fit = self._fit([cell], None, sample, self._seed(sample))
+        return fit.estimator, lambda x: fit.predict(x)[0]
 
-        def trained(estimator: Any) -> Any:
-            own = Classifier(estimator, setup.classes, setup.answer) if setup.classes else estimator
-            own.fit(prepare(sample.x[0]), sample.y[0].copy(), **weights)
-            return own
+    def _fit_all(self, sample: Sample, points: Array) -> Iterator[tuple[_Fit, Array]]:
+        """Fits that cover all cells, for one replicate, with their predictions at the points."""
+        seed = self._seed(sample)
+        # Whether such labels are refused, and what is predicted from them, is left to the estimator.
+        usual = np.isfinite(sample.y).all() and np.ptp(sample.y) > 0
+        for cells, line in self._lines(sample):
+            if line and usual:
+                # After a failure, plain fits show which cell is at fault, if any.
+                with suppress(EstimatorError):
+                    fit = self._fit(cells, line, sample, seed)
+                    yield fit, fit.predict(points)
+                    continue
+            for cell in cells:
+                fit = self._fit([cell], None, sample, seed)
+                yield fit, fit.predict(points)
+
+    def _lines(self, sample: Sample) -> list[tuple[list[int], Line | None]]:
+        """All cells in groups, each with the shortcut that serves it, if one does."""
+        if not self._known_lines:
+            method: Method = "predict" if self._setup.answer in ("number", "class") else "predict_proba"
+            for cells in sharing.lines(self._maker(0, sample).example, self._setup.axes):
+                maker, line = self._maker(cells[0], sample), None
+                # A user's code could tie any other parameter to the one that is swept.
+                if not maker.needs_global_seed and not self._setup.wants_coef:
+                    line = Line.of(maker.example, [self.cells[cell] for cell in cells], method)
+                self._known_lines.append((cells, line))
+        return self._known_lines
+
+    def _fit(self, cells: list[int], line: Line | None, sample: Sample, seed: int) -> _Fit:
+        maker, prepare = self._maker(cells[0], sample), self._preparation(sample)
+        with self._naming(cells[0], sample), maker.seeded(seed), maker.validating_once():
+            estimator = Together(line, maker.new(seed)) if line else maker.new(seed)
+            trained = self._trained(estimator, sample, prepare, len(cells))
 
         def predict(x: Array) -> Array:
-            with self._naming(cell, sample), maker.seeded(seed + 1):
-                return np.asarray(fitted.predict(prepare(x)), float).reshape(len(x) * setup.outputs)
+            with self._naming(cells[0], sample), maker.seeded(seed + 1):
+                found = np.asarray(trained.predict(prepare(x)), float)
+                return found.reshape(len(cells), len(x) * self._setup.outputs)
 
-        with self._naming(cell, sample):
-            maker = self._maker(cell, trained)
-            with maker.seeded(seed), maker.validating_once():
-                estimator = maker.new(seed)
-                fitted = trained(estimator)
-        return estimator, predict
+        return _Fit(cells, estimator, predict)
+
+    def _trained(self, estimator: Any, sample: Sample, prepare: Callable[[Array], Any], cells: int) -> Any:
+        setup = self._setup
+        own = Classifier(estimator, setup.classes, setup.answer, cells) if setup.classes else estimator
+        # Copies, since an estimator may work in place on what it is given.
+        weights = {} if sample.weights is None else {"sample_weight": sample.weights[0].copy()}
+        own.fit(prepare(sample.x[0]), sample.y[0].copy(), **weights)
+        return own
+
+    def _seed(self, sample: Sample) -> int:
+        stream = generator(self._setup.seed, Stream.ESTIMATOR, sample.size, int(sample.replicates[0]))
+        return int(stream.integers(2**31))
 
     def reaches(self, name: str) -> bool:
         """Whether a parameter is sure to reach the model. This is known after the first fit."""
@@ -161,12 +153,16 @@ class EstimatorLearner:
     def wraps_a_model(self) -> bool:
         return parts.is_estimator(self._source) and parts.is_composite(self._source)
 
-    def _maker(self, cell: int, train: Callable[[Any], None]) -> Maker:
-        if self._builder is None:
-            with _own_global_generators(0):
-                self._builder = builder_of(self._source, train)
+    def _maker(self, cell: int, sample: Sample) -> Maker:
+        def train(estimator: Any) -> None:
+            self._trained(estimator, sample, self._preparation(sample), 1)
+
         if cell not in self._makers:
-            self._makers[cell] = Maker(self._builder, self._fixed | self.cells[cell])
+            with self._naming(cell, sample):
+                if self._builder is None:
+                    with own_global_generators(0):
+                        self._builder = builder_of(self._source, train)
+                self._makers[cell] = Maker(self._builder, self._fixed | self.cells[cell])
         return self._makers[cell]
 
     def _preparation(self, sample: Sample) -> Callable[[Array], Any]:

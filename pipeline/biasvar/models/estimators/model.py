@@ -17,7 +17,8 @@ from biasvar.data.samples import Interval, Sample
 from biasvar.data.table import Column, Table
 from biasvar.models.estimators import parts, simplicity, trial
 from biasvar.models.estimators.builders import builder_of
-from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner, Maker
+from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner
+from biasvar.models.estimators.maker import Maker
 from biasvar.models.model import Model, idle_axis
 from biasvar.models.setup import Answer, Cost, Inputs, Setup
 from biasvar.settings.axes import Axis, as_text, dimension_name

@@ -1,0 +1,67 @@
+"""Making a cell's estimators, with all their randomness from one seed."""
+
+import copy
+import random
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from biasvar.models.estimators import parts
+from biasvar.models.estimators.builders import Builder
+
+_GLOBAL_GENERATORS = threading.RLock()
+"""They belong to the process, so the threads of a worker must take turns."""
+
+
+@contextmanager
+def own_global_generators(seed: int) -> Iterator[None]:
+    """Seeds NumPy's and Python's global generators, and gives them back as they were."""
+    with _GLOBAL_GENERATORS:
+        numpy_state, python_state = np.random.get_state(legacy=False), random.getstate()  # noqa: NPY002
+        np.random.seed(seed)  # noqa: NPY002
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            np.random.set_state(numpy_state)  # noqa: NPY002
+            random.setstate(python_state)
+
+
+class Maker:
+    """Unfitted estimators for one cell."""
+
+    def __init__(self, builder: Builder, values: dict[str, Any]) -> None:
+        self._builder, self._values = builder, values
+        with own_global_generators(0):
+            self._seeds = builder.seeds(values)
+            self.example = builder.build(values | dict.fromkeys(self._seeds, 0))
+        self.needs_global_seed = parts.may_use_global_generators(self.example) or builder.runs_user_code
+        # Building costs as much as a small fit. An estimator that only stores its parameters is copied.
+        self._copied = not self.needs_global_seed and not parts.is_composite(self.example)
+        self._validated = False
+
+    def new(self, seed: int) -> Any:
+        if self._copied:
+            estimator = copy.deepcopy(self.example)
+            vars(estimator).update(dict.fromkeys(self._seeds, seed))
+        else:
+            estimator = self._builder.build(self._values | dict.fromkeys(self._seeds, seed))
+        for part in parts.unseeded(estimator):
+            part.random_state = seed
+        return estimator
+
+    def seeded(self, seed: int) -> AbstractContextManager[None]:
+        return own_global_generators(seed) if self.needs_global_seed else nullcontext()
+
+    @contextmanager
+    def validating_once(self) -> Iterator[None]:
+        """scikit-learn's check of the parameters costs as much as a small fit."""
+        sklearn = sys.modules.get("sklearn")
+        skip = sklearn and self._validated
+        with sklearn.config_context(skip_parameter_validation=True) if sklearn and skip else nullcontext():
+            yield
+        self._validated = True
