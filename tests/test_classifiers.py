@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -295,8 +296,9 @@ def test_extending_and_the_stopping_rule_give_a_fresh_runs_digest(loss):
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", LOSSES)
 def test_workers_and_a_kill_change_no_bit(loss):
-    study = write(simulated(loss, grid={"sample_size": [20, 40], "replicates": 2500}))
-    with process("run", study, "-o", "s.zarr", "--workers", 0, "--checkpoint-seconds", 0) as child:
+    study = write(simulated(loss, grid={"sample_size": [20, 40], "replicates": 800}))
+    Path("short.yaml").write_text("biasvar:\n  task-seconds: 0.001\n")
+    with process("run", study, "-o", "s.zarr", "--workers", 0, "--dask-config", "short.yaml") as child:
         wait_for(lambda: checkpoints("s.zarr"))
         child.send_signal(signal.SIGKILL)
         assert child.wait() == -signal.SIGKILL
@@ -311,7 +313,7 @@ import biasvar
 rng = np.random.default_rng(0)
 y = np.arange(12_000) % 100
 x = rng.normal(size=(100, 3))[y] + 0.3 * rng.normal(size=(12_000, 3))
-options = {"sample_size": 1000, "replicates": int(sys.argv[2]), "loss": sys.argv[1], "store": "s.zarr"}
+options = {"sample_size": 1000, "replicates": int(sys.argv[2]), "loss": sys.argv[1], "store": sys.argv[2]}
 biasvar.decompose(GaussianNB(), x[:2000], y[:2000], test=(x[2000:], y[2000:]), **options)
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
 """
@@ -320,16 +322,19 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", LOSSES)
 def test_a_hundred_classes_on_ten_thousand_test_rows_fit_in_two_gibibytes(loss):
-    done = subprocess.run(
-        [sys.executable, "-c", _MANY_CLASSES, loss, "200"], capture_output=True, text=True, check=True
-    )
-    assert int(done.stdout) < 2 * 2**30
+    def peak(replicates):
+        command = [sys.executable, "-c", _MANY_CLASSES, loss, str(replicates)]
+        return int(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
+
+    # From 64 replicates on, each of the 32 groups of replicates holds a pair.
+    few, many = peak(66), peak(264)
+    assert many < min(2 * 2**30, 1.25 * few)
 
 
 def test_a_grid_that_cannot_fit_is_refused_before_it_starts():
     y = np.arange(40_000) % 1000
     x = np.arange(40_000.0)[:, None]
-    with pytest.raises(InputError, match="memory|GiB"):
+    with pytest.raises(InputError, match=r"memory|GiB"):
         biasvar.decompose(
             KNeighborsClassifier(), x, y, axes={"n_neighbors": range(1, 200)}, loss="log", store="s.zarr"
         )

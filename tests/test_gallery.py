@@ -53,6 +53,24 @@ def four_models(ds):
     assert all((own.expected_error.diff("sample_size") < 0).all() for own in best.values())
 
 
+@claim(24)
+def knn_classes(ds):
+    one, many = ds.sel(n_neighbors=1), ds.sel(n_neighbors=101)
+    assert one.variance > 3 * one.bias2
+    assert many.bias2 > 3 * abs(many.variance)
+    assert 1 < ds.expected_error.idxmin() < 101
+    assert ds.noise[0] == pytest.approx(0.08, abs=0.005)
+
+
+@pytest.mark.slow
+def test_random_features_on_the_digits_descend_twice():
+    ds = biasvar.run(runpy.run_path(WORKFLOWS / "digits.py")["study"]()).squeeze()
+    found = analysis.double_descent(ds)
+    assert 260 <= found.peak <= 340
+    assert 260 <= ds.variance.idxmax() <= 340
+    assert ds.expected_error.idxmin() == 2400
+
+
 @claim(500)
 def overfitting(ds):
     assert (ds.train_error.diff("degree") < 0).all()

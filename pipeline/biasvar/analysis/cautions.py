@@ -9,6 +9,7 @@ from biasvar.analysis.cells import (
     describe,
     grid_dims,
     kept,
+    listed,
     loss_name,
     loss_of,
     median_label,
@@ -17,10 +18,12 @@ from biasvar.analysis.cells import (
     sampling_of,
 )
 from biasvar.analysis.models import each_model
+from biasvar.data.classes import classes_of
 from biasvar.data.table_settings import TableData, TableTest
 from biasvar.recorders import kinds
 from biasvar.recorders.loss import ROUNDING
 from biasvar.recorders.uncertainty import dominates
+from biasvar.settings.wording import shortened
 from biasvar.study import table_sources
 from biasvar.study.schema import Precision
 from biasvar.study.stored import settings_of, table_of
@@ -28,6 +31,8 @@ from biasvar.study.stored import settings_of, table_of
 MOST_LINES = 10
 
 MANY_UNDECIDED = 0.25
+
+FEW_ROWS_OF_A_CLASS = 10
 
 FEW_TEST_POINTS = 100
 """Below this many, 95% intervals were seen to hold the truth less often than they should."""
@@ -46,6 +51,7 @@ def cautions(ds: xr.Dataset) -> list[Caution]:
         _numerics,
         _shortfall,
         _classes,
+        _rare_classes,
         _test_set,
         _resampling,
     )
@@ -176,6 +182,26 @@ def _classes(ds: xr.Dataset) -> list[Caution]:
         )
         found.append(Caution(text, []))
     return found
+
+
+def _rare_classes(ds: xr.Dataset) -> list[Caution]:
+    table = table_of(ds) if "classes" in ds.attrs else None
+    if table is None:
+        return []
+    labels, codes = classes_of(table)
+    counts = np.bincount(codes.astype(int))
+    rare = [
+        f"{shortened(str(labels[i]), 20)} ({counts[i]} row{'' if counts[i] == 1 else 's'})"
+        for i in np.argsort(counts, kind="stable")
+        if counts[i] < FEW_ROWS_OF_A_CLASS
+    ]
+    if not rare:
+        return []
+    text = (
+        f"Some classes have few rows: {listed(rare, 4)}. Many training sets lack them, and a fit never "
+        "predicts a class that it has not seen. The figures say little about these classes."
+    )
+    return [Caution(text, [])]
 
 
 def _test_set(ds: xr.Dataset) -> list[Caution]:

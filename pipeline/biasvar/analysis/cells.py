@@ -213,6 +213,11 @@ def describe(ds: xr.Dataset, cell: Mapping[str, Any]) -> str:
     )
 
 
+def listed(names: list[str], most: int) -> str:
+    """Semicolons part the names, which may hold commas."""
+    return "; ".join(names[:most]) + (f"; and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def name_cells(ds: xr.Dataset, mask: xr.DataArray, most: int = 12) -> list[str]:
     """Short phrases that together name every marked cell: values that go together are joined into runs."""
     dims = [dim for dim in map(str, mask.dims) if ds.sizes[dim] > 1] or [str(dim) for dim in mask.dims]

@@ -14,6 +14,7 @@ from biasvar.analysis.cells import (
     independent,
     is_numeric,
     label,
+    listed,
     loss_name,
     loss_of,
     median_label,
@@ -166,11 +167,6 @@ def _headline(ds: xr.Dataset, case: dict[str, Any]) -> str:
     return sentence + " A few replicates dominate this cell, so do not trust these figures." * bool(
         cell["heavy_tail"]
     )
-
-
-def listed(names: list[str], most: int) -> str:
-    """Semicolons part the names, which may hold commas."""
-    return "; ".join(names[:most]) + (f"; and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def shown(cell: xr.Dataset, name: str) -> str:

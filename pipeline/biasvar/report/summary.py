@@ -18,13 +18,14 @@ from biasvar.analysis.cells import (
     describe,
     grid_dims,
     independent,
+    listed,
     loss_of,
     part_names,
     prepared,
     slices,
     with_error,
 )
-from biasvar.analysis.findings import listed, shown
+from biasvar.analysis.findings import shown
 from biasvar.analysis.paired import TIE
 from biasvar.recorders.loss import Loss
 from biasvar.report.blocks import Block, Heading, Paragraph, Rows, Text
