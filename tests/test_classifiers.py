@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
+from matplotlib.text import Text
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
@@ -25,7 +26,8 @@ import biasvar
 from biasvar import InputError, analysis, plot
 from biasvar.analysis.cautions import cautions
 from biasvar.models.one_hot import nearest_probabilities
-from biasvar.report import catalogue, figures
+from biasvar.report.figures import catalogue
+from biasvar.report.figures import drawing
 from support import checkpoints, process, wait_for, write
 
 LOSSES = ("zero_one", "brier", "log")
@@ -198,6 +200,7 @@ def test_the_nearest_probabilities_beat_all_others():
     assert (((q - scores) ** 2).sum(axis=1) <= ((others - scores) ** 2).sum(axis=2) + 1e-12).all()
 
 
+@pytest.mark.filterwarnings("ignore:divide by zero")
 def test_each_class_of_a_replicate_gets_the_same_random_features():
     """Without a penalty, indicators that add up to 1 then give scores that do, in any order of classes."""
     study = simulated("brier", model={"basis": "relu", "axes": {"degree": 4}})
@@ -253,9 +256,9 @@ def test_a_table_with_groups_is_ranked_stored_verified_and_reported(cli, iris, l
 )
 def test_figures_name_the_parts_by_their_loss(loss, words):
     ds = biasvar.run(simulated(loss))
-    drawn = {name: figures.draw(*own) for name, own in catalogue.applicable(ds).items()}
+    drawn = {name: drawing.draw(*own) for name, own in catalogue.applicable(ds).items()}
     texts = {
-        name: {text.get_text() for text in figure.findobj(lambda own: hasattr(own, "get_text"))}
+        name: {text.get_text() for text in figure.findobj(Text)}
         for name, figure in drawn.items()
     }
     assert words <= texts["decomposition_sample_size"]
@@ -288,9 +291,9 @@ def test_extending_and_the_stopping_rule_give_a_fresh_runs_digest(loss):
 
     biasvar.run(study(9), store="s.zarr")
     assert biasvar.run(study(41), store="s.zarr").digest == biasvar.run(study(41)).digest
-    stopped = biasvar.run(study({"rel_sem": 0.06, "min": 8, "max": 2000}))
-    assert 8 < stopped.n_replicates.item() < 2000
-    assert (stopped.risk_sem <= 0.06 * stopped.risk).all() or stopped.heavy_tail.all()
+    stopped = biasvar.run(study({"rel_sem": 0.035, "max": 4000}))
+    assert 128 < stopped.n_replicates.item() < 4000
+    assert (stopped.risk_sem <= 0.035 * stopped.risk).all() or stopped.heavy_tail.all()
 
 
 @pytest.mark.slow

@@ -14,7 +14,8 @@ from sklearn.neighbors import KNeighborsRegressor
 import biasvar
 from biasvar.analysis.cells import with_error
 from biasvar.cli import main
-from biasvar.report import catalogue, recipe
+from biasvar.report.figures import catalogue
+from biasvar.report.page import recipe
 from biasvar.report.page import render
 from support import study
 

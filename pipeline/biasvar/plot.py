@@ -13,11 +13,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from biasvar.analysis.cells import grid_dims, prepared, require_dim
-from biasvar.analysis.findings import crossing
+from biasvar.analysis.peaks import crossing
 from biasvar.errors import InputError
-from biasvar.report import charts, dimensions, figures, refit
-from biasvar.report.boundaries import applies as has_boundaries
-from biasvar.report.sources import MEMBERS
+from biasvar.report.figures import charts
+from biasvar.report import dimensions
+from biasvar.report.figures import drawing
+from biasvar.report import refit
+from biasvar.report.figures.boundaries import applies as has_boundaries
+from biasvar.report.figures.sources import MEMBERS
 from biasvar.settings.document import Document
 from biasvar.study.study import StudyLike, objects_of
 
@@ -62,8 +65,8 @@ def _draw(ds: xr.Dataset, chart: charts.Chart, ax: Axes | None) -> Figure:
     if ax is None:
         from matplotlib import pyplot
 
-        return figures.draw(ds, chart, pyplot.figure)
-    figures.draw_into(ds, chart, ax)
+        return drawing.draw(ds, chart, pyplot.figure)
+    drawing.draw_into(ds, chart, ax)
     figure = ax.get_figure(root=True)
     assert figure is not None
     return figure

@@ -1,10 +1,12 @@
 """What should not be trusted in a result, and what to do about it."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from biasvar.analysis import flags
 from biasvar.analysis.cells import (
     describe,
     grid_dims,
@@ -30,8 +32,6 @@ from biasvar.study.stored import settings_of, table_of
 
 MOST_LINES = 10
 
-MANY_UNDECIDED = 0.25
-
 FEW_ROWS_OF_A_CLASS = 10
 
 FEW_TEST_POINTS = 100
@@ -41,6 +41,11 @@ FEW_TEST_POINTS = 100
 class Caution(NamedTuple):
     text: str
     cells: list[str]
+
+    @property
+    def gist(self) -> str:
+        """The first sentence."""
+        return re.split(r"(?<=\.) (?=[A-Z])", self.text)[0]
 
 
 def cautions(ds: xr.Dataset) -> list[Caution]:
@@ -157,7 +162,7 @@ def _shortfall(ds: xr.Dataset) -> list[Caution]:
 
 def _classes(ds: xr.Dataset) -> list[Caution]:
     found = []
-    if "floored" in ds and (mask := ds["floored"] > 0).any():
+    if (mask := flags.floored(ds)).any():
         text = (
             f"In {_cells(mask)} the true class sometimes gets a probability below the floor (floored, up to "
             f"{100 * float(ds['floored'].max()):.2g}% of the time). "
@@ -165,10 +170,10 @@ def _classes(ds: xr.Dataset) -> list[Caution]:
             'its split. Use loss = "brier", or a model that gives no zeros.'
         )
         found.append(Caution(text, name_cells(ds, mask)))
-    if "undecided" in ds and (mask := (ds["undecided"] > MANY_UNDECIDED) & ds["variance"].notnull()).any():
+    if (mask := flags.undecided(ds)).any():
         text = (
             f"In {_cells(mask)} more replicates could overturn the majority vote at over "
-            f"{MANY_UNDECIDED:.0%} of the test "
+            f"{flags.MANY_UNDECIDED:.0%} of the test "
             "points (undecided). The split's standard errors allow for that only roughly. "
             "Run more replicates."
         )
@@ -220,12 +225,7 @@ def _test_set(ds: xr.Dataset) -> list[Caution]:
             "and more often too small than too large."
         )
         found.append(Caution(f"{text} {remedy}", []))
-    deviations = ds["block_error"] - ds["expected_error"]
-    excess, scatter = deviations.max("block"), (deviations**2).sum("block")
-    with np.errstate(all="ignore"):
-        mask = excess.copy(data=dominates(excess.values, scatter.values, ds.sizes["block"]))
-    mask &= ~ds["heavy_tail"] & (excess > ds["expected_error"] + ROUNDING * ds.attrs["label_mean_square"])
-    if mask.any():
+    if (mask := flags.dominated_by_test_points(ds)).any():
         text = (
             f"In {_cells(mask)} one or a few test {noun} dominate the error, so its standard error cannot be "
             "trusted. Look for an outlier, or for inputs far from all others."

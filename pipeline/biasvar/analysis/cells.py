@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from biasvar.arrays import Index
 from biasvar.errors import InputError
 from biasvar.recorders.kinds import LOSSES
 from biasvar.recorders.loss import Loss
@@ -194,6 +195,11 @@ def number(value: Any) -> str:
     return str(value) if isinstance(value, int | np.integer | str) else f"{value:.3g}"
 
 
+def rounded(value: float) -> str:
+    """To three digits, and without an exponent where that is short."""
+    return f"{float(f'{value:.3g}'):.6g}"
+
+
 def with_error(value: float, error: float) -> str:
     """Both rounded to the second digit of the error. An error of rounding alone is shown as 0."""
     if not np.isfinite(value):
@@ -213,9 +219,15 @@ def describe(ds: xr.Dataset, cell: Mapping[str, Any]) -> str:
     )
 
 
-def listed(names: list[str], most: int) -> str:
-    """Semicolons part the names, which may hold commas."""
-    return "; ".join(names[:most]) + (f"; and {len(names) - most:,} more" if len(names) > most else "")
+def listed(names: list[str], most: int, total: int | None = None) -> str:
+    """Semicolons part the names, which may hold commas. They may be only the first of a `total`."""
+    left_out = (total or len(names)) - most
+    return "; ".join(names[:most]) + (f"; and {left_out:,} more" if left_out > 0 else "")
+
+
+def spaced(count: int, most: int) -> Index:
+    """All of `count` positions, or `most` of them from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
 def name_cells(ds: xr.Dataset, mask: xr.DataArray, most: int = 12) -> list[str]:

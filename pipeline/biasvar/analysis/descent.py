@@ -12,7 +12,7 @@ from biasvar.errors import InputError
 SIGNIFICANCE = 3.0
 """The peak must stand this many standard errors above both minima."""
 
-_POINTS = ("first_minimum", "peak", "second_minimum")
+POINTS = ("first_minimum", "peak", "second_minimum")
 
 
 def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
@@ -31,9 +31,8 @@ def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
     Returns
     -------
     xarray.Dataset
-        The positions `first_minimum`, `peak` and `second_minimum`, and as `NAME_error` the risk there, or for
-        a
-        table the test error. All are NaN where `found` is false. `used_median` says how a curve was taken.
+        The positions `first_minimum`, `peak` and `second_minimum`, and as `NAME_error` the risk there, or
+        for a table the test error. All are NaN where `found` is false. `used_median` says how a curve was taken.
 
     Examples
     --------
@@ -63,7 +62,7 @@ def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
         keep_attrs=False,
     )
     summary = xr.Dataset(
-        dict(zip([*_POINTS, *(f"{point}_error" for point in _POINTS)], columns, strict=True))
+        dict(zip([*POINTS, *(f"{point}_error" for point in POINTS)], columns, strict=True))
     )
     return summary.assign(found=summary["peak"].notnull(), used_median=used_median)
 

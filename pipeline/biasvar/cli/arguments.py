@@ -44,7 +44,7 @@ def parser() -> argparse.ArgumentParser:
     _run(command("run", "studies:run", "run, resume or extend a study"))
     _show(command("show", "studies:show", "summarise a store, or say how far its run has got"))
     _plot(command("plot", "pictures:plot", "write the figures that apply to a store"))
-    _report(command("report", "pictures:report", "write one self-contained HTML page"))
+    _report(command("report", "page:report", "write one self-contained HTML page"))
     _verify(command("verify", "checks:verify", "check a store, and recompute some or all of it"))
     _compare(command("compare", "checks:compare", "say whether and how two stores differ"))
     _fit(command("fit", "tables:fit", "fit one model to a table"))
@@ -105,7 +105,9 @@ def _running(own: argparse.ArgumentParser, usual_store: str) -> None:
 
 def _show(own: argparse.ArgumentParser) -> None:
     own.add_argument("store", metavar="STORE", help=_STORE)
-    own.add_argument("--csv", action="store_true", help="one row per cell, at full precision")
+    form = own.add_mutually_exclusive_group()
+    form.add_argument("--all", action="store_true", help="the study's settings, every table and every warning")
+    form.add_argument("--csv", action="store_true", help="one row per cell, at full precision")
 
 
 def _plot(own: argparse.ArgumentParser) -> None:
@@ -118,6 +120,11 @@ def _plot(own: argparse.ArgumentParser) -> None:
     )
     own.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     own.add_argument("--format", choices=["png", "svg", "pdf"], default="png")
+    own.add_argument(
+        "--scale",
+        choices=["linear", "log"],
+        help="of the error axis (default: log for squared error, and linear for a classifier)",
+    )
     own.add_argument(
         "--sel",
         action="append",

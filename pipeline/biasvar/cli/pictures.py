@@ -1,4 +1,4 @@
-"""`plot` and `report`."""
+"""`plot`."""
 
 import re
 from argparse import Namespace
@@ -11,7 +11,7 @@ from biasvar.analysis.cells import is_numeric, select
 from biasvar.cli import outputs
 from biasvar.errors import InputError
 from biasvar.jobs.run import load
-from biasvar.report import catalogue, figures, page
+from biasvar.report.figures import catalogue, drawing
 from biasvar.settings.section import suggest
 
 
@@ -28,7 +28,7 @@ def plot(arguments: Namespace) -> int:
     for path in paths.values():
         outputs.check_figure(path)
     for name, path in paths.items():
-        figures.save(figures.draw(*available[name]), path)
+        drawing.save(drawing.draw(*available[name], scale=arguments.scale), path)
         terminal.show(str(path))
     return 0
 
@@ -50,10 +50,3 @@ def _selected(ds: xr.Dataset, selections: list[str]) -> xr.Dataset:
     return ds
 
 
-def report(arguments: Namespace) -> int:
-    outputs.check(arguments.output, ".html")
-    html = page.render(load(arguments.store))
-    arguments.output.parent.mkdir(parents=True, exist_ok=True)
-    arguments.output.write_text(html, encoding="utf-8")
-    terminal.show(str(arguments.output))
-    return 0

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from biasvar import terminal
-from biasvar.cli import summary
+from biasvar.cli import as_csv, summary
 from biasvar.errors import UnfinishedStoreError
 from biasvar.jobs import forecast
 from biasvar.jobs.run import load, run_plan
@@ -34,10 +34,9 @@ def run(arguments: Namespace) -> int:
             plan, forecast.forecast(plan, store, placement(arguments), overwrite=arguments.overwrite), store
         )
         return 0
-    summary.show(
-        run_plan(plan, store, placement(arguments), listener(arguments), overwrite=arguments.overwrite)
-    )
-    terminal.show(f"\nStore: {store}")
+    ds = run_plan(plan, store, placement(arguments), listener(arguments), overwrite=arguments.overwrite)
+    summary.show(ds, store)
+    terminal.show(f"Store: {store}")
     return 0
 
 
@@ -79,5 +78,10 @@ def show(arguments: Namespace) -> int:
         )
         terminal.show("If no run is working on it, run the same command again to resume.")
         return 0
-    (summary.show_csv if arguments.csv else summary.show)(ds)
+    if arguments.csv:
+        as_csv.show(ds)
+    elif arguments.all:
+        summary.show_all(ds)
+    else:
+        summary.show(ds, arguments.store)
     return 0

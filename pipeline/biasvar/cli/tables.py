@@ -102,9 +102,10 @@ def _deliver(
 ) -> None:
     used = table.inputs([table.names.index(name) for name in model.inputs])
     if arguments.plot:
-        from biasvar.report import figures, regression
+        from biasvar.report.figures import drawing
+        from biasvar.report.figures import regression
 
-        figures.save(regression.figure(used, model._predict), arguments.plot)
+        drawing.save(regression.figure(used, model._predict), arguments.plot)
         terminal.say(f"Wrote {arguments.plot}")
     if arguments.predict:
         rows = read_inputs(arguments.predict, used.columns, reading.options(arguments))

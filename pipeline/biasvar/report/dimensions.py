@@ -1,10 +1,13 @@
 """Which dimension of the grid plays which part in a chart, and what it is called there."""
 
+from math import ceil
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from biasvar.analysis.cells import axes_of, grid_dims, is_numeric, label, model_dims, number
+from biasvar.arrays import Array
 
 
 def swept(ds: xr.Dataset) -> list[str]:
@@ -82,3 +85,38 @@ def cell_name(ds: xr.Dataset, cell: dict[str, Any]) -> str:
         text = texts(ds, dim)[ds[dim].values.ravel().tolist().index(value)]
         parts.append(text if dim == "candidate" else f"{short_label(ds, dim)}\u00a0=\u00a0{text}")
     return ", ".join(parts)
+
+
+def positions(ds: xr.Dataset, dim: str) -> Array:
+    """Text has no place of its own, so its values are evenly spaced."""
+    return ds[dim].values if is_numeric(ds, dim) else np.arange(ds.sizes[dim], dtype=float)
+
+
+def is_logarithmic(values: Array) -> bool:
+    positive, steps = values[values > 0], np.diff(values)
+    even = len(steps) > 1 and np.ptp(steps) < 1e-6 * steps[0]
+    return bool(values[0] >= 0 and len(positive) >= 2 and positive[-1] >= 20 * positive[0] and not even)
+
+
+def log_ticks(positive: Array) -> list[float]:
+    """A few round numbers across ascending values."""
+    low, high = np.log10(positive[[0, -1]])
+    if high - low < 2.6:
+        nearby = [k * 10.0**power for power in range(int(low) - 1, int(high) + 1) for k in (1, 3)]
+        return [tick for tick in nearby if positive[0] <= tick * 1.001 <= positive[-1] * 1.002]
+    powers = np.arange(np.ceil(low - 1e-9), np.floor(high + 1e-9) + 1)
+    stride = ceil(len(powers) / 5)
+    return [float(10**power) for power in powers if power % stride == 0]
+
+
+def terms_by_name(ds: xr.Dataset, variable: str, most: int) -> dict[str, xr.DataArray]:
+    """The first terms by their names. One place along `term` may hold another term in another model."""
+    found: dict[str, xr.DataArray] = {}
+    for term in ds["coef_mean"].dropna("term", how="all")["term"].values[:most]:
+        own = ds[variable].sel(term=term)
+        for name in filter(None, dict.fromkeys(own["term_name"].values.ravel().tolist())):
+            values = own.where(own["term_name"] == name).reset_coords(drop=True)
+            found[name] = found[name].fillna(values) if name in found else values
+    return found
+
+

@@ -6,22 +6,40 @@ import numpy as np
 import xarray as xr
 
 from biasvar.arrays import Array
+from biasvar.data.laws import SimulatedData
+from biasvar.data.simulation import Simulation
 from biasvar.settings.objects import has_objects
 from biasvar.study import stored
 from biasvar.study.experiment import Experiment
 
 
 class Refits(NamedTuple):
-    x: Array
-    """The training points of all the replicates, one after another. (point, input)"""
-    y: Array
-    predictions: Array  # (output, replicate)
+    x: list[Array]
+    """The training points of each replicate. (point, input)"""
+    y: list[Array]
+    predictions: Array  # (cell, output, replicate)
+
+
+def numeric_inputs(ds: xr.Dataset) -> int:
+    """How many inputs there are, or 0 if one is a category."""
+    if table := stored.table_of(ds):
+        return len(table.columns) if all(own.kind in ("number", "date") for own in table.columns) else 0
+    data = stored.settings_of(ds).data
+    assert isinstance(data, SimulatedData)
+    return len(data.inputs.build().interval.low)
+
+
+def span(experiment: Experiment, steps: int) -> Array:
+    """Even steps across each input's values. (input, step)"""
+    source = experiment.source
+    seen = source.holdout.x if isinstance(source, Simulation) else source.x
+    return np.linspace(np.nanmin(seen, axis=0), np.nanmax(seen, axis=0), steps).T
 
 
 def refit(cell: xr.Dataset, experiment: Experiment, points: Array, count: int) -> Refits:
-    """The first selected replicates of one cell, and their predictions at (point, input)."""
+    """The first selected replicates at a cell's sample size, and their predictions at (point, input)."""
     size = int(cell["sample_size"])
-    replicates = range(int(cell["replicate"].min()), int(cell["n_replicates"]))[:count]
+    replicates = range(int(cell["replicate"].min()), int(cell["n_replicates"].min()))[:count]
     # Samples of groups differ in size, so they cannot be drawn together.
     batches = [range(k, k + 1) for k in replicates] if "table_groups" in cell else [replicates]
     samples = [experiment.source.sample(size, batch) for batch in batches]
@@ -29,13 +47,13 @@ def refit(cell: xr.Dataset, experiment: Experiment, points: Array, count: int) -
     for sample in samples:
         with np.errstate(all="ignore"):
             fits = learner.fit(sample)
-            values = fits.predict(points[None])[0][0]
-        failed = np.broadcast_to(fits.failed, fits.train_error.shape)[0, 0]
+            values = np.concatenate(fits.predict(points[None]))
+        failed = np.broadcast_to(fits.failed, fits.train_error.shape).reshape(len(values), 1, -1)
         curves.append(np.where(failed, np.nan, np.clip(values, -1e100, 1e100)))
     return Refits(
-        x=np.concatenate([own.x[k % len(own.x)] for own in samples for k in range(len(own.y))]),
-        y=np.concatenate([own.y.ravel() for own in samples]),
-        predictions=np.concatenate(curves, axis=1),
+        x=[own.x[k % len(own.x)] for own in samples for k in range(len(own.y))],
+        y=[labels for own in samples for labels in own.y],
+        predictions=np.concatenate(curves, axis=-1),
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from biasvar.analysis.cells import part_names
+from biasvar.settings.wording import shortened
 
 
 class Look(NamedTuple):
@@ -27,6 +28,8 @@ LOOKS = {
     "variance_data": Look("from the training rows", "#009E73"),
     "variance_labels": Look("from the labels' noise", "#CC79A7"),
     "variance_seed": Look("from the learner's seed", "#56B4E9"),
+    "ensemble_limit": Look("average over infinitely many seeds", "#56B4E9", ":"),
+    "error_rate": Look("error rate", "#332288"),
     "degrees_of_freedom": Look("degrees of freedom", "#332288"),
     "noise": Look("noise", GREY, "--"),
     "train_error": Look("training error", "#009E73"),
@@ -71,10 +74,15 @@ def distinct_look(label: str, position: int) -> Look:
     return Look(label, DISTINCT[colour], ("-", "--", ":")[turn % 3])
 
 
-def shortened(text: str, most: int) -> str:
-    """The middle goes, since long names tend to differ at their ends."""
-    half = most // 2
-    return text if len(text) <= most else f"{text[: half - 1]}…{text[-half:]}"
+def source_looks(sources: list[str]) -> dict[str, Look]:
+    """A source of variance alone has the colour that it has in the nested split. Interactions are dashed."""
+    colours = iter(("#E69F00", "#0072B2", "#332288", GREY))
+    return {
+        source: Look(source.replace("*", " × "), next(colours), "--")
+        if "*" in source
+        else Look(f"{source} alone", LOOKS[f"variance_{source}"].colour)
+        for source in sources
+    }
 
 
 def legend_entry(text: str) -> str:

@@ -29,5 +29,7 @@ def in_words(setting: Any, varied: Collection[str] = (), key: str = "") -> str:
     return f"{setting.get('kind', '')} {listed}".strip()
 
 
-def shortened(text: str, length: int = 60) -> str:
-    return text if len(text) <= length else f"{text[: length - 3]}…"
+def shortened(text: str, most: int = 60) -> str:
+    """The middle goes, since long names tend to differ at their ends."""
+    half = most // 2
+    return text if len(text) <= most else f"{text[: half - 1]}…{text[-half:]}"

@@ -12,7 +12,8 @@ from matplotlib.lines import Line2D
 from biasvar.analysis.cells import error_of, is_numeric, loss_of
 from biasvar.arrays import Array
 from biasvar.report.intervals import Z, error_name
-from biasvar.report.scales import grid_axis, plain_log_ticks, positions
+from biasvar.report.figures.scales import grid_axis, plain_log_ticks
+from biasvar.report.dimensions import positions
 from biasvar.report.style import GREY, SEQUENTIAL, Look, literal, look_of
 
 OVERLAP = "not split: training sets overlap"
@@ -45,6 +46,8 @@ class Panel:
     """The variables whose standard errors are drawn."""
     prints_errors: bool = False
     """Whether a value is written out with its ±."""
+    scale: str | None = None
+    """Of the error axis, if the user chose it."""
 
     @property
     def x(self) -> Array:
@@ -58,6 +61,11 @@ class Panel:
     @property
     def error_label(self) -> str:
         return loss_of(self.ds).words.error
+
+    @property
+    def logarithmic(self) -> bool:
+        """By default a classifier's errors are not: they are bounded, and a part can be negative."""
+        return self.scale == "log" if self.scale else loss_of(self.ds).answer == "number"
 
     def frame(self, y_label: str) -> None:
         grid_axis(self.ax, self.ds, self.along)
@@ -145,7 +153,7 @@ def settle(panels: list[Panel]) -> None:
     elif linear := [panel.limits for panel in panels if panel.limits]:
         for panel in panels:
             panel.ax.set_ylim(min(low for low, _ in linear), max(high for _, high in linear))
-    elif loss_of(panels[0].ds).answer != "number":
+    elif not panels[0].logarithmic:
         _share_linear_axis([panel for panel in panels if panel.main])
     elif limits := _log_limits(panels):
         for panel in panels:
@@ -153,10 +161,12 @@ def settle(panels: list[Panel]) -> None:
 
 
 def _share_linear_axis(panels: list[Panel]) -> None:
-    """A classifier's errors are bounded, and the variance effect of 0-1 loss can be negative."""
-    limits = [panel.ax.get_ylim() for panel in panels]
+    main = _positive([y for panel in panels for y in panel.main])
+    top = max((panel.ax.get_ylim()[1] for panel in panels), default=1)
+    top = min(top, max(12 * main.min(), 3 * np.median(main))) if len(main) else top
+    lowest = min((np.nanmin(y, initial=0) for panel in panels for _, y, _ in panel.series), default=0)
     for panel in panels:
-        panel.ax.set_ylim(min(0, *(low for low, _ in limits)), max(high for _, high in limits))
+        _limit(panel, max(1.2 * lowest, -top), top)
 
 
 def _log_limits(panels: list[Panel]) -> tuple[float, float] | None:
@@ -174,11 +184,16 @@ def _log_limits(panels: list[Panel]) -> tuple[float, float] | None:
 
 def _make_logarithmic(panel: Panel, bottom: float, top: float) -> None:
     ax = panel.ax
-    ax.set_ylim(bottom, top)
+    _limit(panel, bottom, top)
     ax.set_yscale("log")
     ax.yaxis.set_minor_locator(ticker.NullLocator())
     if bottom > 1e-5 and top < 1e5:
         plain_log_ticks(ax.yaxis, top / bottom)
+
+
+def _limit(panel: Panel, bottom: float, top: float) -> None:
+    ax = panel.ax
+    ax.set_ylim(bottom, top)
     for ring in panel.rings:
         inside = np.clip(np.asarray(ring.get_ydata(), float), bottom, top)
         ring.set(ydata=inside, clip_on=False, in_layout=False)

@@ -7,10 +7,10 @@ import numpy as np
 
 from biasvar.analysis.cells import bias_name, kept, loss_name, loss_of, median_label
 from biasvar.arrays import Array
-from biasvar.report import quantities
+from biasvar.report.figures import quantities
 from biasvar.report.intervals import Z
-from biasvar.report.panel import Panel, shades
-from biasvar.report.quantities import Quantity
+from biasvar.report.figures.panel import Panel, shades
+from biasvar.report.figures.quantities import Quantity
 from biasvar.report.style import GREY, LOOKS, Look, look_of
 
 FAINT_LINES = 25
@@ -32,13 +32,13 @@ def decomposition(panel: Panel) -> None:
     error = panel.error(name)
     bias, half = ds[name].values, Z * np.asarray(error)
     # Only a logarithmic axis cannot show an interval that reaches zero.
-    unresolved, bound = (bias < half) & (loss_of(ds).answer == "number"), np.maximum(bias, 0) + half
+    unresolved, bound = (bias < half) & panel.logarithmic, np.maximum(bias, 0) + half
     panel.line(np.where(unresolved, np.nan, bias), look_of(ds, name), error=error)
     panel.variable("variance")
     if "noise" in ds and ds["noise"].max() > 0:
         panel.variable("noise")
     hollow = {"marker": "v", "markersize": 5.5, "markerfacecolor": "white", "color": LOOKS[name].colour}
-    panel.mark(unresolved, bound, f"{LOOKS[name].label} unresolved: upper bound", **hollow)
+    panel.mark(unresolved, bound, f"{look_of(ds, name).label} unresolved: upper bound", **hollow)
     panel.series.append((panel.x[unresolved], bound[unresolved], LOOKS[name].colour))
     if "theory_bias2" in ds:
         _theory(panel, np.where(unresolved, np.nan, ds["theory_bias2"]), LOOKS["bias2"].colour)

@@ -10,18 +10,14 @@ from matplotlib.axis import Axis, XAxis
 
 from biasvar.analysis.cells import is_numeric
 from biasvar.arrays import Array
-from biasvar.report.dimensions import axis_label, texts
-from biasvar.report.style import literal, shortened
+from biasvar.report.dimensions import axis_label, is_logarithmic, log_ticks, texts
+from biasvar.report.style import literal
+from biasvar.settings.wording import shortened
 
 MOST_TEXT_TICKS = 30
 LONGEST_TICK = 44
 LEVEL_CHARACTERS = 32
 """Labels stay level while this many characters span them all, and are turned otherwise."""
-
-
-def positions(ds: xr.Dataset, dim: str) -> Array:
-    """Text has no place of its own, so its values are evenly spaced."""
-    return ds[dim].values if is_numeric(ds, dim) else np.arange(ds.sizes[dim], dtype=float)
 
 
 def grid_axis(ax: Axes, ds: xr.Dataset, dim: str) -> None:
@@ -33,7 +29,7 @@ def grid_axis(ax: Axes, ds: xr.Dataset, dim: str) -> None:
         ax.set_xlim(-0.6, len(values) - 0.4)
     elif len(values) == 1:
         ax.set_xticks(values, texts(ds, dim))
-    elif _logarithmic(values):
+    elif is_logarithmic(values):
         _log_axis(ax, values)
     elif values.dtype.kind == "i":
         most = 10 if len(values) <= 13 else 7
@@ -72,23 +68,11 @@ def set_text_ticks(axis: Axis, ds: xr.Dataset, dim: str) -> None:
                 label.set(rotation=55, horizontalalignment="right", rotation_mode="anchor")
 
 
-def _logarithmic(values: Array) -> bool:
-    positive, steps = values[values > 0], np.diff(values)
-    even = len(steps) > 1 and np.ptp(steps) < 1e-6 * steps[0]
-    return bool(values[0] >= 0 and len(positive) >= 2 and positive[-1] >= 20 * positive[0] and not even)
-
-
 def _log_axis(ax: Axes, values: Array) -> None:
     """Zero keeps a place of its own."""
     positive = values[values > 0]
     low, high = np.log10(positive[[0, -1]])
-    if high - low < 2.6:
-        nearby = [k * 10.0**power for power in range(int(low) - 1, int(high) + 1) for k in (1, 3)]
-        ticks = [tick for tick in nearby if positive[0] <= tick * 1.001 <= positive[-1] * 1.002]
-    else:
-        powers = np.arange(np.ceil(low - 1e-9), np.floor(high + 1e-9) + 1)
-        stride = ceil(len(powers) / 5)
-        ticks = [float(10**power) for power in powers if power % stride == 0]
+    ticks = log_ticks(positive)
     if values[0] == 0:
         ax.set_xscale("symlog", linthresh=positive[0], linscale=max((high - low) / 6, 0.25))
         ticks = [0.0, *ticks]

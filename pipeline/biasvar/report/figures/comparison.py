@@ -12,9 +12,10 @@ from biasvar.analysis.cells import bias_name, choice_dims, error_of
 from biasvar.analysis.findings import shown
 from biasvar.report.dimensions import cell_name, swept
 from biasvar.report.intervals import Z
-from biasvar.report.panel import OVERLAP, Panel
-from biasvar.report.ranking import by_model, contending, lowest_cell
-from biasvar.report.style import LOOKS, Look, distinct_look, legend_entry, literal, look_of, shortened
+from biasvar.report.figures.panel import OVERLAP, Panel
+from biasvar.analysis.standing import by_model, contending, lowest_cell
+from biasvar.report.style import LOOKS, Look, distinct_look, legend_entry, literal, look_of
+from biasvar.settings.wording import shortened
 
 MOST_TIMES_LOWEST = 30
 """A longer bar is cut off, so that it does not flatten the others."""

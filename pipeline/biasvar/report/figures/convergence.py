@@ -5,8 +5,8 @@ import xarray as xr
 
 from biasvar.analysis import running
 from biasvar.analysis.agreement import FLOOR
-from biasvar.report.panel import Panel, shades
-from biasvar.report.scales import plain_log_ticks
+from biasvar.report.figures.panel import Panel, shades
+from biasvar.report.figures.scales import plain_log_ticks
 from biasvar.report.style import GREY, LOOKS, Look, legend_entry
 
 MOST_TERMS = 4

@@ -4,25 +4,15 @@ import numpy as np
 import xarray as xr
 from matplotlib import ticker
 
-from biasvar.report import quantities
+from biasvar.report.figures import quantities
+from biasvar.report.dimensions import terms_by_name
 from biasvar.report.intervals import Z
-from biasvar.report.panel import Panel, shades
-from biasvar.report.quantities import Quantity
+from biasvar.report.figures.panel import Panel, shades
+from biasvar.report.figures.quantities import Quantity
 from biasvar.report.style import GREY, LOOKS, Look, legend_entry
 
 MOST_NAMED = 12
 MOST_DRAWN = 200
-
-
-def by_name(ds: xr.Dataset, variable: str, most: int) -> dict[str, xr.DataArray]:
-    """The first terms by their names. One place along `term` may hold another term in another model."""
-    found: dict[str, xr.DataArray] = {}
-    for term in ds["coef_mean"].dropna("term", how="all")["term"].values[:most]:
-        own = ds[variable].sel(term=term)
-        for name in filter(None, dict.fromkeys(own["term_name"].values.ravel().tolist())):
-            values = own.where(own["term_name"] == name).reset_coords(drop=True)
-            found[name] = found[name].fillna(values) if name in found else values
-    return found
 
 
 def paths(panel: Panel) -> None:
@@ -33,7 +23,7 @@ def paths(panel: Panel) -> None:
     panel.frame("mean coefficient")
     panel.intervals.append("coef")
     ax.axhline(0, color=GREY, linewidth=0.8)
-    means, sems = (by_name(panel.ds, name, MOST_DRAWN) for name in ("coef_mean", "coef_sem"))
+    means, sems = (terms_by_name(panel.ds, name, MOST_DRAWN) for name in ("coef_mean", "coef_sem"))
     # Colours go by all the terms of the result, so that panels agree on them.
     names = list(filter(None, dict.fromkeys(panel.ds["term_name"].transpose("term", ...).values.ravel())))
     colours = dict(zip(names, shades(len(names)), strict=True))
@@ -57,7 +47,7 @@ def paths(panel: Panel) -> None:
 
 
 def _of_one_cell(panel: Panel) -> None:
-    means, sems = (by_name(panel.ds, name, MOST_NAMED) for name in ("coef_mean", "coef_sem"))
+    means, sems = (terms_by_name(panel.ds, name, MOST_NAMED) for name in ("coef_mean", "coef_sem"))
     terms = [Quantity(Look(name, LOOKS["fit"].colour), mean, sems[name]) for name, mean in means.items()]
     panel.intervals.append("coef")
     quantities.bars(panel, "mean coefficient", terms)

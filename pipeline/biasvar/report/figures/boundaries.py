@@ -11,8 +11,8 @@ from biasvar.arrays import Array
 from biasvar.data.laws import SimulatedData
 from biasvar.data.simulation import ClassNoise, Simulation
 from biasvar.models.one_hot import highest
-from biasvar.report.panel import Panel
-from biasvar.report.refit import refit
+from biasvar.report.figures.panel import Panel
+from biasvar.report.refit import numeric_inputs, refit, span
 from biasvar.report.style import LOOKS, legend_entry, literal
 from biasvar.settings.document import Document
 from biasvar.study import stored
@@ -25,25 +25,16 @@ MOST_CLASSES = 21
 
 
 def applies(ds: xr.Dataset) -> bool:
-    if "classes" not in ds.attrs:
-        return False
-    if table := stored.table_of(ds):
-        return [column.kind for column in table.columns] == ["number", "number"]
-    settings = stored.settings_of(ds)
-    assert isinstance(settings.data, SimulatedData)
-    return (
-        len(settings.data.inputs.build().interval.low) == 2 and "data.inputs.dimension" not in settings.vary
-    )
+    return "classes" in ds.attrs and numeric_inputs(ds) == 2
 
 
 def draw(panel: Panel, objects: Document | None) -> None:
     ax, experiment = panel.ax, stored.experiment_at(panel.ds, objects)
     source, names = experiment.source, experiment.inputs.names
-    seen = source.holdout.x if isinstance(source, Simulation) else source.x
-    axes = np.linspace(np.nanmin(seen, axis=0), np.nanmax(seen, axis=0), STEPS).T
+    axes = span(experiment, STEPS)
     points = np.stack(np.meshgrid(*axes), axis=-1)
     found = refit(panel.ds, experiment, points.reshape(-1, 2), FITS)
-    answers = found.predictions.T.reshape(found.predictions.shape[1], STEPS, STEPS, -1)
+    answers = found.predictions[0].T.reshape(len(found.y), STEPS, STEPS, -1)
     answers = answers[np.isfinite(answers).all(axis=(1, 2, 3))]
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
     ax.grid(False)
@@ -61,8 +52,7 @@ def draw(panel: Panel, objects: Document | None) -> None:
     if isinstance(source, Simulation) and isinstance(source.noise, ClassNoise):
         _outline(ax, axes, source.noise.probabilities(points), "black", "--", 1.4)
         ax.plot([], [], "--", color="black", linewidth=1.4, label="best possible rule")
-    first = slice(min(len(found.y) // found.predictions.shape[1], 400))
-    _training_points(ax, found.x[first], found.y[first], json.loads(panel.ds.attrs["classes"]))
+    _training_points(ax, found.x[0][:400], found.y[0][:400], json.loads(panel.ds.attrs["classes"]))
     ax.set(xlim=axes[0, [0, -1]], ylim=axes[1, [0, -1]])
 
 

@@ -9,7 +9,7 @@ import xarray as xr
 
 from biasvar.analysis.cells import is_numeric, with_error
 from biasvar.report.intervals import Z
-from biasvar.report.panel import OVERLAP, Panel
+from biasvar.report.figures.panel import OVERLAP, Panel
 from biasvar.report.style import GREY, Look, literal, look_of
 
 

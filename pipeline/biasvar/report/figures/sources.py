@@ -4,15 +4,14 @@ import numpy as np
 
 from biasvar import analysis
 from biasvar.analysis.cells import error_of
-from biasvar.report import quantities
-from biasvar.report.panel import Panel
-from biasvar.report.quantities import Quantity
-from biasvar.report.scales import plain_log_ticks
-from biasvar.report.style import GREY, LOOKS, Look, literal
+from biasvar.report.figures import quantities
+from biasvar.report.figures.panel import Panel
+from biasvar.report.figures.quantities import Quantity
+from biasvar.report.figures.scales import plain_log_ticks
+from biasvar.report.style import GREY, LOOKS, Look, source_looks
 
 MEMBERS = (1, 2, 3, 5, 10, 20, 50, 100)
 
-_INTERACTIONS = ("#E69F00", "#0072B2", "#332288", GREY)
 
 
 def noiseless(panel: Panel) -> None:
@@ -25,14 +24,9 @@ def nested(panel: Panel) -> None:
 
 
 def anova(panel: Panel) -> None:
-    """A source alone has the colour that it has in the nested split. Interactions are dashed."""
     values, errors = panel.ds["variance_anova"], panel.error("variance_anova")
-    parts, colours = [], iter(_INTERACTIONS)
-    for source in values["source"].values.tolist():
-        if "*" in source:
-            look = Look(literal(source.replace("*", " × ")), next(colours), "--")
-        else:
-            look = Look(f"{source} alone", LOOKS[f"variance_{source}"].colour)
+    parts = []
+    for source, look in source_looks(values["source"].values.tolist()).items():
         error = None if errors is None else errors.sel(source=source)
         parts.append(Quantity(look, values.sel(source=source), error))
     # The smallest parts are lost in their errors, and their bands would fill the panel.

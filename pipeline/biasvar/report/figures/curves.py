@@ -7,7 +7,7 @@ from matplotlib import dates
 
 from biasvar.analysis.cells import bias_name
 from biasvar.arrays import Array
-from biasvar.report.panel import Panel
+from biasvar.report.figures.panel import Panel
 from biasvar.report.refit import Refits, refit
 from biasvar.report.style import LOOKS, literal
 from biasvar.settings.document import Document
@@ -44,8 +44,10 @@ def _input_axis(panel: Panel) -> None:
         panel.ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
-def _curves(panel: Panel, count: int, objects: Document | None) -> Refits:
-    return refit(panel.ds, stored.experiment_at(panel.ds, objects), panel.ds["x"].values[:, None], count)
+def _curves(panel: Panel, count: int, objects: Document | None) -> tuple[Array, Array, Array]:
+    """The training points of all the replicates together, and the fits as (point, replicate)."""
+    found = refit(panel.ds, stored.experiment_at(panel.ds, objects), panel.ds["x"].values[:, None], count)
+    return np.concatenate(found.x), np.concatenate(found.y), found.predictions[0]
 
 
 def fits(panel: Panel, objects: Document | None) -> None:

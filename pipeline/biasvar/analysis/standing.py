@@ -1,13 +1,13 @@
 """The cells of lowest error, among what a user can choose. The data are never a choice."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis import rank
-from biasvar.analysis.cells import choice_dims, error_of, grid_dims, independent, loss_name
-from biasvar.analysis.paired import TIE
+from biasvar.analysis.cells import choice_dims, error_of, grid_dims, independent
+from biasvar.analysis.paired import TIE, rank
+from biasvar.arrays import Array, Index, Mask
 
 
 def lowest_cell(ds: xr.Dataset) -> dict[str, Any]:
@@ -31,10 +31,7 @@ def by_model(ds: xr.Dataset) -> dict[str, xr.Dataset]:
 
 
 def contending(ds: xr.Dataset) -> xr.DataArray:
-    """True at the lowest cell for each setting of the data, and at the cells that cannot be told from it.
-
-    This is the rule of `findings.standing`, for all settings of the data at once.
-    """
+    """True at the lowest cell for each setting of the data, and at the cells that cannot be told from it."""
     error, dims, kept = ds["expected_error"], choice_dims(ds), independent(ds)
     if not dims:
         return error.notnull()
@@ -57,17 +54,33 @@ def contending(ds: xr.Dataset) -> xr.DataArray:
     return tied.transpose(*error.dims)
 
 
-def contending_along(ds: xr.Dataset, dim: str) -> xr.DataArray:
-    """The same along one of the model's dimensions, for each value of the others."""
-    others = [own for own in choice_dims(ds) if own != dim]
-    if not others:
-        return contending(ds)
-    needed = ["expected_error", "expected_error_sem", "variance", "heavy_tail", "n_failed", "n_replicates"]
-    needed += ["expected_error_se", loss_name(ds), f"replicate_{loss_name(ds)}", "block_error"]
-    # `rank` compares within each sample size, so the other choices are laid out along that dimension.
-    cases = ds[[name for name in needed if name in ds]].stack(case=["sample_size", *others])
-    sizes = cases["sample_size"].values
-    flat = cases.drop_vars(["case", "sample_size", *others]).rename(case="sample_size")
-    found = contending(flat.assign_coords(sample_size=sizes))
-    stacked = cases["expected_error"].copy(data=found.transpose(*flat["expected_error"].dims).values)
-    return stacked.unstack("case").reindex_like(ds["expected_error"]).transpose(*grid_dims(ds))
+class Standing(NamedTuple):
+    """Among all that can be chosen, for one sample size and one setting of the data."""
+
+    lowest: dict[str, Any]
+    rivals: list[dict[str, Any]]
+    """The cells that cannot be told from the lowest, nearest first."""
+
+
+def standing(ds: xr.Dataset) -> Standing:
+    """Every dimension of the grid that has several values must be a choice."""
+    free = [dim for dim in grid_dims(ds) if ds.sizes[dim] > 1]
+    errors, tied = (own.values.ravel() for own in (ds["expected_error"], contending(ds)))
+    lowest, *rivals = cells_at(ds, free, leaders(errors, tied))
+    return Standing(lowest, rivals)
+
+
+def leaders(errors: Array, tied: Mask) -> Index:
+    """The position of the lowest error, and then those that are tied with it, nearest first."""
+    order = np.argsort(errors, kind="stable")
+    return np.concatenate([order[:1], order[1:][tied[order[1:]]]])
+
+
+def cells_at(ds: xr.Dataset, dims: list[str], places: Index) -> list[dict[str, Any]]:
+    """From flat positions along these dimensions."""
+    values = [ds[dim].values.tolist() for dim in dims]
+    shape = [len(own) for own in values]
+    return [
+        {dim: own[i] for dim, own, i in zip(dims, values, np.unravel_index(place, shape), strict=True)}
+        for place in places
+    ]

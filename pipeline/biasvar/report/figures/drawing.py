@@ -14,19 +14,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from biasvar.analysis.cells import grid_dims, slices
-from biasvar.report.arrangement import arrange, geometry
-from biasvar.report.charts import Chart
+from biasvar.report.figures.arrangement import arrange, geometry
+from biasvar.report.figures.charts import Chart
 from biasvar.report.dimensions import cell_name, fixed
 from biasvar.report.intervals import PLUS_MINUS, covers
-from biasvar.report.panel import Panel, settle
-from biasvar.report.style import GREY, RC, literal, shortened
+from biasvar.report.figures.panel import Panel, settle
+from biasvar.report.style import GREY, RC, literal
+from biasvar.settings.wording import shortened
 from biasvar.study.stored import study_of
 
 CHARACTERS_AN_INCH = 11
 """Of a title. Smaller print fits more."""
 
 
-def draw(ds: xr.Dataset, chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
+def draw(ds: xr.Dataset, chart: Chart, new_figure: Callable[..., Figure] = Figure, scale: str | None = None) -> Figure:
     """Up to two of the dimensions that the chart leaves become panels. The rest are held at one value."""
     chosen, held = arrange(ds, chart, chart.most_panels)
     cells = list(slices(ds.sel(chosen), list(chosen)))
@@ -34,7 +35,7 @@ def draw(ds: xr.Dataset, chart: Chart, new_figure: Callable[..., Figure] = Figur
     with rc_context(RC), np.errstate(all="ignore"):
         figure = new_figure(figsize=(width, height), layout="constrained")
         axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(cells))]
-        panels = [_panel(ds, chart, cell | held, ax) for cell, ax in zip(cells, axes, strict=True)]
+        panels = [_panel(ds, chart, cell | held, ax, scale) for cell, ax in zip(cells, axes, strict=True)]
         settle(panels)
         for i, (cell, ax) in enumerate(zip(cells, axes, strict=True)):
             ax.set_title(_wrapped(cell_name(ds, cell), max(30, 0.9 * CHARACTERS_AN_INCH * width / columns)))
@@ -66,9 +67,9 @@ def draw_into(ds: xr.Dataset, chart: Chart, ax: Axes) -> None:
         ax.legend(legend.values(), legend.keys(), fontsize="small", title=cover, title_fontsize="x-small")
 
 
-def _panel(ds: xr.Dataset, chart: Chart, cell: dict[str, Any], ax: Axes) -> Panel:
+def _panel(ds: xr.Dataset, chart: Chart, cell: dict[str, Any], ax: Axes, scale: str | None = None) -> Panel:
     own = ds.sel(cell)
-    panel = Panel(ax, own.squeeze([dim for dim in grid_dims(own) if dim not in chart.dims]), chart.along)
+    panel = Panel(ax, own.squeeze([dim for dim in grid_dims(own) if dim not in chart.dims]), chart.along, scale=scale)
     chart.draw(panel)
     return panel
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import is_numeric
-from biasvar.report.charts import Chart
+from biasvar.analysis.cells import is_numeric, spaced
+from biasvar.report.figures.charts import Chart
 from biasvar.report.dimensions import counts_parameters, swept
-from biasvar.report.ranking import by_model, lowest_cell
-from biasvar.report.scales import MOST_TEXT_TICKS, turned_length
+from biasvar.analysis.standing import by_model, lowest_cell
+from biasvar.report.figures.scales import MOST_TEXT_TICKS, turned_length
 
 WIDEST = 14.0
 """In inches. Panels that would pass it go to the next row."""
@@ -61,7 +61,7 @@ def _spread(ds: xr.Dataset, dim: str, count: int, lowest: Any) -> list[Any]:
         values = [lowest_cell(own)[dim] for own in models.values()]
     if len(values) <= count:
         return list(values)
-    picks = np.linspace(0, len(values) - 1, count).round().astype(int).tolist()
+    picks = spaced(len(values), count).tolist()
     place = values.index(lowest)
     if place not in picks:
         picks[min(range(1, max(count - 1, 2)), key=lambda i: abs(picks[i] - place))] = place

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axis import Axis
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LogNorm, Normalize
 
 from biasvar.analysis.cells import choice_dims, grid_dims, is_numeric, kept, loss_name, median_label
 from biasvar.report.dimensions import axis_label, counts_parameters, texts
-from biasvar.report.panel import Panel
-from biasvar.report.ranking import contending
-from biasvar.report.scales import plain_log_ticks, set_text_ticks
+from biasvar.report.figures.panel import Panel
+from biasvar.analysis.standing import contending
+from biasvar.report.figures.scales import plain_log_ticks, set_text_ticks
 from biasvar.report.style import LOOKS, SEQUENTIAL, literal
 
 
@@ -23,7 +23,8 @@ def draw(panel: Panel) -> None:
     values = np.where(heavy, kept(ds).median("replicate"), ds[name])
     known = values[values > 0] if (values > 0).any() else np.ones(1)
     top = min(known.max(), 100 * np.median(known))
-    scale = LogNorm(max(known.min(), top * 1e-6), top * 1.0001, clip=True)
+    norm = Normalize if panel.scale == "linear" else LogNorm
+    scale = norm(max(known.min(), top * 1e-6), top * 1.0001, clip=True)
     # Cells are evenly spaced whatever their values, so λ = 0 has a row like any other.
     image = ax.imshow(
         np.maximum(values, 1e-300),
@@ -36,7 +37,8 @@ def draw(panel: Panel) -> None:
     bar = ax.figure.colorbar(
         image, ax=ax, label=LOOKS[name].label, extend="max" if known.max() > top else "neither"
     )
-    plain_log_ticks(bar.ax.yaxis, top / known.min())
+    if norm is LogNorm:
+        plain_log_ticks(bar.ax.yaxis, top / known.min())
     ax.grid(False)
     for axis, dim in ((ax.xaxis, across), (ax.yaxis, panel.along)):
         _ticks(axis, ds, dim)

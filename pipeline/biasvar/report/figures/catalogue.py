@@ -6,10 +6,12 @@ from typing import NamedTuple
 import xarray as xr
 
 from biasvar.analysis.cells import independent, model_dims
-from biasvar.analysis.findings import crossing
+from biasvar.analysis.peaks import crossing
 from biasvar.analysis.models import each_model
-from biasvar.report import boundaries, charts, sources
-from biasvar.report.charts import Chart
+from biasvar.report.figures import boundaries
+from biasvar.report.figures import charts
+from biasvar.report.figures import sources
+from biasvar.report.figures.charts import Chart
 from biasvar.report.dimensions import across_dim, main_dim, path_dim, swept
 from biasvar.report.refit import without_objects
 from biasvar.settings.document import file_stem

@@ -1,0 +1,129 @@
+"""A result's main tables, for the terminal and for the page."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import xarray as xr
+
+from biasvar.analysis import best, findings, rank
+from biasvar.analysis.cells import (
+    axes_of,
+    describe,
+    grid_dims,
+    independent,
+    kept,
+    label,
+    loss_of,
+    median_label,
+    model_dims,
+    number,
+    part_names,
+    slices,
+    spaced,
+    with_error,
+)
+from biasvar.analysis.choice import complexity
+from biasvar.analysis.flags import flags
+from biasvar.analysis.models import each_model
+from biasvar.analysis.standing import contending
+from biasvar.analysis.verdicts import Verdict, count_cases, verdicts
+
+MOST_ROWS = 60
+MOST_TABLES = 4
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    """Each ends with its remarks."""
+    flagged: list[bool]
+    total: int
+    """How many rows there would be if none were left out."""
+
+
+def tables(ds: xr.Dataset) -> Iterator[Table]:
+    yield lowest(verdicts(ds, MOST_ROWS), simplest=True)
+    groups = list(slices(ds, [dim for dim in grid_dims(ds) if dim not in model_dims(ds)]))
+    some = groups if len(groups) <= MOST_TABLES else [groups[0], groups[-1]]
+    if "candidate" in ds.dims:
+        for group in some:
+            yield _models(f"Each model at its lowest error, at {describe(ds, group)}", ds.sel(group))
+    for name, own in each_model(ds).items():
+        yield from _decompositions(own, name, some if name is None else some[-1:])
+
+
+def _columns(ds: xr.Dataset) -> dict[str, str]:
+    loss = loss_of(ds)
+    if loss.answer == "number":
+        return part_names(ds) | {"expected_error": "expected error"}
+    rate = {} if loss.answer == "class" else {"error_rate": "error rate"}
+    return part_names(ds) | {"expected_error": loss.words.error} | rate
+
+
+def _per_cell(ds: xr.Dataset) -> xr.Dataset:
+    """Without the variables that have further dimensions, so that selecting from it is quick."""
+    return ds.drop_dims([dim for dim in ds.dims if dim not in grid_dims(ds)])
+
+
+def lowest(found: list[Verdict], *, simplest: bool) -> Table:
+    ds, names = found[0].ds, _columns(found[0].ds)
+    choices, rows = list(found[0].lowest), []
+    simplest = simplest and bool(choices) and complexity(ds, choices) is not None
+    within = best(ds, over=choices)[[f"{dim}_1se" for dim in choices]] if simplest else None
+    for verdict in found:
+        row = [number(value) for value in verdict.case.values()]
+        row += ["none" if verdict.failed else number(value) for value in verdict.lowest.values()]
+        row += ["failed" if verdict.failed else str(verdict.estimates[name]) for name in names]
+        if within is not None:
+            cell = {dim: within[f"{dim}_1se"].sel(verdict.case).item() for dim in choices}
+            row.append("" if verdict.failed else describe(ds, cell))
+        remarks = [f"tied with {verdict.tied:,} more"] if verdict.tied else []
+        rows.append([*row, "; ".join([*remarks, *(flag.word for flag in verdict.flags)])])
+    header = [*(label(ds, dim) for dim in (*found[0].case, *choices)), *names.values()]
+    header += ["simplest within 1 SEM", ""] if simplest else [""]
+    flagged = [bool(verdict.flags) for verdict in found]
+    return Table("Lowest error per sample size", header, rows, flagged, count_cases(ds))
+
+
+def _models(title: str, ds: xr.Dataset) -> Table:
+    names, errors = _columns(ds), ds["expected_error"].fillna(math.inf).to_series()
+    ranked, tied = rank(ds) if independent(ds).sizes["replicate"] > 1 else None, contending(ds)
+    rows: list[list[str]] = []
+    for candidate in errors[errors.groupby(ds["model"].values, sort=False).idxmin()].sort_values().index:
+        cell, behind = ds.sel(candidate=candidate), ""
+        if ranked is not None and rows:
+            gap = ranked.sel(candidate=candidate)
+            behind = with_error(float(gap["difference"]), float(gap["difference_se"]))
+            behind += ", tied" if tied.sel(candidate=candidate) else ""
+        values = [findings.shown(cell, name) for name in names]
+        rows.append([candidate, *values, behind, "; ".join(flag.word for flag in flags(cell))])
+    header = ["candidate", *names.values(), "above the lowest", ""]
+    return Table(title, header, rows, [bool(row[-1]) for row in rows], len(rows))
+
+
+def _decompositions(ds: xr.Dataset, name: str | None, groups: list[dict[str, Any]]) -> Iterator[Table]:
+    """Along the model's first axis that has several values, with the others at their best."""
+    along = next((dim for dim in model_dims(ds) if ds.sizes[dim] > 1), None)
+    if along is None:
+        return
+    idle = [dim for dim, axis in axes_of(ds).items() if axis.idle]
+    for group in groups:
+        winner = best(ds.sel(group))
+        held = group | {dim: winner[dim].item() for dim in model_dims(ds) if dim != along}
+        place = describe(ds, {dim: value for dim, value in held.items() if dim not in idle})
+        title = f"Decomposition of {name} at {place}" if name else f"Decomposition at {place}"
+        yield _decomposition(title, ds.sel(held), along)
+
+
+def _decomposition(title: str, ds: xr.Dataset, along: str) -> Table:
+    names, doubts = _columns(ds) | {"train_error": "train error"}, flags(ds)
+    cells, medians, rows = _per_cell(ds), kept(ds).median("replicate", skipna=False).values, []
+    for place in spaced(ds.sizes[along], MOST_ROWS):
+        cell, median = cells.isel({along: place}), f"{median_label(ds)} {medians[place]:.3g}"
+        words = [flag.word for flag in doubts if flag.cells.values[place]]
+        remarks = "; ".join(f"{word}: {median}" if word == "heavy tail" else word for word in words)
+        rows.append([number(cell[along].item()), *(findings.shown(cell, name) for name in names), remarks])
+    header = [label(ds, along), *names.values(), ""]
+    return Table(title, header, rows, [bool(row[-1]) for row in rows], ds.sizes[along])
