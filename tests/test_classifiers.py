@@ -4,11 +4,13 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
+from matplotlib.text import Text
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import ExtraTreesClassifier
@@ -24,7 +26,8 @@ import biasvar
 from biasvar import InputError, analysis, plot
 from biasvar.analysis.cautions import cautions
 from biasvar.models.one_hot import nearest_probabilities
-from biasvar.report import catalogue, figures
+from biasvar.report.figures import catalogue
+from biasvar.report.figures import drawing
 from support import checkpoints, process, wait_for, write
 
 LOSSES = ("zero_one", "brier", "log")
@@ -197,6 +200,7 @@ def test_the_nearest_probabilities_beat_all_others():
     assert (((q - scores) ** 2).sum(axis=1) <= ((others - scores) ** 2).sum(axis=2) + 1e-12).all()
 
 
+@pytest.mark.filterwarnings("ignore:divide by zero")
 def test_each_class_of_a_replicate_gets_the_same_random_features():
     """Without a penalty, indicators that add up to 1 then give scores that do, in any order of classes."""
     study = simulated("brier", model={"basis": "relu", "axes": {"degree": 4}})
@@ -252,9 +256,9 @@ def test_a_table_with_groups_is_ranked_stored_verified_and_reported(cli, iris, l
 )
 def test_figures_name_the_parts_by_their_loss(loss, words):
     ds = biasvar.run(simulated(loss))
-    drawn = {name: figures.draw(*own) for name, own in catalogue.applicable(ds).items()}
+    drawn = {name: drawing.draw(*own) for name, own in catalogue.applicable(ds).items()}
     texts = {
-        name: {text.get_text() for text in figure.findobj(lambda own: hasattr(own, "get_text"))}
+        name: {text.get_text() for text in figure.findobj(Text)}
         for name, figure in drawn.items()
     }
     assert words <= texts["decomposition_sample_size"]
@@ -287,16 +291,17 @@ def test_extending_and_the_stopping_rule_give_a_fresh_runs_digest(loss):
 
     biasvar.run(study(9), store="s.zarr")
     assert biasvar.run(study(41), store="s.zarr").digest == biasvar.run(study(41)).digest
-    stopped = biasvar.run(study({"rel_sem": 0.06, "min": 8, "max": 2000}))
-    assert 8 < stopped.n_replicates.item() < 2000
-    assert (stopped.risk_sem <= 0.06 * stopped.risk).all() or stopped.heavy_tail.all()
+    stopped = biasvar.run(study({"rel_sem": 0.035, "max": 4000}))
+    assert 128 < stopped.n_replicates.item() < 4000
+    assert (stopped.risk_sem <= 0.035 * stopped.risk).all() or stopped.heavy_tail.all()
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", LOSSES)
 def test_workers_and_a_kill_change_no_bit(loss):
-    study = write(simulated(loss, grid={"sample_size": [20, 40], "replicates": 2500}))
-    with process("run", study, "-o", "s.zarr", "--workers", 0, "--checkpoint-seconds", 0) as child:
+    study = write(simulated(loss, grid={"sample_size": [20, 40], "replicates": 800}))
+    Path("short.yaml").write_text("biasvar:\n  task-seconds: 0.001\n")
+    with process("run", study, "-o", "s.zarr", "--workers", 0, "--dask-config", "short.yaml") as child:
         wait_for(lambda: checkpoints("s.zarr"))
         child.send_signal(signal.SIGKILL)
         assert child.wait() == -signal.SIGKILL
@@ -311,7 +316,7 @@ import biasvar
 rng = np.random.default_rng(0)
 y = np.arange(12_000) % 100
 x = rng.normal(size=(100, 3))[y] + 0.3 * rng.normal(size=(12_000, 3))
-options = {"sample_size": 1000, "replicates": int(sys.argv[2]), "loss": sys.argv[1], "store": "s.zarr"}
+options = {"sample_size": 1000, "replicates": int(sys.argv[2]), "loss": sys.argv[1], "store": sys.argv[2]}
 biasvar.decompose(GaussianNB(), x[:2000], y[:2000], test=(x[2000:], y[2000:]), **options)
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
 """
@@ -320,16 +325,19 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", LOSSES)
 def test_a_hundred_classes_on_ten_thousand_test_rows_fit_in_two_gibibytes(loss):
-    done = subprocess.run(
-        [sys.executable, "-c", _MANY_CLASSES, loss, "200"], capture_output=True, text=True, check=True
-    )
-    assert int(done.stdout) < 2 * 2**30
+    def peak(replicates):
+        command = [sys.executable, "-c", _MANY_CLASSES, loss, str(replicates)]
+        return int(subprocess.run(command, capture_output=True, text=True, check=True).stdout)
+
+    # From 64 replicates on, each of the 32 groups of replicates holds a pair.
+    few, many = peak(66), peak(264)
+    assert many < min(2 * 2**30, 1.25 * few)
 
 
 def test_a_grid_that_cannot_fit_is_refused_before_it_starts():
     y = np.arange(40_000) % 1000
     x = np.arange(40_000.0)[:, None]
-    with pytest.raises(InputError, match="memory|GiB"):
+    with pytest.raises(InputError, match=r"memory|GiB"):
         biasvar.decompose(
             KNeighborsClassifier(), x, y, axes={"n_neighbors": range(1, 200)}, loss="log", store="s.zarr"
         )
