@@ -4,19 +4,23 @@ The Gram matrix squares the condition number. Iterative refinement wins those di
 `TRUSTED_CONDITION`; beyond it the caller must take the SVD.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from biasvar.arrays import Array, Mask, chunks
+from biasvar.linalg.ridge import gram as large
+from biasvar.linalg.ridge.gram import REFINE_CONDITION, Inverse, Solved
 
-REFINE_CONDITION = 1e6
 TRUSTED_CONDITION = 1e12
 
-Inverse = Callable[[Array], Array]
-"""Applies (Gram + λ)⁻¹ to rows. (design, lam, column, point) -> the same"""
+LARGE_POINTS = 96
+"""From this many rows on, arithmetic outweighs the calls, and designs are taken one at a time."""
+
+FEW_ROWS = 32
+"""A product of so few rows with the design takes as long as reading the design does."""
 
 
 class Dual(NamedTuple):
@@ -28,21 +32,26 @@ class Dual(NamedTuple):
 def solve(design: Array, labels: Array, sizes: tuple[int, ...], lams: Array) -> Dual:
     """Minimise ‖design w − labels‖² + λ ‖w‖². (design, point, term), (design, point, column)"""
     count, points, width = labels.shape
-    coef = [np.empty((len(lams), count, width, size)) for size in sizes]
+    coef: list[Array] = [np.empty((len(lams), count, width, size)) for size in sizes]
     rss = np.empty((len(sizes), len(lams), count, width))
     trusted = np.empty((len(sizes), count), bool)
-    factorise = _spectral if len(lams) > 12 or (points <= 16 and len(lams) > 1) else _cholesky
-    for part in chunks(count, 2**16 // points**2):
-        gram, done = np.zeros((part.stop - part.start, points, points)), 0
-        rows = np.repeat(labels[part, None].mT, len(lams), axis=1)
-        for i, size in enumerate(sizes):
-            added, done = design[part, :, done:size], size
-            gram += added @ added.mT
-            inverse, condition = factorise(gram, lams)
-            w, alpha = _refined(design[part, :, :size], rows, lams, inverse, condition)
-            coef[i][:, part] = w.swapaxes(0, 1)
-            rss[i, :, part] = ((lams[:, None, None] * alpha) ** 2).sum(axis=-1).swapaxes(0, 1)
-            trusted[i, part] = condition <= TRUSTED_CONDITION
+    alone = points >= LARGE_POINTS and width == 1 and len(lams) <= (32 if points <= 512 else 12)
+    postpone = alone and len(lams) < FEW_ROWS
+    alphas, waiting = np.zeros((count, len(sizes) * postpone, len(lams), points)), np.zeros_like(trusted)
+    for part in chunks(count, 1 if alone else 2**16 // points**2):
+        solutions = (large.solutions if alone else _solutions)(design[part], labels[part], sizes, lams)
+        for i, solved in enumerate(solutions):
+            if postpone and not solved.inverse:
+                alphas[part, i], waiting[i, part] = solved.alpha[:, :, 0], True
+            else:
+                coef[i][:, part] = _refine(design[part, :, : sizes[i]], labels[part], lams, solved).swapaxes(
+                    0, 1
+                )
+            residuals = lams[:, None, None] * solved.alpha
+            rss[i, :, part] = np.vecdot(residuals, residuals).swapaxes(0, 1)
+            trusted[i, part] = solved.condition <= TRUSTED_CONDITION
+    if waiting.any():
+        _fill_in(coef, design, alphas, waiting)
     flat = (len(lams), count * width)
     return Dual([c.reshape(*flat, -1).mT for c in coef], rss.reshape(len(sizes), *flat), trusted)
 
@@ -54,25 +63,50 @@ def untried(design: Array, labels: Array, sizes: tuple[int, ...], lams: Array) -
     return Dual(coef, np.zeros((len(sizes), len(lams), count)), np.zeros((len(sizes), len(design)), bool))
 
 
-def _refined(
-    design: Array, rows: Array, lams: Array, inverse: Inverse, condition: Array
-) -> tuple[Array, Array]:
-    """Coefficients w = Φᵀα and the dual solution α."""
+def _solutions(design: Array, labels: Array, sizes: tuple[int, ...], lams: Array) -> Iterator[Solved]:
+    """For each size, of all designs at once."""
+    count, points, _ = labels.shape
+    factorise = _spectral if len(lams) > 12 or (points <= 16 and len(lams) > 1) else _cholesky
+    gram, done, rows = np.zeros((count, points, points)), 0, np.repeat(labels[:, None].mT, len(lams), axis=1)
+    for size in sizes:
+        added, done = design[:, :, done:size], size
+        gram += added @ added.mT
+        inverse, condition = factorise(gram, lams)
+        yield Solved(inverse(rows), condition, inverse)
+
+
+def _refine(design: Array, labels: Array, lams: Array, solved: Solved) -> Array:
+    """The coefficients w = Φᵀα, as (design, lam, column, term). α is improved in place."""
 
     def times(vectors: Array, matrix: Array) -> Array:
         product = vectors.reshape(len(vectors), -1, vectors.shape[-1]) @ matrix
         return product.reshape(*vectors.shape[:-1], -1)
 
-    alpha = inverse(rows)
+    alpha, condition, inverse = solved
     w = times(alpha, design)
     for limit in (REFINE_CONDITION, 1e4 * REFINE_CONDITION):
         needed = (condition > limit) & (condition <= TRUSTED_CONDITION)
-        if needed.any():
-            step = inverse(rows - times(w, design.mT) - lams[:, None, None] * alpha)
+        if inverse and needed.any():
+            step = inverse(labels[:, None].mT - times(w, design.mT) - lams[:, None, None] * alpha)
             step[~needed] = 0
             alpha += step
             w += times(step, design)
-    return w, alpha
+    return w
+
+
+def _fill_in(coef: list[Array], design: Array, alphas: Array, waiting: Mask) -> None:
+    """w = Φᵀα where it is `waiting`. Each column of the design is read once, for all sizes that have it.
+
+    α is (design, size, lam, point).
+    """
+    count, _, lams, points = alphas.shape
+    done = 0
+    for first in range(waiting.any(axis=1).argmax(), len(coef)):
+        added, done = slice(done, coef[first].shape[-1]), coef[first].shape[-1]
+        product = alphas[:, first:].reshape(count, -1, points) @ design[:, :, added]
+        by_size = product.reshape(count, len(coef) - first, lams, -1).transpose(1, 2, 0, 3)
+        for own, w, wanted in zip(coef[first:], by_size, waiting[first:], strict=True):
+            np.copyto(own[:, :, 0, added], w, where=True if wanted.all() else wanted[:, None])
 
 
 def _spectral(gram: Array, lams: Array) -> tuple[Inverse, Array]:

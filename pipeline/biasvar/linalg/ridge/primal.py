@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from biasvar.arrays import Array, squared_norms, triangular_factor
 from biasvar.linalg.ridge import lanes
@@ -69,14 +69,27 @@ def _one_by_one(
         norms[:, k], inverse_norms[:, k] = _column_norms(triangle[:rank, :rank])
         for j, root in enumerate(roots):
             folded, target = fold(triangle, rotated, root * penalty) if root else (triangle, rotated)
-            solutions = np.zeros((terms, len(sizes), width))
+            solutions = _leading_solutions(folded, target, sizes)
+            fitted = blas.dtrmm(1.0, triangle, solutions.reshape(-1, terms).T).T.reshape(solutions.shape)
+            fitted -= rotated.T
+            rss[:, j, own] = np.vecdot(fitted, fitted) + rest
             for i, size in enumerate(sizes):
-                solutions[:size, i] = lapack.dtrtrs(folded[:, :size], target[:size], lda=terms)[0]
-                coef[i][j, :, own] = solutions[:size, i]
-            fitted = (triangle @ solutions.reshape(terms, -1)).reshape(solutions.shape)
-            fitted -= rotated[:, None]
-            rss[:, j, own] = np.einsum("isk,isk->sk", fitted, fitted) + rest
+                coef[i][j, :, own] = solutions[i, :, :size].T
     return coef, rss, norms, inverse_norms
+
+
+def _leading_solutions(triangle: Array, target: Array, sizes: tuple[int, ...]) -> Array:
+    """Of each leading block, padded with zeros. (term, term), (term, column) -> (size, column, term)"""
+    terms, width = target.shape
+    pivots = np.abs(triangle.diagonal())
+    if width == 1 and np.isfinite(pivots.sum() + 1 / pivots.min()):
+        # Zeros at the end of a right-hand side stay zeros, so one call serves all sizes.
+        cut = np.where(np.arange(terms) < np.array(sizes)[:, None], target.T, 0)
+        return np.asarray(blas.dtrsm(1.0, triangle, cut.T, overwrite_b=1).T[:, None])
+    solutions = np.zeros((len(sizes), width, terms))
+    for i, size in enumerate(sizes):
+        solutions[i, :, :size] = lapack.dtrtrs(triangle[:, :size], target[:size], lda=terms)[0].T
+    return solutions
 
 
 def reduce(design: Array, labels: Array) -> tuple[Array, Array, Array]:

@@ -19,7 +19,12 @@ class Forest(Shortcut):
     def fit(self, x: Any, y: Any, **weights: Any) -> None:
         x, forest = single_precision(x), self.estimator
         self._classes = np.unique(y) if hasattr(forest, "predict_proba") else None
-        if not weights and not needs_checks(forest, x) and _is_usual(forest) and _grows_alike(forest.__class__):
+        if (
+            not weights
+            and not needs_checks(forest, x)
+            and _is_usual(forest)
+            and _grows_alike(forest.__class__)
+        ):
             self._members = _grow(forest, x, y)
         else:
             self._members = forest.fit(x, y, **weights).estimators_

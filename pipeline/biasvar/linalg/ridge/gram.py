@@ -1,0 +1,108 @@
+"""Solving (G + λ) α = y for one large Gram matrix G as it grows, with as few factorisations as will do."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from biasvar.arrays import Array
+
+REFINE_CONDITION = 1e6
+
+SERIES_TOLERANCE = 1e-14
+"""A series ends at a term this much smaller than its first. A factorisation of its own is no more exact."""
+
+Inverse = Callable[[Array], Array]
+"""Applies (G + λ)⁻¹ to rows. (design, lam, column, point) -> the same"""
+
+
+class Solved(NamedTuple):
+    alpha: Array  # (design, lam, column, point)
+    condition: (
+        Array  # (design,): of G itself, which shows its rank. Up to REFINE_CONDITION it may be a bound.
+    )
+    inverse: Inverse | None
+    """Always there if a condition is above REFINE_CONDITION."""
+
+
+def solutions(design: Array, labels: Array, sizes: tuple[int, ...], lams: Array) -> Iterator[Solved]:
+    """For each size. (1, point, term), (1, point, 1)"""
+    y, points = labels[0, :, 0], labels.shape[1]
+    lower, done, inverse_norm = np.zeros((points, points), order="F"), 0, np.inf
+    for size in sizes:
+        lower = blas.dsyrk(1.0, design[0, :, done:size].T, 1.0, lower, trans=1, lower=1, overwrite_c=1)
+        done, factors = size, _Factors(lower)
+        # More columns never lower an eigenvalue, so the norm of an earlier inverse bounds this one's.
+        condition = lower.trace() * inverse_norm
+        if not condition <= REFINE_CONDITION:
+            condition, inverse_norm = _condition(factors)
+        inverse = None
+        if condition <= REFINE_CONDITION:
+            alpha = _by_series(factors, y, lams)[None, :, None]
+        else:
+            inverse = factors.inverse(lams)
+            alpha = inverse(np.broadcast_to(y, (1, len(lams), 1, points)))
+        yield Solved(alpha, np.array([np.inf if factors.failed else condition]), inverse)
+
+
+class _Factors(dict[float, Array]):
+    """The Cholesky factor of G + λ for each λ, made when it is first asked for."""
+
+    def __init__(self, lower: Array) -> None:
+        self.lower, self.failed = lower, False
+
+    def __missing__(self, lam: float) -> Array:
+        shifted = self.lower.copy(order="F")
+        shifted.T.reshape(-1)[:: len(shifted) + 1] += lam
+        self[lam], info = lapack.dpotrf(shifted, lower=1, overwrite_a=1, clean=0)
+        self.failed |= info != 0
+        return self[lam]
+
+    def inverse(self, lams: Array) -> Inverse:
+        def apply(rows: Array) -> Array:
+            solved = [_solve(self[lam], row) for lam, row in zip(lams, rows[0, :, 0], strict=True)]
+            return np.array(solved)[None, :, None]
+
+        return apply
+
+
+def _solve(factor: Array, y: Array) -> Array:
+    solved: Array = blas.dtrsv(factor, blas.dtrsv(factor, y, lower=1), lower=1, trans=1, overwrite_x=1)
+    return solved
+
+
+def _condition(factors: _Factors) -> tuple[float, float]:
+    """Of G, as LAPACK estimates it in the 1-norm, and the norm of its inverse."""
+    factor = factors[0.0]
+    norm = blas.dsymv(1.0, np.abs(factors.lower), np.ones(len(factor)), lower=1).max()
+    if factors.failed or not np.isfinite(norm):
+        return np.inf, np.inf
+    condition = np.reciprocal(lapack.dpocon(factor, norm, uplo="L")[0])
+    return condition, condition / norm
+
+
+def _by_series(factors: _Factors, y: Array, lams: Array) -> Array:
+    """With A = G + λ₀, (A + δ)⁻¹y is the sum of (−δA⁻¹)ᵏA⁻¹y, and each partial sum errs by less than the
+    next term. A term costs two triangular solves, so the smallest λ's factor serves all that lie near it.
+
+    (lam, point)
+    """
+    base, gaps = factors[lams[0]], lams - lams[0]
+    terms = [_solve(base, y)]
+    alpha, served = np.empty((len(lams), len(y))), 1
+    alpha[0], first = terms[0], blas.dnrm2(terms[0])
+    if len(lams) > 1 and first > 0:
+        # A factorisation takes about as long as this many terms.
+        worth, second = min(len(y) // 16, 40), _solve(base, terms[0] / first)
+        near = int(np.count_nonzero(gaps * blas.dnrm2(second) < SERIES_TOLERANCE ** (1 / worth) / 2))
+        if near > 1 and (step := -gaps[near - 1]):
+            terms.append(step * second * first)
+            while blas.dnrm2(terms[-1]) > SERIES_TOLERANCE * first and len(terms) <= 2 * worth:
+                terms.append(_solve(base, step * terms[-1]))
+            if blas.dnrm2(terms[-1]) <= SERIES_TOLERANCE * first:
+                served = near
+                alpha[:near] = np.vander(gaps[:near] / -step, len(terms), increasing=True) @ terms
+    for j in range(served, len(lams)):
+        alpha[j] = _solve(factors[lams[j]], y)
+    return alpha
