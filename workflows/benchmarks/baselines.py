@@ -1,12 +1,12 @@
-"""The same sweeps by other means. Each returns the mean risk as (degree, lam), on biasvar's own data."""
+"""The same sweeps by other means. Each computes only the risk, on biasvar's own data."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from biasvar.data.streams import Stream, generator
 from biasvar.study.study import plan_of
 
 
@@ -43,6 +43,17 @@ class Work:
     @property
     def fits(self) -> int:
         return len(self.y) * len(self.sizes) * len(self.lams)
+
+
+def operations_per_fit(work: Work) -> float:
+    """Of one QR, one fold and one solve per λ, Gram matrices and their factors past m, and the scoring."""
+    m, lams = work.y.shape[1], len(work.lams)
+    narrow = [p for p in work.sizes if p <= m]
+    total = 2 * m * narrow[-1] ** 2 - 2 * narrow[-1] ** 3 / 3 + (lams - 1) * 2 * narrow[-1] ** 3 / 3
+    total += lams * sum(p * p for p in narrow) + (m * m * work.sizes[-1] if work.sizes[-1] > m else 0)
+    total += lams * sum(m**3 / 3 + 2 * m * m + 2 * m * p for p in work.sizes if p > m)
+    total += lams * sum(p * p * (2 if work.sizes[-1] <= 48 else 1) for p in work.sizes)
+    return total / (len(work.sizes) * lams)
 
 
 def batched(work: Work) -> Any:
@@ -111,11 +122,14 @@ def sgd_loop(work: Work, step: float, epochs: int) -> Any:
     return np.mean(risks)
 
 
-def timed(function: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
-    """The best time, and the result."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = function()
-        times.append(time.perf_counter() - start)
-    return min(times), result
+def estimator_loop(study: Any, kind: type, parameter: str, values: list[int]) -> Iterator[list[float]]:
+    """One `fit` and one `predict` for each value. Yields the risks of one replicate after another."""
+    plan = plan_of(study)
+    source, size, grid = plan.units[0].experiment.source, plan.units[0].sample_size, plan.settings.grid
+    sample, test = source.sample(size, range(grid.most_replicates)), source.holdout
+    takes_seed = "random_state" in kind().get_params()
+    for k, (x, y) in enumerate(zip(sample.x, sample.y, strict=True)):
+        seed = int(generator(plan.settings.seed, Stream.ESTIMATOR, size, k).integers(2**31))
+        fixed = {"random_state": seed} if takes_seed else {}
+        fits = (kind(**{parameter: value}, **fixed).fit(x, y) for value in values)
+        yield [np.mean((fit.predict(test.x) - test.truth) ** 2) for fit in fits]

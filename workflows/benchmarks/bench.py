@@ -1,238 +1,199 @@
-"""Benchmarks. Every ratio is taken within one run, and biasvar is timed as a whole process, store written.
-
-    python workflows/benchmarks/bench.py [PART...]
-
-Parts: sweeps shapes learners scale driver forecast table (the default), and billion, widest (minutes each).
-"""
+"""Measures the tables of docs/performance.md. Each part prints one, and all share their runs."""
 
 import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import argparse
 import contextlib
+import platform
 import re
-import shutil
-import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
+import psutil
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.tree import DecisionTreeRegressor
 
 import baselines
 import biasvar
-from baselines import Work, timed
-from biasvar.settings.document import parse_assignment
+from baselines import Work
+from biasvar.jobs.run import run_plan
+from biasvar.runtime import config
+from biasvar.runtime.driver import Cutter, Silent
+from biasvar.runtime.placement import Placement
+from biasvar.runtime.tasks import Task
+from biasvar.study.study import plan_of
+from timing import ROOT, Job, Stopwatch
 
-HERE = Path(__file__).parent
-NARROW, WIDE = HERE / "narrow.toml", HERE / "wide.toml"
+Table = Iterator[tuple[str, ...]]
+"""The header, and then the rows."""
 
-
-@dataclass(frozen=True)
-class Measured:
-    seconds: float
-    mebibytes: float
-    store_mebibytes: float
-    fits: int
-
-    @property
-    def per_fit(self) -> float:
-        return self.seconds / self.fits
-
-
-def process(*arguments: Any) -> tuple[float, float]:
-    """Seconds and peak MiB of one command. A launcher measures it: a child inherits its parent's peak."""
-    launcher = (
-        "import resource, subprocess, sys, time; start = time.perf_counter(); "
-        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    command = [sys.executable, "-c", launcher, sys.executable, "-m", "biasvar", *map(str, arguments)]
-    seconds, peak = map(float, subprocess.check_output(command).split())
-    return seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)
-
-
-def run_arguments(study: Path, settings: tuple[str, ...], workers: int) -> list[Any]:
-    shutil.rmtree("bench.zarr", ignore_errors=True)
-    return [
-        "run",
-        study,
-        "-o",
-        "bench.zarr",
-        "--quiet",
-        "--workers",
-        workers,
-        *(a for s in settings for a in ("--set", s)),
-    ]
-
-
-def run(study: Path, *settings: str, workers: int = 0) -> Measured:
-    seconds, peak = process(*run_arguments(study, settings, workers))
-    size = sum(path.stat().st_size for path in Path("bench.zarr").rglob("*") if path.is_file())
-    return Measured(seconds, peak, size / 2**20, int(biasvar.load("bench.zarr").n_replicates.sum()))
-
-
-def best(study: Path, *settings: str, workers: int = 0) -> Measured:
-    """The faster of two runs."""
-    return min((run(study, *settings, workers=workers) for _ in range(2)), key=lambda one: one.seconds)
-
-
-def changed(study: Path, settings: tuple[str, ...]) -> biasvar.Study:
-    return biasvar.Study(study, overrides=dict(map(parse_assignment, settings)))
-
-
-def rival(
-    method: Any, study: Path, settings: tuple[str, ...], replicates: int, repeats: int = 3
-) -> tuple[float, float]:
-    """Seconds per fit, and the largest gap to biasvar's risk in cells whose condition is below 1e8."""
-    work = Work.of(changed(study, settings), replicates)
-    seconds, risk = timed(lambda: method(work), repeats)
-    ours = biasvar.run(changed(study, (*settings, f"grid.replicates={replicates}"))).risk.values[:, :, 0]
-    singular = [np.linalg.svd(work.design[:, :, :size], compute_uv=False) for size in work.sizes]
-    condition = np.array([(s[:, :1] / np.sqrt(s[:, -1:] ** 2 + work.lams)).max(axis=0) for s in singular])
-    gap = float(abs(risk / ours - 1)[condition < 1e8].max())
-    if not gap < 1e-6:
-        raise SystemExit(f"{method.__name__} disagrees with biasvar by {gap:.1e}")
-    return seconds / work.fits, gap
-
-
-def operations_per_fit(work: Work) -> float:
-    """Of biasvar's method: one QR, one fold and one solve per λ, Gram matrices past m, and the scoring."""
-    m, lams = work.y.shape[1], len(work.lams)
-    narrow = [p for p in work.sizes if p <= m]
-    total = 2 * m * narrow[-1] ** 2 - 2 * narrow[-1] ** 3 / 3 + (lams - 1) * 2 * narrow[-1] ** 3 / 3
-    total += lams * sum(p * p for p in narrow) + (m * m * work.sizes[-1] if work.sizes[-1] > m else 0)
-    total += lams * sum(m**3 / 3 + 2 * m * m + 2 * m * p for p in work.sizes if p > m)
-    total += lams * sum(p * p * (2 if work.sizes[-1] <= 48 else 1) for p in work.sizes)
-    return total / (len(work.sizes) * lams)
-
-
-def sweeps() -> None:
-    matrix = np.random.default_rng(0).random((1500, 1500))
-    rate = 2 * 1500**3 / timed(lambda: matrix @ matrix)[0]
-    print(f"Matrix multiplication: {rate / 1e9:.0f} GFLOP/s on one core")
-    for study, counts in ((NARROW, (128, 32, 16)), (WIDE, (4, 2, 2))):
-        ours = best(study)
-        print(
-            f"{study.stem}: {ours.per_fit * 1e6:.3g} µs per fit ({ours.seconds:.1f} s, "
-            f"{ours.mebibytes:.0f} MiB)"
-        )
-        for method, count in zip((baselines.batched, baselines.loop, baselines.mlxtend), counts, strict=True):
-            seconds, gap = rival(method, study, (), count, 3 if method is baselines.batched else 1)
-            print(
-                f"  {method.__name__:8} {seconds * 1e6:9.1f} µs  {seconds / ours.per_fit:7.1f} × "
-                f"biasvar  (risks agree to {gap:.0e})"
-            )
-        operations = operations_per_fit(Work.of(study, 2))
-        print(
-            f"  limit    {operations / rate * 1e6:9.3g} µs  ({operations:,.0f} operations); "
-            f"biasvar takes {ours.per_fit * rate / operations:.1f} × that"
-        )
-        if study is NARROW:
-            large = best(study, "test.size=100000").seconds
-            print(f"  100 times the test points: {large / ours.seconds:.2f} × the time")
-
+PAGE, STUDIES = ROOT / "docs/performance.md", ROOT / "workflows"
+NARROW, WIDE = Job(STUDIES / "benchmarks/narrow.toml"), Job(STUDIES / "benchmarks/wide.toml")
+MILLION, BILLION = NARROW.of_length(1_000_000), NARROW.of_length(3_125_000)
+WIDEST = WIDE.changed(
+    "grid.sample_size=2000", "grid.degree=[100,500,1000,1500,1900,2000,2100,2500,4000,7000,12000,20000]"
+).of_length(4)
 
 SHAPES = {
-    "m = 10, degrees to 20": (
-        128,
-        "grid.sample_size=10",
-        "grid.degree={from=0,to=20}",
-        "grid.replicates=16384",
+    "10 points, degrees to 20": NARROW.changed("grid.sample_size=10", "grid.degree={from=0,to=20}").of_length(
+        16384
     ),
-    "m = 10, degrees to 40": (
-        128,
-        "grid.sample_size=10",
-        "grid.degree={from=0,to=40}",
-        "grid.replicates=16384",
+    "10 points, degrees to 40": NARROW.changed("grid.sample_size=10", "grid.degree={from=0,to=40}").of_length(
+        16384
     ),
-    "m = 10,000": (8, "grid.sample_size=10000", "grid.replicates=4096"),
-    "one λ": (128, "grid.lam=0.001", "grid.replicates=262144"),
-    "200 values of λ": (128, 'grid.lam={from=1e-10,to=10,count=200,scale="log"}', "grid.replicates=8192"),
-    "fixed inputs": (128, "data.inputs.fixed=true", "grid.replicates=131072"),
+    "10,000 points": NARROW.changed("grid.sample_size=10000").of_length(4096),
+    "One λ": NARROW.changed("grid.lam=0.001").of_length(262144),
+    "200 values of λ": NARROW.changed('grid.lam={from=1e-10,to=10,count=200,scale="log"}').of_length(8192),
+    "Fixed inputs": NARROW.changed("data.inputs.fixed=true").of_length(131072),
 }
+SGD = NARROW.changed("grid.degree=9", "grid.lam=0", 'model.solver={kind="sgd",step=0.1,epochs=3000}')
+LEARNERS = {
+    "SGD for 3,000 epochs": SGD.of_length(1024),
+    "The lasso": Job(STUDIES / "penalty_lasso.toml").of_length(1024),
+    "Decision trees": Job(STUDIES / "decision_tree.toml"),
+}
+ESTIMATORS = {
+    "k-NN, k = 1 to 20": (KNeighborsRegressor, "n_neighbors", list(range(1, 21)), 1024),
+    "A forest of 1 to 100 trees, nine sizes": (
+        RandomForestRegressor,
+        "n_estimators",
+        [1, 2, 5, 10, 20, 35, 50, 75, 100],
+        128,
+    ),
+    "A tree of depth 1 to 12": (DecisionTreeRegressor, "max_depth", list(range(1, 13)), 2048),
+}
+LOOP_SECONDS = 20
 
 
-def shapes() -> None:
-    for name, (count, *settings) in SHAPES.items():
-        ours, (seconds, _) = best(NARROW, *settings), rival(baselines.batched, NARROW, tuple(settings), count)
-        print(
-            f"{name:22} {ours.per_fit * 1e6:6.2f} µs per fit; batched {seconds * 1e6:7.2f} µs, "
-            f"{seconds / ours.per_fit:5.1f} × biasvar"
-        )
+def rounded(value: float, unit: str = "×") -> str:
+    return f"{float(f'{value:.3g}'):,g} {unit}"
 
 
-def learners() -> None:
-    from mlxtend.evaluate import bias_variance_decomp
-    from sklearn.tree import DecisionTreeRegressor
+def agree(name: str, theirs: Any, ours: Any) -> None:
+    """A time means nothing beside that of another answer."""
+    if not (gap := np.max(np.abs(theirs / ours - 1))) < 1e-6:
+        sys.exit(f"{name} disagrees with biasvar by {gap:.1e}.")
 
-    sgd = (
-        "grid.degree=9",
-        "grid.lam=0",
-        'model.solver={kind="sgd",step=0.1,epochs=3000}',
-        "grid.replicates=1000",
+
+def rival(watch: Stopwatch, method: Callable[[Work], Any], job: Job, replicates: int) -> float:
+    """Seconds per fit. Its risks must be biasvar's in the cells whose condition number is below 1e8."""
+    work = Work.of(job.parsed, replicates)
+    seconds, risk = watch.call(lambda: method(work), 3 if method is baselines.batched else 1)
+    ours = biasvar.run(job.of_length(replicates).parsed).risk.values[:, :, 0]
+    singular = [np.linalg.svd(work.design[:, :, :size], compute_uv=False) for size in work.sizes]
+    tame = np.array([(s[:, :1] / np.sqrt(s[:, -1:] ** 2 + work.lams)).max(axis=0) for s in singular]) < 1e8
+    agree(method.__name__, risk[tame], ours[tame])
+    return seconds / work.fits
+
+
+def product_rate(watch: Stopwatch) -> float:
+    matrix = np.random.default_rng(0).random((1500, 1500))
+    return 2 * len(matrix) ** 3 / watch.call(lambda: matrix @ matrix, 3)[0]
+
+
+def sweeps(watch: Stopwatch) -> Table:
+    methods, columns = (baselines.batched, baselines.loop, baselines.mlxtend), []
+    for jobs, counts in (([NARROW, MILLION], (128, 32, 8)), ([WIDE], (4, 2, 2))):
+        others = [rival(watch, method, jobs[0], n) for method, n in zip(methods, counts, strict=True)]
+        limit = baselines.operations_per_fit(Work.of(jobs[0].parsed, 2)) / product_rate(watch)
+        for ours in map(watch.run, jobs):
+            own = rounded(ours.seconds, "s"), rounded(ours.per_fit * 1e6, "µs")
+            ratios = [seconds / ours.per_fit for seconds in others] + [ours.per_fit / limit]
+            columns.append((*own, *map(rounded, ratios)))
+    yield "", "Narrow", "Narrow, 1,000,000 replicates", "Wide"
+    titles = (
+        "biasvar's whole run",
+        "biasvar's time per fit",
+        "Batched NumPy takes",
+        "A loop of `lstsq` takes",
+        "mlxtend's `bias_variance_decomp` takes",
+        "biasvar over the arithmetic limit",
     )
-    ours, risk = best(NARROW, *sgd), biasvar.load("bench.zarr").replicate_risk[..., :25].mean().item()
-    work = Work.of(changed(NARROW, sgd), 25)
-    seconds, theirs = timed(lambda: baselines.sgd_loop(work, 0.1, 3000), 2)
-    print(
-        f"SGD, 1,000 replicates: {ours.seconds:.1f} s; "
-        f"a Python loop takes {seconds / 25 / ours.per_fit:.0f} × that (risks {risk:.4f}, {theirs:.4f})"
-    )
-
-    study = HERE.parent / "decision_tree.toml"
-    ours, data = (
-        best(study, "grid.replicates=4000", workers=2),
-        biasvar.replay(biasvar.load("bench.zarr"), replicate=0),
-    )
-    test_x = np.random.default_rng(0).random((2000, 1))
-    arguments = (data.x.values[:, None], data.y.values, test_x, np.sin(2 * np.pi * test_x[:, 0]))
-    trees = [DecisionTreeRegressor(max_depth=depth) for depth in range(1, 13)]
-    seconds, _ = timed(
-        lambda: [bias_variance_decomp(tree, *arguments, loss="mse", num_rounds=4000) for tree in trees], 2
-    )
-    print(
-        f"{ours.fits:,} trees on two workers: {ours.seconds:.1f} s; "
-        f"mlxtend takes {seconds / ours.seconds:.2f} × that"
-    )
+    yield from zip(titles, *columns, strict=True)
 
 
-def tenfold(study: Path) -> Measured:
-    """Reports how a sweep grows with ten times its replicates, and returns the longer run."""
-    small = best(study)
-    replicates = biasvar.load("bench.zarr").n_replicates.max().item()
-    large = best(study, f"grid.replicates={10 * replicates}")
-    print(
-        f"{study.stem}, ten times the replicates: {large.seconds / small.seconds:.1f} × the time, "
-        f"{large.mebibytes / small.mebibytes:.2f} × the memory, "
-        f"{large.store_mebibytes / small.store_mebibytes:.2f} × the store "
-        f"({small.store_mebibytes:.0f} to {large.store_mebibytes:.0f} MiB)"
-    )
-    return large
+def shapes(watch: Stopwatch) -> Table:
+    yield "The narrow sweep with", "Replicates", "Time per fit", "Batched NumPy takes"
+    for name, job in SHAPES.items():
+        ours = watch.run(job).per_fit
+        theirs = rival(watch, baselines.batched, job, 8 if name == "10,000 points" else 128)
+        yield name, f"{job.replicates:,}", rounded(ours * 1e6, "µs"), rounded(theirs / ours)
 
 
-def scale() -> None:
-    tenfold(WIDE)
-    large = tenfold(NARROW)
-    two = best(NARROW, "grid.replicates=1000000", workers=2)
-    print(
-        f"Two workers: {two.seconds:.0f} s against {large.seconds:.0f} s in one process, "
-        f"{large.seconds / two.seconds:.2f} × as fast"
-    )
+def estimator_job(kind: type, parameter: str, values: list[int], replicates: int) -> Job:
+    model = f'model={{estimator="{kind.__name__}",axes={{{parameter}={values}}}}}'
+    return Job(STUDIES / "benchmarks/estimators.toml", (model,)).of_length(replicates)
 
 
-def driver() -> None:
+def loops(watch: Stopwatch) -> Table:
+    yield "Sweep", "Replicates", "biasvar", "A plain loop takes"
+    for name, (*sweep, replicates) in ESTIMATORS.items():
+        job, risks = estimator_job(*sweep, replicates), []
+        ours, start = watch.run(job), watch.clock()
+        for own in baselines.estimator_loop(job.parsed, *sweep):
+            risks.append(own)
+            if (seconds := watch.clock() - start) > LOOP_SECONDS:
+                break
+        kept = ours.result.replicate_risk.squeeze().T.values[: len(risks)]
+        agree(name, risks[: len(kept)], kept)
+        ratio = seconds / np.size(risks) / ours.per_fit
+        yield name, f"{replicates:,}", rounded(ours.seconds, "s"), rounded(ratio)
+    name, job = next(iter(LEARNERS.items()))
+    ours, work = watch.run(job), Work.of(job.parsed, 8)
+    ratio = watch.call(lambda: baselines.sgd_loop(work, 0.1, 3000))[0] / work.fits / ours.per_fit
+    yield name, f"{job.replicates:,}", rounded(ours.seconds, "s"), rounded(ratio)
+
+
+def release(watch: Stopwatch) -> Table:
+    """The two take turns. Where they are close, each gets up to three, and its fastest counts."""
+    yield "Sweep", "Replicates", "Now", "The release", "Now over then"
+    for name, usual in ({"Narrow": NARROW, "Wide": WIDE} | SHAPES | LEARNERS).items():
+        for job in dict.fromkeys([usual, usual.of_length(1024)]):
+            for _ in range(3):
+                then, now = watch.again(job, watch.released), watch.again(job)
+                if now.seconds < 0.9 * then.seconds:
+                    break
+            times = rounded(now.seconds, "s"), rounded(then.seconds, "s")
+            yield name, f"{job.replicates:,}", *times, f"{now.seconds / then.seconds:.2f}"
+
+
+def scale(watch: Stopwatch) -> Table:
+    yield "Run", "Time", "Peak memory of a process", "Store"
+    for name, job in {
+        "Narrow": NARROW,
+        "Narrow, 100 times the test points": NARROW.changed("test.size=100000"),
+        "Narrow, 10⁹ fits": BILLION,
+        "Narrow, 10⁹ fits on two workers": replace(BILLION, workers=2),
+        "Wide": WIDE,
+        "Wide, twice the replicates": WIDE.of_length(1024),
+        "2,000 points, 12 widths up to 20,000, 4 replicates": WIDEST,
+    }.items():
+        own = watch.run(job)
+        yield name, rounded(own.seconds, "s"), f"{own.mebibytes:.0f} MiB", f"{own.store_mebibytes:.0f} MiB"
+
+
+def tables(watch: Stopwatch) -> Table:
+    yield "Rows of 10 inputs", "From CSV", "Peak memory", "From arrays"
+    for rows in (250_000, 1_000_000):
+        x = np.random.default_rng(0).normal(size=(rows, 11))
+        np.savetxt("rows.csv", x, fmt="%.8g", delimiter=",", header=",".join("abcdefghijy"), comments="")
+        seconds, peak = watch.command("fit", "rows.csv", "--y", "y")
+        arrays = watch.call(lambda x=x: biasvar.fit(x[:, :10], x[:, 10]))[0]
+        yield f"{rows:,}", rounded(seconds, "s"), f"{peak:.0f} MiB", rounded(arrays, "s")
+
+
+def driver(watch: Stopwatch) -> Table:
     """All that this process does for a task: Dask's client and scheduler, merging and the checkpoint."""
-    from biasvar.jobs.run import run_plan
-    from biasvar.runtime import config
-    from biasvar.runtime.driver import Cutter, Silent
-    from biasvar.runtime.placement import Placement
-    from biasvar.runtime.tasks import Task
-    from biasvar.study.study import plan_of
-
     clocks, overheads, learn = [], [], Cutter.learn
 
     def spy(self: Cutter, task: Task, seconds: float, overhead: float) -> None:
@@ -240,93 +201,79 @@ def driver() -> None:
         overheads.append(overhead)
         learn(self, task, seconds, overhead)
 
-    Cutter.learn = spy
     Path("short.yaml").write_text("biasvar: {task-seconds: 0.01}")
-    plan = plan_of(changed(NARROW, ("grid.replicates=200000",)))
-    run_plan(plan, "driver.zarr", Placement(config.load(Path("short.yaml")), workers=1), Silent())
-    Cutter.learn = learn
+    plan = plan_of(NARROW.of_length(200_000).parsed)
+    with mock.patch.object(Cutter, "learn", spy):
+        run_plan(plan, "driver.zarr", Placement(config.load(Path("short.yaml")), workers=1), Silent())
     wall, cpu = np.mean(overheads[4:]), np.mean(np.diff(clocks[4:]))
     cutter = Cutter([Task(plan.units[0], range(2**50))], 1)
     for _ in range(60):
         task = cutter.cut(1000)
         cutter.learn(task, task.seconds, wall)
-    print(
-        f"Driver, over {len(clocks)} tasks: {wall * 1e3:.0f} ms each, "
-        f"or {cpu * 1e3:.0f} ms of processor time with the scheduler's"
-    )
-    print(
-        f"  For 1,000 workers it cuts tasks of {task.seconds:.0f} s, "
-        f"with which it could feed {task.seconds / max(wall, cpu):,.0f} (an estimate)"
-    )
+    yield "Driver's processor time for a task", "A task for 1,000 workers", "Workers that it could then feed"
+    yield f"{cpu * 1e3:.0f} ms", f"{task.seconds:.0f} s", f"{round(task.seconds / max(wall, cpu), -2):,.0f}"
 
 
-def predicted(study: Path, settings: tuple[str, ...], workers: int) -> tuple[float, float]:
-    command = [
-        sys.executable,
-        "-m",
-        "biasvar",
-        *map(str, run_arguments(study, settings, workers)),
-        "--dry-run",
-    ]
-    text, units = subprocess.check_output(command, text=True), {"s": 1, "min": 60, "MiB": 1, "GiB": 1024}
-    found = (re.search(rf"{name}\s+about ([\d.]+) (\w+)", text) for name in ("Time", "Memory"))
-    seconds, mebibytes = (float(match[1]) * units[match[2]] for match in found)
-    return seconds, mebibytes
+def forecast(watch: Stopwatch) -> Table:
+    yield "Run", "Forecast over real time", "Forecast over real memory"
+    jobs = {"Narrow": NARROW, "Narrow, 10⁹ fits on two workers": replace(BILLION, workers=2), "Wide": WIDE}
+    jobs |= {"2,000 points, widths up to 20,000": WIDEST} | LEARNERS
+    for name, job in (jobs | {name: estimator_job(*own) for name, own in ESTIMATORS.items()}).items():
+        (seconds, mebibytes), real = watch.forecast(job), watch.run(job)
+        yield name, f"{seconds / real.seconds:.2f}", f"{mebibytes / real.mebibytes:.2f}"
 
 
-def against_forecast(study: Path, *settings: str, workers: int = 0) -> None:
-    (seconds, mebibytes), real = predicted(study, settings, workers), run(study, *settings, workers=workers)
-    print(
-        f"{study.stem:22} {real.fits:13,} fits, {workers} workers: {real.seconds:5.1f} s, "
-        f"{real.mebibytes:4.0f} MiB, store {real.store_mebibytes:.0f} MiB; "
-        f"--dry-run gave {seconds / real.seconds:.2f} × the time, "
-        f"{mebibytes / real.mebibytes:.2f} × the memory"
+def machine(watch: Stopwatch) -> Table:
+    linux, name = Path("/proc/cpuinfo"), platform.processor()
+    if linux.exists() and (found := re.search(r"model name\s*: (.*)", linux.read_text())):
+        name = found[1]
+    memory, rate = psutil.virtual_memory().total / 2**30, product_rate(watch) / 1e9
+    yield "Processor", "Cores", "Memory", "Matrix products on one core", "Python", "Clock"
+    clock = "processor time" if watch.processor_time else "elapsed time"
+    yield (
+        name,
+        str(os.cpu_count()),
+        f"{memory:.0f} GiB",
+        f"{rate:.0f} GFLOP/s",
+        platform.python_version(),
+        clock,
     )
 
 
-def forecast() -> None:
-    for study in (NARROW, WIDE):
-        against_forecast(study)
-    against_forecast(NARROW, workers=2)
-    for name in (
-        "sine",
-        "double_descent_relu",
-        "more_data_hurts",
-        "kernel_sgd",
-        "penalty_lasso",
-        "decision_tree",
-    ):
-        against_forecast(HERE.parent / f"{name}.toml")
+def printed(table: Table) -> Iterator[str]:
+    """As lines of Markdown, each shown as soon as it is measured."""
+    for number, row in enumerate(table):
+        lines = f"| {' | '.join(row)} |\n" + ("|" + "---|" * len(row) + "\n") * (number == 0)
+        print(lines, end="", flush=True)
+        yield lines
 
 
-def table() -> None:
-    for rows in (250_000, 1_000_000):
-        x = np.random.default_rng(0).normal(size=(rows, 11))
-        np.savetxt("rows.csv", x, fmt="%.8g", delimiter=",", header=",".join("abcdefghijy"), comments="")
-        seconds, peak = process("fit", "rows.csv", "--y", "y")
-        arrays = timed(lambda x=x: biasvar.fit(x[:, :10], x[:, 10]), 1)[0]
-        print(
-            f"{rows:9,} rows × 10 inputs: {seconds:.1f} s and {peak:.0f} MiB from CSV; "
-            f"{arrays:.1f} s from arrays"
-        )
+# `release` comes first, since it runs every job anew and the others can use those runs.
+PARTS = {
+    part.__name__: part for part in (machine, release, sweeps, shapes, loops, scale, tables, driver, forecast)
+}
 
 
-def billion() -> None:
-    against_forecast(NARROW, "grid.replicates=3125000", workers=2)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all)")
+    parser.add_argument("--write", action="store_true", help="put the tables into the page")
+    parser.add_argument(
+        "--processor-time", action="store_true", help="for a busy machine; it leaves out waiting and workers"
+    )
+    options = parser.parse_args()
+    if unknown := set(options.parts) - PARTS.keys():
+        parser.error(f"{unknown.pop()} is not a part. Choose from {', '.join(PARTS)}.")
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        watch, start = Stopwatch(processor_time=options.processor_time), time.monotonic()
+        watch.run(NARROW.of_length(50_000))  # It fills the caches of files and of compiled code.
+        for name in options.parts or PARTS:
+            print(f"\n## {name}, from minute {(time.monotonic() - start) / 60:.1f}\n")
+            table = "".join(printed(PARTS[name](watch)))
+            if options.write:
+                before, mark, after = PAGE.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n\n")
+                PAGE.write_text(before + mark + table + re.sub(r"\A(\|.*\n)*", "", after), encoding="utf-8")
 
-
-def widest() -> None:
-    degrees = "grid.degree=[100,500,1000,1500,1900,2000,2100,2500,4000,7000,12000,20000]"
-    against_forecast(WIDE, "grid.sample_size=2000", degrees, "grid.replicates=4")
-
-
-USUAL = [sweeps, shapes, learners, scale, driver, forecast, table]
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (*USUAL, billion, widest)}
-    if set(sys.argv[1:]) - set(parts):
-        sys.exit(__doc__)
-    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-        for chosen in [parts[name] for name in sys.argv[1:]] or USUAL:
-            print(f"\n## {chosen.__name__}")
-            chosen()
+    main()
