@@ -65,6 +65,10 @@ class Curve:
     def name(self) -> str:
         return ", ".join(filter(None, [self.model, describe(self.ds, self.held)]))
 
+    @property
+    def doubtful(self) -> bool:
+        return bool(self.descent["used_median"] or flags(self.ds.sel(self.at("peak"))))
+
     def at(self, point: str) -> dict[str, Any]:
         return {self.along: self.ds[self.along].sel({self.along: float(self.descent[point])}).item()}
 

@@ -10,6 +10,7 @@ import xarray as xr
 
 from biasvar.analysis import findings
 from biasvar.analysis.cells import choice_dims, describe, grid_dims, loss_of, slices
+from biasvar.analysis.flags import flags
 from biasvar.analysis.standing import Standing, standing
 from biasvar.recorders.loss import Loss
 
@@ -44,6 +45,11 @@ class Case:
     def at(self, cell: Cell, size: int | None = None) -> xr.Dataset:
         own = self.ds.sel(cell | {"sample_size": size or self.sizes[-1]})
         return own.squeeze(grid_dims(own))
+
+    @property
+    def caveat(self) -> str:
+        """Of the cell of lowest error."""
+        return " ".join(flag.caveat for flag in flags(self.at(self.standing.lowest)))
 
     def amount(self, size: int) -> str:
         return findings.training_size(self.ds, size)

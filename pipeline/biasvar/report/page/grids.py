@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import choice_dims, grid_dims, is_numeric, loss_of, part_names, spaced
+from biasvar.analysis.cells import choice_dims, grid_dims, is_numeric, label, loss_of, part_names, spaced
 from biasvar.analysis.findings import coverage
 from biasvar.analysis.flags import flags
 from biasvar.analysis.models import each_model
@@ -132,6 +132,7 @@ def _dimension(ds: xr.Dataset, dim: str, start: Any) -> dict[str, Any]:
     return {
         "name": dim,
         "label": dimensions.axis_label(ds, dim),
+        "noun": label(ds, dim),
         "values": values,
         "texts": texts,
         "positions": places.tolist(),

@@ -107,7 +107,7 @@ def _charts(ds: xr.Dataset) -> Iterator[dict[str, Any]]:
         yield chart("integration_errors", "Integration errors", caption, orders)
     if "coef_mean" in ds:
         caption = f"The mean weight of each of the model's first terms, up to {MOST_TERMS}."
-        yield chart("coefficients", "Coefficients", caption, _coefficients(ds), linear=True, signed=True)
+        yield chart("coefficients", "Coefficients", caption, _coefficients(ds), linear=True)
         caption = "The mean length of the vector of coefficients. It grows where a fit swings."
         yield chart("weight_norm", "Size of the coefficients", caption, _named(ds, ["weight_norm"]), wide=True)
 

@@ -1,105 +1,83 @@
-// The controls, and the charts and tables that follow them. Arrays are flat, in row-major order of the grid.
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
-const state = { along: data.along, at: data.dims.map((dim) => dim.start) };
-const swept = [...data.dims.keys()].filter((d) => data.dims[d].values.length > 1);
+// Keeps the address, the controls, the charts and the table on one view.
+const charts = new Map();
+let view, controls;
 
-function cells() {
-  return data.dims[state.along].values.map((_, position) =>
-    data.dims.reduce((flat, dim, d) => flat * dim.values.length + (d === state.along ? position : state.at[d]), 0),
-  );
+function pictures() {
+  const further = view.grid.charts.map((chart) => ["charts", chart.name, linePicture(view, chart)]);
+  return [
+    ["comparison", "models", data.models && barsPicture(view)],
+    ["comparison", "learning_curves", data.models && learningPicture(view)],
+    ["charts", "fits", fitsPicture(view)],
+    ["charts", "parts", partsPicture(view)],
+    ["charts", "heatmap", heatmapPicture(view)],
+    ...further,
+  ].filter(([, , picture]) => picture);
 }
 
-function control(id, label, texts, chosen, change) {
-  const holder = add(byId("controls"), "label", {}, label);
-  // An axis may have the name of one of the page's own elements.
-  const select = add(holder, "select", { id: byId(id) ? `axis-${id}` : id });
-  texts.forEach((text) => add(select, "option", {}, text));
-  select.selectedIndex = chosen;
-  select.addEventListener("change", () => {
-    change(select.selectedIndex);
-    draw();
-  });
-  return holder;
+function reading({ grid, at }) {
+  const cell = cellOf(grid, at);
+  const [error, ...parts] = grid.parts;
+  const place = [grid.name, placeName(grid, at, swept(grid))].filter(Boolean).join(", ");
+  const opening = place ? `At ${place}, ` : "Here ";
+  if (grid.failed[cell]) return `${opening}some fits failed.`;
+  const split = parts.every((part) => !Number.isNaN(part.values[cell]));
+  const sum = split ? `: ${parts.map((part) => `${part.label} ${withError(part.values[cell], part.errors?.[cell])}`).join(", ")}` : ", which is not split at this sample size";
+  const whose = grid.name === null ? "the lowest" : "this model's lowest";
+  const standing = ["", ` That is tied for ${whose} with these data.`, ` That is ${whose} with these data.`][grid.standing[cell]];
+  const excess = grid.excess?.[cell];
+  const side = excess === undefined ? "" : ` The model has ${excess < 0 ? "fewer parameters than" : excess ? "more parameters than" : "as many parameters as"} training points.`;
+  const doubt = isFlagged(grid, cell) ? ` ⚠ ${caveat(grid, cell)}` : "";
+  return `${opening}the expected error is ${withError(error.values[cell], error.errors[cell])}${sum}.${standing}${side}${doubt}`;
 }
 
-function fillTable(table, header, rows, highlighted) {
+function fillTable({ grid, at, along }) {
+  const table = byId("table");
   table.replaceChildren();
   const head = add(add(table, "thead"), "tr");
-  header.forEach((text) => add(head, "th", { scope: "col" }, text));
+  for (const text of [grid.dims[along].label, ...grid.parts.map((part) => part.label), ""]) add(head, "th", { scope: "col" }, text);
   const body = add(table, "tbody");
-  rows.forEach((row, i) => {
-    const line = add(body, "tr", highlighted[i] ? { class: "best" } : {});
-    row.forEach((text, j) => add(line, j ? "td" : "th", j ? {} : { scope: "row" }, text));
+  cellsAlong(grid, at, along).forEach((cell, i) => {
+    const classes = [isFlagged(grid, cell) && "flagged", grid.standing[cell] && "lowest", i === at[along] && "chosen"];
+    const row = add(body, "tr", { class: classes.filter(Boolean).join(" ") });
+    add(row, "th", { scope: "row" }, grid.dims[along].texts[i]);
+    for (const text of [...grid.parts.map((part) => valueText(grid, part, cell)), remarks(grid, cell)]) add(row, "td", {}, text);
   });
 }
 
-function sum(series, parts, i) {
-  if (parts.some((one) => one.mean[i] === null)) return `${series[0].texts[i]}, which is not split here`;
-  return `${series[0].texts[i]} = ${parts.map((one) => `${one.label} ${one.texts[i].split(" ± ")[0]}`).join(" + ")}`;
-}
-
-// `close` marks the lowest cell and those that cannot be told from it. It is empty along the data's dimensions.
-function reading(dim, series, parts, close) {
-  const { mean, texts } = series[0];
-  const known = [...mean.keys()].filter((i) => mean[i] !== null);
-  const name = (i) => (dim.name === "candidate" ? dim.texts[i] : `${dim.noun} ${dim.texts[i]}`);
-  if (!known.length) return "Every cell here has failed fits.";
-  if (mean.length === 1) return `Here the expected error is ${sum(series, parts, 0)}.`;
-  if (!dim.lowest) {
-    const ends = [...new Set([known[0], known.at(-1)])];
-    return `Here the expected error is ${ends.map((i) => `${texts[i]} at ${name(i)}`).join(", and ")}.`;
+function show(next, settled) {
+  view = next;
+  if (controls?.grid !== view.grid) {
+    const focused = document.activeElement.id;
+    controls = new Controls(view.grid, (edit, done) => show(edit(view), done));
+    byId(focused)?.focus({ preventScroll: true });
+    for (const chart of [...charts.values()].filter((own) => own.element.parentNode.id === "charts")) {
+      charts.delete(chart.name);
+      chart.remove();
+    }
   }
-  const tied = known.filter((i) => close[i]).sort((a, b) => mean[a] - mean[b]);
-  if (tied.length === 1) return `Here the expected error is lowest at ${name(tied[0])}: ${sum(series, parts, tied[0])}.`;
-  const listed = tied.slice(0, 3).map(name).join("; ") + (tied.length > 3 ? `; and ${tied.length - 3} more` : "");
-  return `Here these are too close to tell apart: ${listed}. At the first, the expected error is ${sum(series, parts, tied[0])}.`;
+  controls.show(view);
+  byId("reading").textContent = reading(view);
+  byId("reading").className = isFlagged(view.grid, cellOf(view.grid, view.at)) ? "caveat" : "";
+  byId("thinned").hidden = !view.grid.thinned;
+  for (const [parent, name, picture] of pictures()) {
+    if (!charts.has(name)) charts.set(name, new Chart(byId(parent), name, (chosen) => show(chosen, true)));
+    charts.get(name).draw(picture);
+  }
+  fillTable(view);
+  if (settled) history.replaceState(null, "", `#${addressOf(view)}`);
 }
 
-function drawCoefficients(dim, flat, close) {
-  const { terms, total, values } = data.coefficients;
-  const some = terms.length < total ? ` (the first ${terms.length} of ${total} terms)` : "";
-  byId("coefficients-title").textContent = `Mean coefficients by ${dim.label}${some}`;
-  const rows = flat.map((cell, i) => [
-    dim.texts[i],
-    ...values.slice(cell * terms.length, (cell + 1) * terms.length).map((value) => (value === null ? "" : format(value, 4))),
-  ]);
-  fillTable(byId("coefficients"), [dim.label, ...terms], rows, close);
-}
+const follow = () => show(viewOf(new URLSearchParams(location.hash.slice(1))), false);
+const scrollToCharts = () => byId(data.models ? "comparison" : "options").scrollIntoView();
+let drawnWidth = innerWidth;
 
-function draw() {
-  const dim = data.dims[state.along];
-  const flat = cells();
-  const pick = (values) => flat.map((cell) => values[cell]);
-  const series = data.series.map((one) => ({ ...one, mean: pick(one.mean), error: pick(one.error), texts: pick(one.texts) }));
-  const named = (...names) => names.flatMap((name) => series.filter((one) => one.name === name));
-  const [heavy, inaccurate, median] = [data.heavy, data.inaccurate, data.median.values].map(pick);
-  for (const d of swept) controls[d].hidden = d === state.along;
-
-  const close = dim.lowest && flat.length > 1 ? pick(dim.lowest) : [];
-  const parts = named("bias2", "bias2_plus_noise", "variance", "noise");
-  byId("reading").textContent = reading(dim, series, parts, close);
-
-  drawChart(byId("parts"), dim, [series[0], ...parts], heavy, 1e-3);
-  drawChart(byId("errors"), dim, named("test_error", "train_error", "noise"), heavy, 3e-2);
-  const notes = (i) => [heavy[i] && "heavy tail", inaccurate[i] && "inaccurate"].filter(Boolean).join(", ");
-  const rows = flat.map((_, i) => [dim.texts[i], ...series.map((one) => one.texts[i]), format(median[i]), notes(i)]);
-  fillTable(byId("table"), [dim.label, ...series.map((one) => one.label), data.median.label, ""], rows, close);
-  if (data.coefficients) drawCoefficients(dim, flat, close);
-}
-
-if (swept.length > 1) {
-  const labels = swept.map((d) => data.dims[d].label);
-  control("along", "horizontal axis", labels, swept.indexOf(state.along), (i) => (state.along = swept[i]));
-}
-const controls = {};
-for (const d of swept) {
-  const dim = data.dims[d];
-  controls[d] = control(dim.name, dim.label, dim.texts, state.at[d], (i) => (state.at[d] = i));
-}
-let drawnWidth = window.innerWidth;
-window.addEventListener("resize", () => {
-  if (window.innerWidth !== drawnWidth) draw();
-  drawnWidth = window.innerWidth;
+addEventListener("hashchange", follow);
+addEventListener("pageshow", (event) => event.persisted && follow());
+addEventListener("resize", () => {
+  if (innerWidth === drawnWidth || matchMedia("print").matches) return;
+  drawnWidth = innerWidth;
+  show(view, false);
 });
-draw();
+for (const link of document.querySelectorAll("a.view")) link.addEventListener("click", () => setTimeout(scrollToCharts));
+follow();
+if (location.hash && performance.getEntriesByType("navigation")[0]?.type === "navigate") scrollToCharts();

@@ -1,0 +1,63 @@
+// A Bokeh plot with a fixed set of layers, whose contents are replaced as the reader moves the controls.
+const HEIGHT = 290;
+
+// Each layer: Bokeh's glyph, and its properties with their defaults.
+const LAYERS = {
+  blocks: ["quad", { left: 0, right: 0, bottom: 0, top: 0, fill_color: "black", line_color: null, line_width: 0.7 }],
+  bands: ["patches", { xs: [], ys: [], fill_color: "black", fill_alpha: 0.16, line_color: null }],
+  strokes: ["segment", { x0: 0, y0: 0, x1: 0, y1: 0, line_color: "black", line_width: 1.5 }],
+  lines: ["multi_line", { xs: [], ys: [], line_color: "black", line_width: 2, line_alpha: 1, line_dash: "solid" }],
+  marks: ["scatter", { x: 0, y: 0, marker: "circle", size: 6, line_color: "black", fill_color: "black" }],
+  cursor: ["segment", { x0: 0, y0: 0, x1: 0, y1: 0, line_color: "#777", line_width: 1 }],
+};
+const DASHES = { "-": "solid", "--": "dashed", ":": "dotted", "-.": "dashdot" };
+
+class Canvas {
+  // An axis is {low, high, log, ticks, dates}.
+  constructor(holder, x, y) {
+    const kind = (axis) => (axis.dates ? "datetime" : axis.log ? "log" : "linear");
+    this.figure = Bokeh.Plotting.figure({
+      width: holder.clientWidth, height: HEIGHT, tools: [], toolbar_location: null, outline_line_color: null, min_border_right: 18,
+      x_axis_type: kind(x), y_axis_type: kind(y), x_range: [x.low, x.high], y_range: [y.low, y.high],
+    });
+    this.sources = {};
+    for (const [name, [glyph, defaults]] of Object.entries(LAYERS)) {
+      const keys = Object.keys(defaults);
+      this.sources[name] = new Bokeh.ColumnDataSource({ data: Object.fromEntries(keys.map((key) => [key, []])) });
+      this.figure[glyph]({ ...Object.fromEntries(keys.map((key) => [key, { field: key }])), source: this.sources[name] });
+    }
+    this.style(this.figure.xaxes[0], this.figure.xgrids[0], x, holder.clientWidth);
+    this.style(this.figure.yaxes[0], this.figure.ygrids[0], y);
+    this.shown = Bokeh.Plotting.show(this.figure, holder).then((view) => (this.view = view));
+  }
+
+  style(axis, grid, { ticks, log }, width) {
+    axis.setv({ major_label_text_font_size: "12px", major_label_text_color: "#333", minor_tick_line_color: null, axis_line_color: "#999", major_tick_line_color: "#999" });
+    if (!ticks && !log) axis.ticker.desired_num_ticks = width < 420 ? 4 : 6;
+    if (!ticks) return;
+    axis.ticker = grid.ticker = new Bokeh.FixedTicker({ ticks: ticks.map(([place]) => place) });
+    // Bokeh would read a plain string with dollar signs as TeX.
+    axis.major_label_overrides = new Map(ticks.map(([place, text]) => [place, new Bokeh.PlainText({ text: shortened(text, 18) })]));
+    const longest = greatest(ticks.map(([, text]) => Math.min(18, text.length)));
+    if (width && 7 * longest * ticks.length > width - 60) axis.major_label_orientation = 0.7;
+  }
+
+  frame(x, y) {
+    this.figure.x_range.setv({ start: x.low, end: x.high });
+    this.figure.y_range.setv({ start: y.low, end: y.high });
+  }
+
+  fill(name, rows = []) {
+    const columns = Object.entries(LAYERS[name][1]).map(([key, usual]) => [key, rows.map((row) => (key in row ? row[key] : usual))]);
+    this.sources[name].data = Object.fromEntries(columns);
+  }
+
+  // Which of `places` lies nearest to a number of pixels from the plot's left or top.
+  nearest(axis, places, pixels) {
+    return nearest(places.map((place) => this.view.frame[`${axis}_scale`].compute(place)), pixels);
+  }
+
+  remove() {
+    this.shown.then((view) => view.remove());
+  }
+}

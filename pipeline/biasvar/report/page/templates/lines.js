@@ -1,0 +1,118 @@
+// Curves along one dimension of a grid, with their 95% intervals.
+const Z = 1.96;
+
+function padded(low, high, log, share = 0.05) {
+  const [from, to] = log ? [Math.log(low), Math.log(high)] : [low, high];
+  const room = to > from ? share * (to - from) : log ? 0.5 : Math.abs(to) / 2 || 1;
+  const ends = [from - room, to + room].map((end) => (log ? Math.exp(end) : end));
+  return { low: ends[0], high: ends[1], log };
+}
+
+function axisAlong(dim) {
+  const room = dim.numeric ? 0.04 : 0.5 / dim.values.length;
+  return { ...padded(dim.positions[0], dim.positions.at(-1), dim.log, room), ticks: dim.ticks, label: dim.label };
+}
+
+// A few wild cells must not flatten the rest, so the scale ends at a multiple of the first curve's typical value.
+function axisOfValues(curves, log, whole) {
+  const usable = (value) => Number.isFinite(value) && (!log || value > 0);
+  const all = curves.flatMap((curve) => curve.values).filter(usable);
+  if (!all.length) return log ? axisOfValues(curves, false, whole) : padded(0, 1, false);
+  const calm = curves.flatMap((curve) => curve.values.filter((_, i) => !curve.flagged[i])).filter(usable);
+  const first = curves[0].values.filter(usable);
+  const guide = first.length ? first : all;
+  if (whole) {
+    const shown = calm.length && !log ? calm : all;
+    return padded(log ? least(all) : Math.min(0, least(shown)), greatest(shown), log);
+  }
+  if (log) {
+    const high = Math.min(greatest(all), Math.max(1e3 * least(guide), greatest(calm), 3 * quantile(guide, 0.5)));
+    return padded(Math.max(least(all), 1e-3 * least(guide)), high, true);
+  }
+  const reach = curves.flatMap((curve) => curve.values.map((value, i) => value + Z * (curve.errors?.[i] || 0))).filter(usable);
+  const high = Math.min(greatest(reach), Math.max(5 * quantile(guide, 0.25), quantile(calm.length ? calm : all, 0.9)));
+  return padded(Math.max(-high, Math.min(0, least(calm))), high, false);
+}
+
+// Runs of neighbouring positions that all pass a test.
+function runs(count, passes) {
+  const found = [];
+  for (const i of range(count).filter(passes)) found.at(-1)?.at(-1) === i - 1 ? found.at(-1).push(i) : found.push([i]);
+  return found;
+}
+
+// Far enough off the scale to keep a line's direction, and near enough for a canvas.
+function reachable(value, axis) {
+  const span = 20 * (axis.high - axis.low);
+  return axis.log ? clamp(value, axis.low / 100, axis.high * 1e6) : clamp(value, axis.low - span, axis.high + span);
+}
+
+// A curve has a look, and values, errors, flagged, failed and standing for each position.
+function curveLayers(dim, curves, y) {
+  const layers = { bands: [], strokes: [], lines: [], marks: [] };
+  const [xs, inside] = [dim.positions, padded(y.low, y.high, y.log, -0.02)];
+  curves.forEach(({ values, errors, flagged, failed, standing, colour, dashes, marked }) => {
+    const edge = (i, sign) => reachable(values[i] + sign * Z * errors[i], y);
+    const joined = dim.numeric && xs.length > 1;
+    for (const run of runs(xs.length, (i) => !flagged[i] && Number.isFinite(values[i] + errors?.[i]))) {
+      const back = run.toReversed();
+      if (joined && run.length > 1) layers.bands.push({ xs: [...run, ...back].map((i) => xs[i]), ys: [...run.map((i) => edge(i, 1)), ...back.map((i) => edge(i, -1))], fill_color: colour });
+      else layers.strokes.push(...run.map((i) => ({ x0: xs[i], x1: xs[i], y0: edge(i, -1), y1: edge(i, 1), line_color: colour })));
+    }
+    if (joined) layers.lines.push({ xs, ys: values.map((value) => reachable(value, y)), line_color: colour, line_dash: DASHES[dashes] });
+    values.forEach((value, i) => {
+      const mark = (more) => layers.marks.push({ x: xs[i], y: value, line_color: colour, fill_color: flagged[i] ? "white" : colour, ...more });
+      if (Number.isNaN(value)) return marked && failed[i] && mark({ y: inside.high, marker: "x", size: 9 });
+      if (value > y.high) mark({ y: inside.high, marker: "triangle", size: 8 });
+      else if (value < y.low) mark({ y: inside.low, marker: "inverted_triangle", size: 8 });
+      else if (marked && standing[i]) mark({ marker: "star", size: xs.length > 60 ? 9 : 14, fill_color: standing[i] > 1 && !flagged[i] ? colour : "white" });
+      else if (flagged[i] && errors) mark({});
+      else if (!joined || (xs.length <= 20 && dashes === "-")) mark({ size: joined ? 3.5 : 7 });
+    });
+  });
+  return layers;
+}
+
+function curveOf(grid, series, cells) {
+  const pick = (values) => values && cells.map((cell) => values[cell]);
+  const flagged = cells.map((cell) => isFlagged(grid, cell));
+  const marked = series.name === "expected_error";
+  return { ...series, values: pick(series.values), errors: pick(series.errors), flagged, failed: pick(grid.failed), standing: pick(grid.standing), marked };
+}
+
+function cellReadout(grid, cell, name, items) {
+  const said = remarks(grid, cell);
+  return { heading: said ? `${name} (${said})` : name, items, caveat: isFlagged(grid, cell) };
+}
+
+function linePicture(view, { title, caption, series, linear, wide, label = "" }) {
+  const { grid, at, along } = view;
+  const [dim, cells] = [grid.dims[along], cellsAlong(grid, at, along)];
+  const curves = series.map((own) => curveOf(grid, own, cells));
+  const y = { ...axisOfValues(curves, view.scale === "log" && !linear, linear || wide), label };
+  return {
+    title: title + heldAt(grid, at, [along]),
+    caption,
+    x: axisAlong(dim),
+    y,
+    layers: curveLayers(dim, curves, y),
+    probe: { x: dim.positions },
+    start: { x: at[along] },
+    read: ({ x }) => cellReadout(grid, cells[x], named(dim, x), series.map((own) => ({ ...own, text: valueText(grid, own, cells[x]) }))),
+    choose: ({ x }) => ({ ...view, at: at.with(along, x) }),
+    files: { CSV: () => columnsAt(grid, dim.values.map((_, i) => at.with(along, i)), series) },
+  };
+}
+
+function partsPicture(view) {
+  const { grid, at, along } = view;
+  const heavy = grid.flags.find((flag) => flag.word === "heavy tail");
+  const median = heavy && cellsAlong(grid, at, along).some((cell) => heavy.cells[cell]) ? grid.median : null;
+  const guide = median ? " Where a few wild fits dominate the mean, the dotted median shows a typical training set." : "";
+  return linePicture(view, {
+    title: "The error and its parts",
+    caption: `The parts add up to the expected error. A band is a 95% interval.${guide}`,
+    series: [...grid.parts, median, grid.theory].filter(Boolean),
+    label: data.error,
+  });
+}
