@@ -83,7 +83,7 @@ class Stopwatch:
 
     @cached_property
     def released(self) -> Path:
-        archive = subprocess.check_output(["git", "archive", "--format=zip", RELEASE, "pipeline"], cwd=ROOT)
+        archive = subprocess.check_output(["git", "archive", "--format=zip", RELEASE], cwd=ROOT)
         zipfile.ZipFile(BytesIO(archive)).extractall("release")
         return _compiled(Path("release/pipeline").resolve())
 
