@@ -144,7 +144,7 @@ def loops(watch: Stopwatch) -> Table:
             risks.append(own)
             if (seconds := watch.clock() - start) > LOOP_SECONDS:
                 break
-        kept = ours.result.replicate_risk.squeeze().T.values[: len(risks)]
+        kept = ours.first_risks[: len(risks)]
         agree(name, risks[: len(kept)], kept)
         ratio = seconds / np.size(risks) / ours.per_fit
         yield name, f"{replicates:,}", rounded(ours.seconds, "s"), rounded(ratio)

@@ -15,8 +15,6 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-import xarray as xr
-
 import biasvar
 from biasvar.settings.document import parse_assignment
 from biasvar.study.study import plan_of
@@ -65,11 +63,13 @@ class Measured:
     seconds: float
     mebibytes: float
     store_mebibytes: float
-    result: xr.Dataset
+    fits: int
+    first_risks: Any
+    """Of the first replicates. (replicate, cell)"""
 
     @property
     def per_fit(self) -> float:
-        return self.seconds / int(self.result.n_replicates.sum())
+        return self.seconds / self.fits
 
 
 class Stopwatch:
@@ -97,8 +97,10 @@ class Stopwatch:
         """Runs a job once more, and returns its fastest run."""
         seconds, peak = self.command(*job.arguments, code=code)
         size = sum(path.stat().st_size for path in Path("bench.zarr").rglob("*") if path.is_file())
-        runs = self.runs.setdefault((job, code or self.current), [])
-        runs.append(Measured(seconds, peak, size / 2**20, biasvar.load("bench.zarr")))
+        ds = biasvar.load("bench.zarr")
+        risks = ds.replicate_risk.values[..., :64].reshape(ds.risk.size, -1).T.copy()
+        found = Measured(seconds, peak, size / 2**20, int(ds.n_replicates.sum()), risks)
+        self.runs.setdefault((job, code or self.current), []).append(found)
         shutil.rmtree("bench.zarr")
         return self.run(job, code)
 
