@@ -1,5 +1,7 @@
 """Penalties, descent, lines, the network and estimators, each against an independent answer."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 import scipy.optimize
@@ -11,6 +13,7 @@ from sklearn.tree import DecisionTreeRegressor
 import biasvar
 import oracle
 from biasvar.data.streams import Stream, block_length, generator
+from biasvar.linalg import linear_descent
 from biasvar.linalg.solvers import newton
 from biasvar.models import network
 from biasvar.models.objectives import PENALTIES
@@ -152,6 +155,39 @@ def test_sgd_takes_the_documented_steps(batch_size, basis):
         solver=solver, basis=basis, degree=0 if isinstance(basis, dict) else 3, replicates=3, keep=KEEP
     )
     oracle.assert_matches(biasvar.run(document), oracle.sweep(document, solve), 1e-12)
+
+
+@pytest.mark.parametrize("inputs", ["grid", "uniform"])
+@pytest.mark.parametrize("intercept", INTERCEPTS)
+@pytest.mark.parametrize(
+    ("solver", "penalty", "joined"),
+    [
+        ({"kind": "sgd", "epochs": 3}, "ridge", "in_blocks"),
+        ({"kind": "gd", "epochs": 77}, "ridge", "by_doubling"),
+        ({"kind": "gd", "epochs": 64}, {"kind": "tikhonov", "diagonal": [1, 0, 2, 3]}, "by_doubling"),
+    ],
+)
+def test_steps_that_are_taken_together_end_where_single_steps_do(solver, penalty, joined, intercept, inputs):
+    settings = {"penalty": penalty, "intercept": intercept, "weights": "1 + x"}
+    settings["inputs"] = {"kind": inputs, "low": 0, "high": 1}
+    document = study(solver=solver | {"step": 0.1}, lam=[0, 0.1, 5], degree=[0, 1, 3], keep=KEEP, **settings)
+    with mock.patch.object(linear_descent, joined, wraps=getattr(linear_descent, joined)) as spy:
+        together = biasvar.run(document)
+    with mock.patch.multiple(linear_descent, BLOCK_LAMS=4, doubling_pays=lambda *_: False):
+        single = biasvar.run(document)
+    assert spy.called
+    assert together.digest != single.digest
+    np.testing.assert_allclose(together.replicate_coef, single.replicate_coef, rtol=0, atol=1e-13)
+
+
+def test_a_billion_full_steps_match_their_closed_form():
+    def solve(design, y, lam, intercept, _):
+        left, values, right = np.linalg.svd(oracle.with_ones(design, intercept), full_matrices=False)
+        reached = -np.expm1(10**9 * np.log1p(-0.1 * (values**2 + lam) / len(y)))
+        return (y @ left * values / (values**2 + lam) * reached) @ right
+
+    document = study(solver={"kind": "gd", "step": 0.1, "epochs": 10**9}, degree=8, replicates=3, keep=KEEP)
+    oracle.assert_matches(biasvar.run(document), oracle.sweep(document, solve), 1e-6)
 
 
 def test_divergence_is_counted_and_never_averaged(cli):

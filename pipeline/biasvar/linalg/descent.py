@@ -23,6 +23,10 @@ class Schedule:
     batch_size: int | None
     seed: int
 
+    def is_full(self, points: int) -> bool:
+        """Whether each step takes all the points."""
+        return self.batch_size is None or self.batch_size >= points
+
 
 def descend(start: Array, gradient: Gradient, data: list[Array], sample: Sample, schedule: Schedule) -> Array:
     """The last iterate. Each data array is (replicate | 1, point, ...)."""
@@ -41,14 +45,18 @@ def diverged(first_residual: Array, last_residual: Array) -> Mask:
 
 
 def _batches(data: list[Array], sample: Sample, schedule: Schedule) -> Iterator[list[Array]]:
-    if schedule.batch_size is None or schedule.batch_size >= sample.size:
-        yield from (data for _ in range(schedule.epochs))
-        return
+    if schedule.batch_size and not schedule.is_full(sample.size):
+        return shuffled(data, sample, schedule, schedule.batch_size)
+    return (data for _ in range(schedule.epochs))
+
+
+def shuffled(data: list[Array], sample: Sample, schedule: Schedule, length: int) -> Iterator[list[Array]]:
+    """The points of all epochs in their order, `length` at a time, or fewer at an epoch's end."""
     rows = [np.ascontiguousarray(array).reshape(-1, *array.shape[2:]) for array in data]
     offsets = [sample.size * np.arange(len(array)) for array in data]
     for order in _orders(sample, schedule):
         places = [np.add(order.T, offset, order="C") for offset in offsets]
-        for batch in chunks(sample.size, schedule.batch_size):
+        for batch in chunks(sample.size, length):
             yield [r.take(own[batch].T, axis=0) for r, own in zip(rows, places, strict=True)]
 
 
@@ -59,5 +67,5 @@ def _orders(sample: Sample, schedule: Schedule) -> Iterator[Index]:
     generators = [generator(schedule.seed, Stream.SHUFFLE, sample.size, int(block)) for block in blocks]
     unshuffled = np.tile(np.arange(sample.size), (length, 1))
     for _ in range(schedule.epochs):
-        shuffled = np.stack([rng.permuted(unshuffled, axis=1) for rng in generators])
-        yield shuffled[position, sample.replicates % length]
+        orders = np.stack([rng.permuted(unshuffled, axis=1) for rng in generators])
+        yield orders[position, sample.replicates % length]

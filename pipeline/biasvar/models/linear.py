@@ -162,7 +162,7 @@ class LinearModel(PenalisedModel):
 
     def _fit_seconds(self, setup: Setup) -> float:
         if isinstance(self.solver, Descent):
-            return self.descent_seconds(self.solver, setup)
+            return min(self.descent_seconds(self.solver, setup), self._doubling_seconds(setup))
         m, all_sizes, lams, flop = setup.sample_size, self.n_params(setup), setup.shape[1], setup.flop
         if not self._linear_in_labels:
             return lams * sum(5 * (4 * CALL + 20 * p * min(m, p) ** 2 * flop) for p in all_sizes)
@@ -175,3 +175,16 @@ class LinearModel(PenalisedModel):
             total += lams * narrow**2 * (min(narrow, 40) * PASS / 2 + narrow * flop)
             total += sum(p > narrow for p in sizes) * (lams + 1) * (4 * CALL + m**3 * flop / 2)
         return total
+
+    def _doubling_seconds(self, setup: Setup) -> float:
+        """Infinite unless descent can take its steps in powers of two."""
+        schedule, m = self.solver.schedule(setup.seed), setup.sample_size
+        linear = self.penalty.kind in ("ridge", "tikhonov") or not self.lams(setup).any()
+        if not (schedule and schedule.is_full(m) and linear and self.distance == "vertical"):
+            return math.inf
+        products = setup.shape[1] * schedule.epochs.bit_length()
+        return sum(
+            m * p * (3 * PASS + 2 * p * setup.flop)
+            + products * (CALL / 8 + 2 * p * p * (PASS + p * setup.flop))
+            for p in self.n_params(setup)
+        )

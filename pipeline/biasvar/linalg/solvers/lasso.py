@@ -7,9 +7,10 @@ powers of x at degree 9.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import blas
 
-from biasvar.arrays import EPS, Array, Index, Mask, triangular_factor
-from biasvar.linalg.graded import System, back_substitute
+from biasvar.arrays import EPS, Array, Index, Mask, squared_norms, triangular_factor
+from biasvar.linalg.graded import System
 from biasvar.linalg.problem import Problem, Solution
 from biasvar.linalg.solvers import path
 
@@ -32,73 +33,103 @@ class _Face:
     """How far rounding can move each correlation."""
     outside: Array
     """The length of each column's part outside the span of the active ones."""
-    inside: Array
-    """The rest of each column, as a combination of the active ones. (replicate, active term, term)"""
     loss: Array  # (replicate,)
+    within: Array
+    """The rows of R that span the active columns, which come first. (replicate, row, term)"""
+    triangle: Array
+    """Their leading square."""
+    places: Index
+    """Of each term among R's columns."""
 
 
 def minimise(problem: System, lam: float, start: Array) -> path.Minimum:
-    w, signs, todo = start.copy(), np.sign(start), np.arange(len(start))
+    w, todo = start.copy(), np.arange(len(start))
     optimal, loss = np.zeros(len(w), bool), np.ones(len(w))
+    columns = np.concatenate([problem.matrix.mT, problem.labels.mT], axis=1)
+    lengths = np.sqrt(np.vecdot(columns, columns))
     for _ in range(100 + 50 * min(problem.matrix.shape[1:])):
-        face = _face(problem.take(todo), lam, signs[todo])
-        moved, blocked = _advance(w[todo], face.goal - w[todo], signs[todo], np.ones(len(todo)))
+        now = w[todo]
+        signs = np.sign(now)
+        face = _face(columns, todo, lengths[todo], lam, signs)
+        moved, blocked = _advance(now, face.goal - now, signs, np.ones(len(todo)))
         w[todo] = np.where(blocked[:, None], moved, face.goal)
-        excess = np.where(signs[todo] == 0, np.abs(face.correlation) - lam, -np.inf)
+        excess = np.where(signs == 0, np.abs(face.correlation) - lam, -np.inf)
         violated = excess > TOLERANCE * lam + face.rounding
-        growing = np.flatnonzero(~blocked & violated.any(axis=1))
-        entering = np.where(violated, excess, -np.inf)[growing].argmax(axis=1)
-        w[todo[growing]] = _enter(face, growing, entering, lam)
-        settled = ~blocked & ~violated.any(axis=1)
-        optimal[todo[settled]] = True
-        loss[todo] = np.maximum(face.loss, _doubt(problem.matrix[todo], face, excess, lam))
-        signs, todo = np.sign(w), todo[~settled]
-        if not len(todo):
+        unsettled = blocked | violated.any(axis=1)
+        if len(growing := np.flatnonzero(unsettled & ~blocked)):
+            entering = np.where(violated, excess, -np.inf)[growing].argmax(axis=1)
+            w[todo[growing]] = _enter(face, growing, entering, lam)
+        optimal[todo] = ~unsettled
+        loss[todo] = np.maximum(face.loss, _doubt(lengths[todo, :-1], face, excess, lam))
+        if not len(todo := todo[unsettled]):
             break
     return path.Minimum(w, optimal, loss)
 
 
-def _face(problem: System, lam: float, signs: Array) -> _Face:
-    """From a QR with the active columns first.
+def _face(columns: Array, which: Index, lengths: Array, lam: float, signs: Array) -> _Face:
+    """From a QR with the active columns first. The last of the columns and of their lengths is the labels'.
 
     The residual is never formed as a difference, whose rounding error would drown a small λ. Its part
     within the active span follows from λ alone, and the rest is zero once that span is everything.
     """
-    (count, height, terms), order = problem.matrix.shape, np.argsort(signs == 0, axis=1, kind="stable")
-    columns = np.take_along_axis(problem.matrix, order[:, None], axis=2)
-    factor = triangular_factor(np.concatenate([columns, problem.labels], axis=2))
-    held = np.take_along_axis(signs, order, axis=1)[:, :height]
-    within, beyond = factor * (held != 0)[:, :, None], factor * (held == 0)[:, :, None]
-    combinations = np.zeros((count, terms, terms + 1))
-    width = int(np.count_nonzero(held, axis=1).max())
-    triangle = within[:, :width, :width]
-    combinations[:, :width] = back_substitute(triangle, within[:, :width])
-    pull = back_substitute(triangle.mT[:, ::-1, ::-1], lam * held[:, :width, None][:, ::-1])[:, ::-1]
-    goal = np.zeros((count, terms))
-    goal[:, :width] = back_substitute(triangle, within[:, :width, -1:] - pull)[:, :, 0]
-    inside = combinations[:, :, :terms]
-    correlation = np.vecmat(beyond[:, :, -1], beyond[:, :, :terms]) + lam * np.vecmat(
-        held, inside[:, :height]
-    )
-    lengths, outside = np.linalg.norm(factor, axis=1), np.linalg.norm(beyond, axis=1)
-    rounding = 4 * EPS * (lengths[:, :terms] * outside[:, -1:] + outside[:, :terms] * lengths[:, -1:])
-    shrunk = lengths[:, :height] / np.abs(np.diagonal(factor, axis1=1, axis2=2))
-    back, each = np.argsort(order, axis=1), np.arange(count)[:, None]
+    (count, terms), height, each = signs.shape, columns.shape[2], np.arange(len(signs))[:, None]
+    order = np.full((count, terms + 1), terms)
+    order[:, :terms] = np.argsort(signs == 0, axis=1, kind="stable")
+    factor = triangular_factor(columns[which[:, None], order].mT)
+    held, places = signs[each, order[:, :height]], np.argsort(order[:, :terms], axis=1)
+    active = held != 0
+    width = int(np.count_nonzero(active.any(axis=0)))
+    within, beyond = factor[:, :width] * active[:, :width, None], factor * ~active[:, :, None]
+    triangle = within[:, :, :width].copy()
+    # An infinite pivot makes its unknown zero, as that of an idle or a dependent column must be.
+    pivots = np.einsum("rii->ri", triangle)
+    pivots[pivots == 0] = np.inf
+    pull = _substitute(triangle, lam * held[:, :width], transposed=True)
+    goal, residual = np.zeros((count, terms)), beyond[:, :, -1].copy()
+    goal[:, :width] = _substitute(triangle, within[:, :, -1] - pull)
+    residual[:, :width] += pull
+    outside = np.sqrt(squared_norms(beyond))
+    own_outside = outside[each, places]
+    shrunk = lengths[each, order[:, :height]] / np.abs(np.diagonal(factor, axis1=1, axis2=2))
     return _Face(
-        goal=goal[each, back],
-        correlation=correlation[each, back],
-        rounding=rounding[each, back],
-        outside=outside[each, back],
-        inside=inside[each[:, None], back[:, :, None], back[:, None]],
-        loss=np.where(held != 0, shrunk, 1).max(axis=1),
+        goal=goal[each, places],
+        correlation=np.einsum("ri,rij->rj", residual, factor)[each, places],
+        rounding=4 * EPS * (lengths[:, :terms] * outside[:, -1:] + own_outside * lengths[:, -1:]),
+        outside=own_outside,
+        loss=np.where(active, shrunk, 1).max(axis=1),
+        within=within,
+        triangle=triangle,
+        places=places,
     )
+
+
+def _substitute(triangle: Array, right: Array, *, transposed: bool = False) -> Array:
+    """Solve with an upper triangle, by a loop over replicates or over terms, whichever is shorter.
+
+    (replicate, term, term), (replicate, term)
+    """
+    count, terms = right.shape
+    if count < 3 * terms:
+        solved = [
+            blas.dtrsv(t.T, y, lower=1, trans=not transposed) for t, y in zip(triangle, right, strict=True)
+        ]
+        return np.array(solved)
+    lanes, unknowns = (triangle.T if transposed else triangle.transpose(1, 2, 0)).copy(), right.T.copy()
+    for k in range(terms) if transposed else reversed(range(terms)):
+        rest = slice(k + 1, None) if transposed else slice(k)
+        unknowns[k] /= lanes[k, k]
+        unknowns[rest] -= lanes[rest, k] * unknowns[k]
+    return unknowns.T
 
 
 def _enter(face: _Face, which: Index, entering: Index, lam: float) -> Array:
     """From the goal, let one term grow while the active ones keep their correlations."""
     correlation, goal = face.correlation[which, entering], face.goal[which]
-    step = -face.inside[which, :, entering]
-    step[np.arange(len(which)), entering] = 1
+    each, places, width = np.arange(len(which)), face.places[which], face.within.shape[1]
+    step = np.zeros(goal.shape)
+    step[:, :width] = -_substitute(face.triangle[which], face.within[which, :, places[each, entering]])
+    step = step[each[:, None], places]
+    step[each, entering] = 1
     # A column within the active span has no minimum of its own: it grows until it replaces another.
     length = (np.abs(correlation) - lam) / face.outside[which, entering] ** 2
     return _advance(goal, step * np.sign(correlation)[:, None], np.sign(goal), length)[0]
@@ -111,11 +142,11 @@ def _advance(w: Array, step: Array, signs: Array, length: Array) -> tuple[Array,
     return np.where(reach <= taken[:, None], 0, w + taken[:, None] * step), taken < length
 
 
-def _doubt(matrix: Array, face: _Face, excess: Array, lam: float) -> Array:
+def _doubt(lengths: Array, face: _Face, excess: Array, lam: float) -> Array:
     """The loss from idle terms that rounding may have kept out.
 
     Such a term could take a coefficient of its rounding error over its squared part outside the span.
     """
     undecided = (excess > -face.rounding) & (face.rounding > 1e-6 * lam)
-    shrunk = np.linalg.norm(matrix, axis=1) / face.outside
+    shrunk = lengths / face.outside
     return np.asarray(np.where(undecided & (shrunk > 1e6), np.inf, 1).max(axis=1))
