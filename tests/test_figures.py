@@ -11,9 +11,8 @@ from sklearn.neighbors import KNeighborsRegressor
 import biasvar
 from biasvar import analysis, plot
 from biasvar.analysis.cells import with_error
-from biasvar.analysis.findings import standing
+from biasvar.analysis.standing import contending, standing
 from biasvar.report.figures import catalogue
-from biasvar.analysis import standing
 from biasvar.report.style import LOOKS
 from support import GRID, ROOT, SINE, study
 
@@ -273,19 +272,16 @@ def test_the_data_are_held_at_their_first_value_and_never_chosen(ax):
     assert ax.get_title() == f"degree = {degree}, df = 3"
 
 
-def test_ties_along_one_axis_are_those_of_the_summary(ds):
+def test_the_marked_ties_are_those_of_the_summary(ds):
     small = ds.isel(degree=[1, 3, 4, 9], lam=[0, 2])
-    for dim, other in (("degree", "lam"), ("lam", "degree")):
-        found = ranking.contending_along(small, dim).sel(sample_size=10)
-        for value in small[other].values:
-            lowest, rivals = standing(small.sel({other: value, "sample_size": 10}))
-            marked = small[dim][found.sel({other: value}).values].values.tolist()
-            assert marked == sorted(cell[dim] for cell in (lowest, *rivals))
+    found = contending(small).sel(sample_size=10).to_series()
+    lowest, rivals = standing(small.sel(sample_size=10))
+    assert set(found[found].index) == {(cell["degree"], cell["lam"]) for cell in (lowest, *rivals)}
 
 
 def test_a_clear_winner_is_named_even_if_too_few_replicates_are_kept_to_pair_them():
     ds = biasvar.run(study(inputs=GRID, keep={"replicates": 1}))
-    marked = ranking.contending_along(ds, "degree").sel(lam=0).squeeze()
+    marked = contending(ds).sel(lam=0).squeeze()
     assert ds.degree[marked.values].values.tolist() == [3]
 
 

@@ -32,7 +32,8 @@ def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
     -------
     xarray.Dataset
         The positions `first_minimum`, `peak` and `second_minimum`, and as `NAME_error` the risk there, or
-        for a table the test error. All are NaN where `found` is false. `used_median` says how a curve was taken.
+        for a table the test error. All are NaN where `found` is false.
+        `used_median` says how a curve was taken.
 
     Examples
     --------
@@ -61,9 +62,7 @@ def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
         vectorize=True,
         keep_attrs=False,
     )
-    summary = xr.Dataset(
-        dict(zip([*POINTS, *(f"{point}_error" for point in POINTS)], columns, strict=True))
-    )
+    summary = xr.Dataset(dict(zip([*POINTS, *(f"{point}_error" for point in POINTS)], columns, strict=True)))
     return summary.assign(found=summary["peak"].notnull(), used_median=used_median)
 
 

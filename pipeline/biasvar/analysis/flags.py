@@ -68,4 +68,5 @@ def dominated_by_test_points(ds: xr.Dataset) -> xr.DataArray:
         excess, scatter = deviations.max("block", skipna=False), (deviations**2).sum("block")
         mask = excess.copy(data=dominates(excess.values, scatter.values, ds.sizes["block"]))
     beyond_the_mean = excess > ds["expected_error"] + ROUNDING * ds.attrs["label_mean_square"]
-    return mask & beyond_the_mean & ~ds["heavy_tail"]
+    dominated: xr.DataArray = mask & beyond_the_mean & ~ds["heavy_tail"]
+    return dominated

@@ -1,7 +1,5 @@
 """Curves of the error that pass through as many parameters as training points, and their peaks."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,7 +91,7 @@ class Curve:
         peak = self.ds.sel(self.at("peak"))
         parameters, size = int(peak["n_params"]), int(peak["sample_size"])
         text = f"At the peak the model has {parameters:,} parameters for {training_size(self.ds, size)}"
-        nearest = abs(self.ds["n_params"] - self.ds["sample_size"]).min()
+        nearest = float(abs(self.ds["n_params"] - self.ds["sample_size"]).min())
         if abs(parameters - size) <= max(nearest, 0.25 * size):
             return f"{text}, which is about one for each."
         if "bootstrap" in self.ds.attrs.get("sampling", ""):

@@ -11,9 +11,9 @@ from matplotlib.lines import Line2D
 
 from biasvar.analysis.cells import error_of, is_numeric, loss_of
 from biasvar.arrays import Array
-from biasvar.report.intervals import Z, error_name
-from biasvar.report.figures.scales import grid_axis, plain_log_ticks
 from biasvar.report.dimensions import positions
+from biasvar.report.figures.scales import grid_axis, plain_log_ticks
+from biasvar.report.intervals import Z, error_name
 from biasvar.report.style import GREY, SEQUENTIAL, Look, literal, look_of
 
 OVERLAP = "not split: training sets overlap"
@@ -163,7 +163,7 @@ def settle(panels: list[Panel]) -> None:
 def _share_linear_axis(panels: list[Panel]) -> None:
     main = _positive([y for panel in panels for y in panel.main])
     top = max((panel.ax.get_ylim()[1] for panel in panels), default=1)
-    top = min(top, max(12 * main.min(), 3 * np.median(main))) if len(main) else top
+    top = min(top, float(max(12 * main.min(), 3 * np.median(main)))) if len(main) else top
     lowest = min((np.nanmin(y, initial=0) for panel in panels for _, y, _ in panel.series), default=0)
     for panel in panels:
         _limit(panel, max(1.2 * lowest, -top), top)

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
@@ -69,7 +70,7 @@ def render(ds: xr.Dataset) -> str:
 def _library() -> dict[str, str]:
     """BokehJS, which starts with its own licence. Importing Bokeh itself would take a second."""
     bokeh = importlib.metadata.distribution("bokeh")
-    files = (bokeh.locate_file(f"bokeh/server/static/js/{name}") for name in LIBRARY)
+    files = (Path(str(bokeh.locate_file(f"bokeh/server/static/js/{name}"))) for name in LIBRARY)
     return {"version": bokeh.version, "script": "\n".join(file.read_text(encoding="utf-8") for file in files)}
 
 

@@ -43,7 +43,7 @@ def data(ds: xr.Dataset, peaks: list[Curve]) -> dict[str, Any]:
 
 
 def _start(ds: xr.Dataset) -> dict[str, Any]:
-    """The best cell at the smallest sample size, where the trade-off shows. A table's owner has the largest."""
+    """The best cell at the smallest sample size, where the trade-off shows, or at a table's largest."""
     sizes = np.arange(ds.sizes["sample_size"])
     split = ds["variance"].notnull().any([dim for dim in grid_dims(ds) if dim != "sample_size"]).values
     chosen = (sizes[split] if split.any() else sizes)[-1 if "table_y" in ds else 0]
@@ -89,7 +89,8 @@ def _grid(ds: xr.Dataset, start: dict[str, Any]) -> dict[str, Any]:
         "dims": [_dimension(ds, dim, start.get(dim)) for dim in grid_dims(ds)],
         "parts": series.parts(ds),
         "flags": [
-            {"word": flag.word, "caveat": flag.caveat, "cells": _flat(flag.cells, ds, "u1")} for flag in flags(ds)
+            {"word": flag.word, "caveat": flag.caveat, "cells": _flat(flag.cells, ds, "u1")}
+            for flag in flags(ds)
         ],
         "failed": _flat(ds["n_failed"] > 0, ds, "u1"),
         "standing": _flat(ds["standing"], ds, "u1"),
@@ -104,13 +105,15 @@ def _at_their_best(ds: xr.Dataset) -> dict[str, Any]:
     labels = ds["candidate"].variable.to_base_variable()
     slim = ds[[name for name in needed if name in ds]].assign(tied=contending(ds), label=labels)
     bests = [
-        own.isel(own["expected_error"].fillna(np.inf).argmin(["candidate"])).reset_coords(drop=True)  # type: ignore[arg-type]
+        own.isel(own["expected_error"].fillna(np.inf).argmin(["candidate"])).reset_coords(drop=True)
         for own in by_model(slim).values()
     ]
     joined = xr.concat(bests, "candidate", data_vars="all").assign_coords(candidate=list(by_model(ds)))
     joined["standing"] = joined["tied"] * np.where(joined["tied"].sum("candidate") == 1, 2, 1)
     start = _start(ds) | {"candidate": joined["candidate"].values[0]}
-    joined = joined.isel(thinned(joined.isel(candidate=[0]), MOST_CELLS // len(bests), []) | {"candidate": slice(None)})
+    joined = joined.isel(
+        thinned(joined.isel(candidate=[0]), MOST_CELLS // len(bests), []) | {"candidate": slice(None)}
+    )
     labelled = joined["label"].broadcast_like(joined["n_failed"]).transpose(*grid_dims(joined))
     return _grid(joined, start) | {"labels": labelled.values.ravel().tolist()}
 

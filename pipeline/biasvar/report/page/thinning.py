@@ -17,7 +17,8 @@ def thinned(ds: xr.Dataset, most: int, wanted: Iterable[Mapping[str, Any]]) -> d
     while math.prod(counts.values()) > max(most, 1):
         longest = max(counts, key=lambda dim: counts[dim])
         counts[longest] = min(counts[longest] - 1, math.ceil(0.8 * counts[longest]))
-    positions, cells = {}, list(wanted)
+    positions: dict[str, Index] = {}
+    cells = list(wanted)
     for dim, count in counts.items():
         values, chosen = ds[dim].values.tolist(), spaced(len(ds[dim]), count)
         needed = [values.index(cell[dim]) for cell in cells if dim in cell]
