@@ -62,7 +62,7 @@ def _averaging(case: Case) -> str:
     cell = case.at(case.standing.lowest, case.split_size)
     verdict = "could help" if share >= SMALL_SHARE else "would help little"
     text = (
-        f"Averaging {verdict}. Averaging several fits, as bagging does, or a simpler model, works on the "
+        f"Averaging {verdict}. Like a simpler model, averaging several fits (bagging) lowers only the "
         f"{case.loss.words.variance}, which is {share:.0%} of the error "
         f"with {case.amount(case.split_size)}."
     )
@@ -78,7 +78,7 @@ def _another_model(case: Case) -> str:
     if "bias2" in cell:
         share = max(0.0, float(cell["bias2"] / cell["expected_error"]))
         verdict = "could help" if share >= SMALL_SHARE else "would help little"
-        return f"A more flexible model {verdict}: {case.loss.words.bias} is {share:.0%} of the error."
+        return f"A more flexible model {verdict}: the {case.loss.words.bias} is {share:.0%} of the error."
     text = (
         "Another model, or better inputs, "
         f"could lower the other {1 - case.variance_share:.0%}, "

@@ -36,5 +36,8 @@ def of_the_errors(ds: xr.Dataset, *, ties: bool) -> str:
     text = coverage(ds).replace(
         "one standard error.", "one standard error, the typical distance of an estimate from the true value."
     )
-    tie = " Settings are tied if they differ by less than two standard errors of their difference."
+    tie = (
+        " Settings are tied if they differ by less than two standard errors of their difference, so one "
+        "whose own error is very uncertain can be tied although its estimate is much higher."
+    )
     return text + (tie if ties else "")

@@ -1,5 +1,6 @@
 // A Bokeh plot with a fixed set of layers, whose contents are replaced as the reader moves the controls.
 const HEIGHT = 290;
+Bokeh.logger.set_level("warn");
 
 // Each layer: Bokeh's glyph, and its properties with their defaults.
 const LAYERS = {

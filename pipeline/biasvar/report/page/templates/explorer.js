@@ -68,7 +68,7 @@ function show(next, settled) {
 }
 
 const follow = () => show(viewOf(new URLSearchParams(location.hash.slice(1))), false);
-const scrollToCharts = () => byId(data.models ? "comparison" : "options").scrollIntoView();
+const scrollToCharts = () => byId("options").scrollIntoView();
 let drawnWidth = innerWidth;
 
 addEventListener("hashchange", follow);

@@ -88,7 +88,7 @@ function curvesPicture(view) {
     caption: explained + (truth && mean ? " The gap between the mean fit and the truth is the bias." : "") + somePoints(set) + note,
     x, y, layers, files,
     probe: { x: x.places },
-    start: { x: x.places.length >> 1 },
+    start: { x: Math.round(0.3 * x.places.length) },
     read({ x: i }) {
       const items = shown.map((own) => ({ ...own, text: format(own.values[i]) + (flagged && own.values === mean ? " ⚠" : "") }));
       const all = curves.map((values) => values[i]);
@@ -128,7 +128,7 @@ function regionsPicture(view) {
   const everywhere = (input) => chosen.map((_, point) => fits.axes[input][input ? Math.floor(point / columns) : point % columns]).map(asGiven(fits, input));
   return {
     title: `Predicted classes${where}`,
-    caption: `A sample is one training set. The dots are sample ${view.sample + 1}, and the colours are what its fit predicts. The grey lines are the borders of the fits to ${maps.length} samples, and their spread is the variance.${truth ? " The black line is the true border." : ""}${somePoints(set)}${note}`,
+    caption: `A sample is one training set. The dots are sample ${view.sample + 1}, and the colours are what its fit predicts. The faint lines are the borders of the fits to ${maps.length} samples, and their spread is the variance.${truth ? " The bold line is the true border." : ""}${somePoints(set)}${note}`,
     x, y,
     layers: { blocks, strokes, marks },
     probe: { x: x.places, y: y.places },

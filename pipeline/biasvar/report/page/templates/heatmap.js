@@ -16,9 +16,9 @@ function heatmapPicture(view) {
   const low = least(known);
   const log = view.scale === "log" && low > 0;
   const high = Math.min(greatest(known), low > 0 ? (log ? 30 : 5) * low : Infinity);
-  const palette = Bokeh.Palettes.viridis(64).map((colour) => `#${(colour >>> 8).toString(16).padStart(6, "0")}`).reverse();
+  const palette = range(64).map((i) => `hsl(205, 70%, ${96 - 72 * Math.sqrt(i / 63)}%)`);
   const share = (value) => (high > low ? (log ? Math.log(value / low) / Math.log(high / low) : (value - low) / (high - low)) : 0);
-  const colour = (value) => (Number.isNaN(value) ? "#ddd" : palette[Math.round(63 * clamp(share(value), 0, 1))]);
+  const colour = (value) => (Number.isNaN(value) ? "#f3d9c9" : palette[Math.round(63 * clamp(share(value), 0, 1))]);
   const size = clamp(Math.min(300 / across.values.length, 240 / upward.values.length), 2, 11);
   const marks = spots.flatMap(({ x, y, cell }) => {
     const flagged = isFlagged(grid, cell);

@@ -33,7 +33,7 @@ function barsPicture(view) {
   const names = order.map((model, y) => [y, (curve.flagged[model] ? "⚠ " : "") + grid.dims[models].values[model]]);
   return {
     title: `The models at their best${heldAt(grid, at, [models])}`,
-    caption: "Each bar is a model at its best setting. The black line is a 95% interval. Models are compared on the same training sets, so they can differ clearly although their intervals overlap.",
+    caption: "Each bar is a model at its best setting. The line at its end is a 95% interval. Models are compared on the same training sets, so they can differ clearly although their intervals overlap.",
     x,
     y: { low: -0.6, high: cells.length - 0.4, ticks: names, label: "" },
     layers,
