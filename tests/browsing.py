@@ -15,7 +15,12 @@ from biasvar.report.page import render
 
 MARKUP = "</script><img src=x onerror=alert(1)> $$a^$$ & co"
 DESKTOP, PHONE = 1280, 375
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
 
 
 @contextlib.contextmanager
@@ -35,7 +40,9 @@ def written(ds, path="report.html"):
 @contextlib.contextmanager
 def opened(browser, url, width=DESKTOP, **options):
     """The page must make no complaint, ask for nothing but files that the test goes to, and fit its window."""
-    context = browser.new_context(viewport={"width": width, "height": 800}, has_touch=width == PHONE, **options)
+    context = browser.new_context(
+        viewport={"width": width, "height": 800}, has_touch=width == PHONE, **options
+    )
     page, complaints, requests = context.new_page(), [], []
     page.set_default_timeout(120_000)
     for event in ("console", "pageerror", "dialog"):

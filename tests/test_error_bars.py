@@ -11,8 +11,8 @@ from sklearn.neighbors import KNeighborsRegressor
 import biasvar
 import oracle
 from biasvar import analysis
-from biasvar.analysis import findings
 from biasvar.analysis.cautions import cautions
+from biasvar.analysis.verdicts import verdicts
 from biasvar.study import result
 from support import GRID, ROOT, linear_study, study, write
 
@@ -205,7 +205,7 @@ def test_no_summary_names_a_winner_that_it_cannot_tell_from_the_runner_up(cli):
     shown = cli("run", write(document), "-o", "s.zarr").out
     ds = biasvar.load("s.zarr")
     assert "tied with 1 more" in shown
-    for text in (findings.headline(ds)[0], " ".join(biasvar.summary(ds).split())):
+    for text in (verdicts(ds, 1)[0].sentence(), " ".join(biasvar.summary(ds).split())):
         assert "too close to tell apart" in text
         assert "lowest at" not in text
         assert "better than" not in text

@@ -200,12 +200,8 @@ def decision_tree(ds):
 def test_every_study_has_a_claim_a_comment_a_picture_and_is_offered(cli):
     studies = {path.stem for path in WORKFLOWS.glob("*.toml")}
     commands = runpy.run_path(str(WORKFLOWS / "gallery.py"))["commands"]()
-    assert (
-        studies
-        == set(CLAIMS)
-        == {Path(c[2]).stem for c in commands}
-        == {p.name for p in (ROOT / "results/gallery").iterdir()}
-    )
+    assert studies == set(CLAIMS) == {Path(c[2]).stem for c in commands if c[:2] == ["biasvar", "run"]}
+    assert studies | {"digits"} == {p.name for p in (ROOT / "results/gallery").iterdir()}
     assert all((WORKFLOWS / f"{name}.toml").read_text(encoding="utf-8").startswith("# ") for name in studies)
     assert studies <= set(cli("example").out.split())
 
@@ -226,7 +222,7 @@ def test_a_study_bears_out_its_claim_and_yields_a_report(cli, name):
     check(biasvar.run(biasvar.Study(f"{name}.toml", overrides=overrides), store="s.zarr").squeeze())
     result = cli("report", "s.zarr", "-o", "report.html")
     assert (result.status, result.err) == (0, "")
-    assert "<figure>" in Path("report.html").read_text(encoding="utf-8")
+    assert "expected error is" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_the_scheduled_job_records_passes_and_failures():

@@ -9,7 +9,7 @@ import pytest
 
 import biasvar
 from biasvar import analysis
-from biasvar.analysis import findings
+from biasvar.analysis.verdicts import verdicts
 from biasvar.models import network
 from biasvar.runtime import provenance
 from support import GRID, command, linear_study, study, write
@@ -80,8 +80,8 @@ def test_advice_chooses_among_the_models_settings_and_never_the_datas():
     ds = biasvar.run(
         study(basis="legendre", solver={"kind": "gd", "step": 0.5}, lam=0, sample_size=40, vary=vary)
     )
-    for sentence, sd in zip(findings.headline(ds), (0.1, 0.5), strict=True):
-        condition, verdict = sentence.split(", the expected error is ")
+    for answer, sd in zip(verdicts(ds, 2), (0.1, 0.5), strict=True):
+        condition, verdict = answer.sentence().split(", the expected error is ")
         assert condition.endswith(f"data.noise.sd {sd}")
         assert verdict.startswith("lowest at degree 3, model.solver.epochs 200, where")
     assert "data_noise_sd" in analysis.best(ds).dims

@@ -28,10 +28,17 @@ def browser():
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
-    document = study(name=MARKUP, degree=[0, 1, 3, 9], sample_size=[10, 30], vary={"data.noise.sd": [0.1, 0.5]})
+    document = study(
+        name=MARKUP, degree=[0, 1, 3, 9], sample_size=[10, 30], vary={"data.noise.sd": [0.1, 0.5]}
+    )
     ds = biasvar.run(document, store=folder / "s.zarr")
     assert main(["report", str(folder / "s.zarr"), "-o", str(folder / "r.html")]) == 0
     return ds, (folder / "r.html").as_uri()
+
+
+def replayed(ds, **which):
+    data = biasvar.replay(ds, **which)
+    return data.x.values, data.y.values
 
 
 def rounded(ds, name):
@@ -49,7 +56,10 @@ def test_the_page_and_its_csv_give_the_stores_numbers(report, browser, width):
         cells = ds.sel(sample_size=30, lam=0.1, data_noise_sd=0.5)
         assert column(page, 4) == rounded(cells, "variance")
         assert drawn(page, "parts", "lines")["ys"][0] == cells.expected_error.values.tolist()
-        for chart, names in {"parts": ["bias2", "variance_se", "noise"], "train_test": ["train_error_sem"]}.items():
+        for chart, names in {
+            "parts": ["bias2", "variance_se", "noise"],
+            "train_test": ["train_error_sem"],
+        }.items():
             table = csv_of(page, chart)
             assert table.degree.tolist() == [0, 1, 3, 9]
             for name in names:
@@ -59,8 +69,12 @@ def test_the_page_and_its_csv_give_the_stores_numbers(report, browser, width):
 
         page.select_option("#along", label="penalty λ")
         slide(page, "degree", 2)
-        assert column(page, 2) == rounded(ds.sel(sample_size=30, degree=3, data_noise_sd=0.5), "expected_error")
-        assert page.evaluate("[...document.querySelectorAll('.scroll')].every(s => s.scrollWidth <= s.clientWidth)")
+        assert column(page, 2) == rounded(
+            ds.sel(sample_size=30, degree=3, data_noise_sd=0.5), "expected_error"
+        )
+        assert page.evaluate(
+            "[...document.querySelectorAll('.scroll')].every(s => s.scrollWidth <= s.clientWidth)"
+        )
 
 
 def test_the_answer_for_every_sample_size_needs_no_javascript(report, browser, cli):
@@ -88,7 +102,7 @@ def test_drawn_fits_are_refits_of_the_replayed_data(report, browser, width):
     with opened(browser, f"{url}#degree=3&lam=0&sample_size=30&data_noise_sd=0.5", width) as page:
         for sample, (degree, place) in enumerate([(3, 2), (9, 3), (1, 1)]):
             slide(page, "degree", place)
-            x, y = biasvar.replay(ds, replicate=sample, sample_size=30, data_noise_sd=0.5)[:2]
+            x, y = replayed(ds, replicate=sample, sample_size=30, data_noise_sd=0.5)
             lines, marks = drawn(page, "fits", "lines"), drawn(page, "fits", "marks")
             assert (marks["x"], marks["y"]) == (np.ravel(x).tolist(), y.tolist())
             refit = np.polynomial.Polynomial.fit(np.ravel(x), y, degree)(np.array(lines["xs"][-1]))
@@ -101,7 +115,12 @@ def test_drawn_fits_are_refits_of_the_replayed_data(report, browser, width):
 def test_back_and_reload_keep_the_view(report, browser, width):
     def view():
         controls = page.evaluate("[...document.querySelectorAll('input, select')].map(own => own.value)")
-        return controls, page.inner_text("#reading"), drawn(page, "parts", "lines"), drawn(page, "fits", "marks")
+        return (
+            controls,
+            page.inner_text("#reading"),
+            drawn(page, "parts", "lines"),
+            drawn(page, "fits", "marks"),
+        )
 
     Path("other.html").write_text("<p>Another page")
     with opened(browser, report[1], width) as page:
@@ -138,7 +157,9 @@ def test_values_are_read_by_pointer_and_keyboard_and_flags_follow_them(report, b
     with opened(browser, f"{url}#degree=1&lam=0&sample_size=10&data_noise_sd=0.1", width) as page:
         page.wait_for_function("() => [...charts.values()].every(chart => chart.canvas.view)")
         plot = page.locator("#chart-parts .plot")
-        (plot.tap if width == PHONE else plot.hover)(position={"x": plot.bounding_box()["width"] - 25, "y": 200})
+        (plot.tap if width == PHONE else plot.hover)(
+            position={"x": plot.bounding_box()["width"] - 25, "y": 200}
+        )
         assert f"expected error: {texts[3]} ⚠" in readout(page, "parts")
         assert "heavy tail" in readout(page, "parts")
         assert column(page, 2)[3] == f"{texts[3]} ⚠"
@@ -170,7 +191,11 @@ def test_several_models_on_a_frame_with_folds_are_explored_and_reproduced(browse
         {
             "data": {"table": frame, "x": [MARKUP, "site"], "y": "y", "resample": "disjoint"},
             "test": {"folds": 3},
-            "models": {MARKUP: line, formula: line, "knn": {"estimator": knn, "axes": {"n_neighbors": [2, 8]}}},
+            "models": {
+                MARKUP: line,
+                formula: line,
+                "knn": {"estimator": knn, "axes": {"n_neighbors": [2, 8]}},
+            },
             "grid": {"sample_size": [10, 40], "replicates": 4},
             "keep": {"coefficients": True},
         }
@@ -187,7 +212,9 @@ def test_several_models_on_a_frame_with_folds_are_explored_and_reproduced(browse
         page.select_option("#model", label="knn")
         page.reload()
         own = ds.sel(candidate=ds.model == "knn")
-        assert [text.removesuffix(" ⚠") for text in column(page, 4)] == rounded(own.sel(sample_size=10), "variance")
+        assert [text.removesuffix(" ⚠") for text in column(page, 4)] == rounded(
+            own.sel(sample_size=10), "variance"
+        )
         slide(page, "sample_size", 1)
         assert column(page, 4) == ["not split"] * 2
         assert page.locator("img").count() == 0
@@ -200,11 +227,16 @@ def test_several_models_on_a_frame_with_folds_are_explored_and_reproduced(browse
 
 
 def test_a_classifiers_regions_are_those_of_a_refit(browser):
-    changes = {"grid.replicates": 4, "test.size": 100, "grid.sample_size": [40], "axes.n_neighbors": [1, 9]}
-    ds = biasvar.run(WORKFLOWS / "knn_classes.toml", overrides=changes)
+    changes = {
+        "grid.replicates": 4,
+        "test.size": 100,
+        "grid.sample_size": [40],
+        "model.axes.n_neighbors": [1, 9],
+    }
+    ds = biasvar.run(biasvar.Study(WORKFLOWS / "knn_classes.toml", overrides=changes))
     with opened(browser, written(ds) + "#n_neighbors=9&-sample=2") as page:
         assert "variance effect" in readout(page, "parts")
-        regions, (x, y) = csv_of(page, "fits"), biasvar.replay(ds, replicate=2, sample_size=40)[:2]
+        regions, (x, y) = csv_of(page, "fits"), replayed(ds, replicate=2)
         refit = KNeighborsClassifier(9).fit(x, y).predict(regions[["x1", "x2"]].values)
         np.testing.assert_array_equal(regions.fit_3, refit)
         np.testing.assert_array_equal(csv_of(page, "fits", "Points as CSV"), np.column_stack([x, y]))
