@@ -1,37 +1,19 @@
 """Whether more data, averaging or another model would help."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from biasvar import analysis
-from biasvar.analysis import findings
-from biasvar.analysis.cautions import cautions
 from biasvar.analysis.cells import (
-    bias_name,
-    choice_dims,
     describe,
     grid_dims,
     independent,
-    listed,
-    loss_of,
-    part_names,
-    prepared,
-    slices,
+    rounded,
     with_error,
 )
 from biasvar.analysis.findings import shown
 from biasvar.analysis.paired import TIE
-from biasvar.recorders.loss import Loss
-from biasvar.report.blocks import Block, Heading, Paragraph, Rows, Text
-from biasvar.study.stored import settings_of
-
-from biasvar.analysis.cells import rounded
 from biasvar.analysis.verdicts import SMALL_SHARE
 from biasvar.report.case import Case
 
@@ -72,6 +54,7 @@ def _more_rows(case: Case) -> str:
         f"and between {rounded(float(ahead['low']))} and {rounded(float(ahead['high']))}."
     )
 
+
 def _averaging(case: Case) -> str:
     share = case.variance_share
     if np.isnan(share) or case.split_size is None:
@@ -79,13 +62,14 @@ def _averaging(case: Case) -> str:
     cell = case.at(case.standing.lowest, case.split_size)
     verdict = "could help" if share >= SMALL_SHARE else "would help little"
     text = (
-        f"Averaging {verdict}. Averaging several fits, as bagging does, or a simpler model, works on the "
+        f"Averaging {verdict}. Like a simpler model, averaging several fits (bagging) lowers only the "
         f"{case.loss.words.variance}, which is {share:.0%} of the error "
         f"with {case.amount(case.split_size)}."
     )
     if "variance_seed" in cell and cell["variance_seed"] > 0:
         text += f" Averaging over many seeds alone would take off {shown(cell, 'variance_seed')}."
     return text
+
 
 def _another_model(case: Case) -> str:
     if np.isnan(case.variance_share):
@@ -94,7 +78,7 @@ def _another_model(case: Case) -> str:
     if "bias2" in cell:
         share = max(0.0, float(cell["bias2"] / cell["expected_error"]))
         verdict = "could help" if share >= SMALL_SHARE else "would help little"
-        return f"A more flexible model {verdict}: {case.loss.words.bias} is {share:.0%} of the error."
+        return f"A more flexible model {verdict}: the {case.loss.words.bias} is {share:.0%} of the error."
     text = (
         "Another model, or better inputs, "
         f"could lower the other {1 - case.variance_share:.0%}, "
