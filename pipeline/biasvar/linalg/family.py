@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from biasvar.arrays import Array
+from biasvar.arrays import Array, Index
 from biasvar.data.samples import Sample
 
 BALANCED_TERMS = 64
@@ -49,6 +50,27 @@ class Change(Protocol):
 
 
 @dataclass(frozen=True)
+class Products:
+    """Features that are products of orthogonal polynomials, in a form that compiled code can evaluate."""
+
+    terms: tuple[tuple[tuple[int, int], ...], ...]
+    """Each as (input, power) factors. The first is the constant."""
+    centre: Array
+    radius: Array
+    recurrence: Callable[[int], tuple[float, float]]
+
+    @cached_property
+    def steps(self) -> tuple[Index, Array]:
+        """Term j is a t[input] × parent − b × grandparent. Rows of (input, parent, grandparent) and (a, b)."""
+        position = {term: j for j, term in enumerate(self.terms)}
+        links, factors = np.zeros((len(self.terms), 3), np.int64), np.zeros((len(self.terms), 2))
+        for j, (*others, (i, power)) in enumerate(self.terms[1:], 1):
+            lower = [(*others, (i, k)) if k > 0 else tuple(others) for k in (power - 1, power - 2)]
+            links[j], factors[j] = (i, position[lower[0]], position[lower[1]]), self.recurrence(power)
+        return links, factors
+
+
+@dataclass(frozen=True)
 class Family:
     """Nested models: the one at the i-th degree uses the first `sizes[i]` columns.
 
@@ -62,6 +84,8 @@ class Family:
     change: Change | None = None
     full_rank: bool = False
     """Whether theory guarantees full rank, so that no singular value may be dropped."""
+    products: Products | None = None
+    """The same features as `columns`, if they have this form."""
 
 
 def with_constant(features: Array, constant: bool) -> Array:

@@ -15,7 +15,7 @@ import numpy as np
 from biasvar.arrays import Array
 from biasvar.data.samples import Interval
 from biasvar.linalg.conversion import Conversion, Term
-from biasvar.linalg.family import Family
+from biasvar.linalg.family import Family, Products
 
 Recurrence = Callable[[int], tuple[float, float]]
 """j -> (a, b) in Q_j(t) = a t Q_{j-1}(t) - b Q_{j-2}(t)."""
@@ -168,7 +168,8 @@ def powers(terms: tuple[Term, ...], sizes: tuple[int, ...], interval: Interval, 
     """Products of powers of the inputs, fitted in the working basis."""
     degree = max((sum(power for _, power in term) for term in terms), default=0)
     change = Powers(terms, interval, degree, constant=terms[:1] == ((),))
-    return Family(sizes, lambda x, _: change.working_columns(x), change=change, full_rank=full_rank)
+    products = Products(terms, interval.centre, interval.radius, legendre) if change.constant else None
+    return Family(sizes, lambda x, _: change.working_columns(x), change=change, full_rank=full_rank, products=products)
 
 
 def orthogonal_columns(t: Array, terms: tuple[Term, ...], degree: int, recurrence: Recurrence) -> Array:

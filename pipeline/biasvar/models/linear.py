@@ -10,7 +10,10 @@ from pydantic import BeforeValidator, SerializeAsAny
 from biasvar.arrays import Array
 from biasvar.data.samples import Sample
 from biasvar.linalg.family import Family
+from biasvar.linalg.kernel import MOST_TERMS
+from biasvar.linalg.kernel import solver as compiled
 from biasvar.linalg.problem import Solver
+from biasvar.linalg.ridge import STIFF_TERMS
 from biasvar.linalg.solvers import gradient, line
 from biasvar.models import linear_diagnosis
 from biasvar.models.bases import BASES
@@ -41,7 +44,8 @@ class LinearModel(PenalisedModel):
     def learner(self, setup: Setup) -> LinearLearner:
         families = setup.features or self.basis.families(self.domain(setup))
         free = self.intercept == "free"
-        return LinearLearner(families, self._solver(setup.seed), self.lams(setup), free, setup.wants_coef)
+        solver = compiled.solve if setup.compiled else self._solver(setup.seed)
+        return LinearLearner(families, solver, self.lams(setup), free, setup.wants_coef)
 
     def _solver(self, seed: int) -> Solver:
         schedule = self.solver.schedule(seed)
@@ -107,6 +111,11 @@ class LinearModel(PenalisedModel):
     def _least_squares(self, setup: Setup) -> bool:
         """Without λ every penalty gives least squares."""
         return self._direct and not self.lams(setup).any()
+
+    def suits_kernel(self, setup: Setup) -> bool:
+        sizes = self.n_params(setup)
+        narrow = [size for size in sizes if size <= max(setup.sample_size, STIFF_TERMS)]
+        return self._direct and self.penalty.kind == "ridge" and 0 < max(narrow, default=0) <= MOST_TERMS
 
     def linear_smoother(self, setup: Setup) -> LinearLearner | None:
         usable = (

@@ -213,6 +213,10 @@ class Model(Section):
     def shared_features(self, setup: Setup) -> tuple[Family, ...]:
         return ()
 
+    def suits_kernel(self, setup: Setup) -> bool:
+        """Whether the compiled kernel would speed up its fits."""
+        return False
+
     def linear_smoother(self, setup: Setup) -> LinearLearner | None:
         """The learner, if its fits are a linear function of the labels that the inputs alone decide."""
         return None

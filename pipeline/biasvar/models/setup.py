@@ -66,6 +66,8 @@ class Setup:
     """The model's `shared_features`, if they are built already."""
     prefetched: tuple[Array, ...] = ()
     """Inputs at which every fit will be asked to predict."""
+    compiled: bool = False
+    """Whether to fit in the compiled kernel. It is set only for a model that `suits_kernel`."""
     flop: float = 5e-11
     """Seconds for an operation in a matrix product. Only a forecast puts in the machine's own."""
 

@@ -10,6 +10,7 @@ from biasvar.recorders.recorder import Batch, Estimates, Load, Measurements, Rec
 
 class Coefficients(Recorder):
     key, setting = "coefficients", (bool, False)
+    fusable = True
     variables = {
         "coef_mean": Variable("mean coefficient", ("term",), undefined=None),
         "coef_sem": Variable("standard error of the mean coefficient", ("term",), undefined=None),

@@ -16,6 +16,7 @@ CURVE_POINTS = 201
 class Curves(Recorder):
     """Full co-moments give the curves at the end. Without them, every fit is evaluated along the input."""
 
+    fusable = True
     variables = {
         "curve_mean": Variable(
             "mean fit", ("x",), undefined="some fits are not finite between the test points"

@@ -11,6 +11,7 @@ DRIFT_LIMIT = 1e-7
 
 
 class Health(Recorder):
+    fusable = True
     variables = {
         "n_failed": Variable("fits that failed", despite_failures=True),
         "n_rank_deficient": Variable("fits with rank below min(m, p)", despite_failures=True),

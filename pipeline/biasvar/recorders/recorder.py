@@ -99,6 +99,8 @@ class Recorder(ABC):
     """The key of [keep] that asks for it. Without one it always runs."""
     setting: ClassVar[tuple[Any, Any]] = (bool, optional(False))
     """That key's type and default."""
+    fusable: ClassVar[bool] = False
+    """Whether `Fused` gives all that it measures, where the summary holds full co-moments."""
 
     def __init__(self, subject: Subject) -> None:
         self.subject = subject

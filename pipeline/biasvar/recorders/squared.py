@@ -19,6 +19,7 @@ from biasvar.recorders.subject import Fold
 class Squared(Loss):
     answer: ClassVar[Answer] = "number"
     quadratic = True
+    fusable = True
     words = Words(
         error="mean squared error",
         bias="bias²",

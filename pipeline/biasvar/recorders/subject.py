@@ -51,9 +51,10 @@ class Fold:
                 return Scoring.by_projection(self.source.holdout, self.features)
         return Scoring.by_prediction(self.source.holdout, self.setup.shape[0])
 
-    def learner(self, *also_at: Array) -> Learner:
+    def learner(self, *also_at: Array, compiled: bool = False) -> Learner:
         """For samples of any size. Its fits will predict on the test set, and at these further inputs."""
-        setup = replace(self.setup, features=self.features, prefetched=(self.source.holdout.x, *also_at))
+        prefetched = (self.source.holdout.x, *also_at)
+        setup = replace(self.setup, features=self.features, prefetched=prefetched, compiled=compiled)
         return _AnySize(self.model, setup)
 
 

@@ -1,17 +1,21 @@
 """From a run of replicates at one sample size to its summary, and from that to the reported quantities."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from itertools import chain
 
 import numpy as np
 
-from biasvar.arrays import EPS, chunks
+from biasvar.arrays import EPS, Array, chunks
+from biasvar.data.samples import Sample
+from biasvar.recorders.fused import Fused
 from biasvar.models.fits import Learner
 from biasvar.recorders.kinds import LOSSES, RECORDERS
 from biasvar.recorders.loss import Loss
-from biasvar.recorders.moments import Summary
+from biasvar.recorders.moments import Summary, merge
 from biasvar.recorders.recorder import Batch, Estimates, Measurements, Recorder
 from biasvar.recorders.subject import Fold, Subject
 
@@ -56,12 +60,26 @@ class Recorders:
 
 
 @dataclass(frozen=True)
+class KernelUse:
+    """Which replicates of a subject the compiled kernel fits, and how."""
+
+    first: int
+    """Those before it are fitted in NumPy, so that a short job does not wait for the kernel to load."""
+    fused_from: float
+    """From here on it also takes the moments. Kept replicates, and some statistics, need each fit."""
+    fused_batch: int
+    piece: int
+    """The most replicates whose single fits are held at once."""
+
+
+@dataclass(frozen=True)
 class Sweep:
     recorders: Recorders
     batch: int
     """The most replicates that are fitted at once."""
     nudged: bool = False
     """Whether the labels are moved by a few rounding errors, to see what training makes of that."""
+    kernel: KernelUse | None = None
 
     @property
     def subject(self) -> Subject:
@@ -69,15 +87,58 @@ class Sweep:
 
     @cached_property
     def learners(self) -> list[Learner]:
-        points = [x for recorder in self.recorders for x in recorder.points()]
-        return [fold.learner(*points) for fold in self.subject.folds]
+        return [fold.learner(*self._points) for fold in self.subject.folds]
+
+    @cached_property
+    def _compiled_learners(self) -> list[Learner]:
+        return [fold.learner(*self._points, compiled=True) for fold in self.subject.folds]
+
+    @property
+    def _points(self) -> list[Array]:
+        return [x for recorder in self.recorders for x in recorder.points()]
 
     def summarise(self, replicates: range) -> Summary:
-        summary: Summary = {}
+        """Of one leaf."""
         with _tuned():
-            for recorder, found in zip(self.recorders, self._measure(replicates), strict=True):
-                summary |= recorder.reduce(found, replicates)
+            if self.kernel is None or replicates.start < self.kernel.first:
+                return self._reduce(self._measure(replicates), replicates)
+            singly = int(np.clip(self.kernel.fused_from - replicates.start, 0, len(replicates)))
+            return reduce(merge, chain(self._in_pieces(replicates[:singly]), self._fused(replicates[singly:])))
+
+    def _reduce(self, found: list[Measurements], replicates: range) -> Summary:
+        summary: Summary = {}
+        for recorder, own in zip(self.recorders, found, strict=True):
+            summary |= recorder.reduce(own, replicates)
         return summary
+
+    def _in_pieces(self, replicates: range) -> Iterator[Summary]:
+        assert self.kernel is not None
+        for some in chunks(len(replicates), self.kernel.piece):
+            yield self._reduce(self._measure(replicates[some]), replicates[some])
+
+    def _fused(self, replicates: range) -> Iterator[Summary]:
+        """Summaries that cover these replicates between them, in no order: none of them is kept."""
+        if not replicates:
+            return
+        assert self.kernel is not None
+        fold, fused, left_out, found = self.subject.folds[0], Fused(self.subject), [], []
+        for some in chunks(len(replicates), self.kernel.fused_batch):
+            sample = fused.add(self._sample(fold, replicates[some]))
+            left_out += [sample] if len(sample.y) else []
+            count = sum(len(own.y) for own in left_out)
+            if count >= self.batch or (count and some.stop == len(replicates)):
+                summaries = self._one_by_one(Sample.joined(left_out), replicates)
+                left_out, found = [], [reduce(merge, chain(found, summaries))]
+        if fused.overflowed:
+            # Only single fits show which replicates failed.
+            yield from self._in_pieces(replicates)
+        else:
+            yield from filter(None, [fused.summary(), *found])
+
+    def _one_by_one(self, sample: Sample, among: range) -> Iterator[Summary]:
+        for which in np.array_split(np.arange(len(sample.y)), math.ceil(len(sample.y) / self.batch)):
+            batch = self._fitted(self.subject.folds[0], self._compiled_learners[0], among, sample.take(which))
+            yield self._reduce([recorder.measure(batch) for recorder in self.recorders], among)
 
     def measure(self, replicates: range) -> Measurements:
         with _tuned():
@@ -94,15 +155,16 @@ class Sweep:
         ]
 
     def _on_all_folds(self, replicates: range) -> list[Measurements]:
-        folds = []
-        for fold, learner in zip(self.subject.folds, self.learners, strict=True):
-            batch = self._fitted(fold, learner, replicates)
+        compiled = self.kernel is not None and replicates.start >= self.kernel.first
+        learners, folds = self._compiled_learners if compiled else self.learners, []
+        for fold, learner in zip(self.subject.folds, learners, strict=True):
+            batch = self._fitted(fold, learner, replicates, self._sample(fold, replicates))
             folds.append([recorder.measure(batch) for recorder in self.recorders])
         if len(folds) == 1:
             return folds[0]
         return [recorder.combine(own) for recorder, *own in zip(self.recorders, *folds, strict=True)]
 
-    def _fitted(self, fold: Fold, learner: Learner, replicates: range) -> Batch:
+    def _sample(self, fold: Fold, replicates: range) -> Sample:
         sample = fold.source.sample(self.subject.sample_size, replicates)
         if self.nudged:
             # Class numbers must stay whole, so there the inputs are moved instead.
@@ -110,6 +172,9 @@ class Sweep:
             values = getattr(sample, name)
             errors = 8 * EPS * np.random.default_rng(0).uniform(-1, 1, values.shape[1:])
             sample = replace(sample, **{name: values * (1 + errors)})
+        return sample
+
+    def _fitted(self, fold: Fold, learner: Learner, replicates: range, sample: Sample) -> Batch:
         fits = learner.fit(sample)
         scores = self.recorders.loss.score(fold, sample, fits)
         failed = fits.failed | ~np.isfinite(scores.risk + scores.train_error + fits.train_error)

@@ -28,6 +28,7 @@ class ClosedForm(NamedTuple):
 
 
 class Theory(Recorder):
+    fusable = True
     variables = {
         "theory_bias2": Variable("squared bias in closed form", (), True, _UNDEFINED),
         "theory_variance": Variable("variance in closed form", (), True, _UNDEFINED),

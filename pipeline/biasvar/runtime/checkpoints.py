@@ -23,7 +23,7 @@ class Checkpoints(CheckpointFiles):
         if sum(map(len, whole)) == total and all(map(Tree(1).is_node, whole[:-1])):
             return whole
         return outermost(
-            p for p in pieces if tree.is_node(p) or (p.stop == total and p.start % tree.leaf == 0)
+            p for p in pieces if tree.is_node(p) or (p.stop == total and p.start % tree.leaf_at(p.start) == 0)
         )
 
     def gaps(self, unit: str, tree: Tree, total: int) -> list[range]:

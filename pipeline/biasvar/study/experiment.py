@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ from biasvar.data.samples import Interval
 from biasvar.data.simulation import Simulation
 from biasvar.data.table import Table
 from biasvar.data.table_settings import TableTest
+from biasvar.linalg.kernel import library
 from biasvar.models.model import Model
 from biasvar.models.setup import Inputs, Setup
 from biasvar.recorders.curves import CURVE_POINTS
@@ -46,6 +47,7 @@ class Experiment:
     place: dict[str, int]
     """Its position along the other dimensions of that model's result, but for the sample size."""
     nudged: bool = False
+    backend: str = field(default_factory=library.installed)
 
     def fresh(self) -> Experiment:
         """The same without its caches, which are large and cannot all be pickled."""
@@ -181,11 +183,11 @@ class Experiment:
         return Recorders.of(Subject(self.folds, sample_size, self.keep, self.settings.loss, self.curve))
 
     def workload(self, sample_size: int) -> Workload:
-        return Workload.of(self.recorders(sample_size))
+        return Workload.of(self.recorders(sample_size), compiled=self.backend != library.NUMPY)
 
     def sweep(self, sample_size: int) -> Sweep:
-        recorders = self.recorders(sample_size)
-        return Sweep(recorders, Workload.of(recorders).batch, self.nudged)
+        workload = self.workload(sample_size)
+        return Sweep(self.recorders(sample_size), workload.batch, self.nudged, workload.kernel)
 
     @cached_property
     def libraries(self) -> dict[str, str]:

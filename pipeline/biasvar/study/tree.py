@@ -34,6 +34,14 @@ class Tree:
 
     leaf: int
     block: int | None = None
+    growth: tuple[int, int] | None = None
+    """The replicate from which leaves double in length, and the length at which they stop."""
+
+    def leaf_at(self, replicate: int) -> int:
+        """The length of the leaf that holds a replicate. Leaves start at multiples of their length."""
+        if self.growth is None or replicate < self.growth[0]:
+            return self.leaf
+        return max(self.leaf, min(power_of_two(replicate), self.growth[1], self.block or _ENDLESS))
 
     def block_at(self, replicate: int) -> int:
         """The length of the block that holds a replicate. Blocks start at multiples of their length."""
@@ -48,8 +56,8 @@ class Tree:
     def is_node(self, run: range) -> bool:
         """Whether this is a complete subtree, whatever the total number of replicates."""
         if run.start == 0:
-            return len(run) % self.leaf == 0
-        return self.leaf <= len(run) == power_of_two(len(run)) <= _alignment(run.start)
+            return len(run) % self.leaf_at(len(run)) == 0
+        return self.leaf_at(run.start) <= len(run) == power_of_two(len(run)) <= _alignment(run.start)
 
     def are_siblings(self, earlier: range, later: range) -> bool:
         return (
@@ -62,7 +70,7 @@ class Tree:
     def first_node(self, gap: range, longest: float) -> range:
         """The largest subtree at the start of a gap, no longer than `longest` unless it is one leaf."""
         room = min(longest, _alignment(gap.start), self.block_at(gap.start), len(gap))
-        return gap[: max(self.leaf, power_of_two(room))]
+        return gap[: max(self.leaf_at(gap.start), power_of_two(room))]
 
     def split(self, pieces: Sequence[range]) -> int:
         """How many of these adjacent subtrees lie before their last merge."""
@@ -76,12 +84,17 @@ class Tree:
         return merge(self.reduce(pieces[:split], summary_of), self.reduce(pieces[split:], summary_of))
 
     def leaves(self, run: range) -> list[range]:
-        return [run[start : start + self.leaf] for start in range(0, len(run), self.leaf)]
+        found = []
+        while run:
+            found.append(run[: self.leaf_at(run.start)])
+            run = run[len(found[-1]) :]
+        return found
 
     def resting(self, total: int) -> int:
         """How many subtrees a finished run keeps."""
         if self.block is None or total < self.block:
-            count = (total // self.leaf).bit_count() + (total % self.leaf > 0)
+            whole, rest = divmod(total, self.leaf_at(total))
+            count = whole.bit_count() + (rest > 0)
             return count if self.block is None else min(count, 2)
         return 1 + (total % self.block_at(total) > 0)
 

@@ -3,14 +3,19 @@
 Nothing here looks at the machine or the number of replicates: the cuts decide the last bits of results.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from biasvar.linalg.kernel import LANES
 from biasvar.models.setup import PASS, Cost
 from biasvar.recorders.recorder import WITNESSES, Load
 from biasvar.recorders.subject import Subject
-from biasvar.recorders.sweep import Recorders
+from biasvar.recorders.sweep import KernelUse, Recorders
 from biasvar.study.tree import Tree, power_of_two
+
+HEAD_START_SECONDS = 0.5
+"""The kernel takes over from NumPy once the work that it could have sped up nears this. At 0, at once."""
 
 
 @dataclass(frozen=True)
@@ -18,13 +23,19 @@ class Workload:
     subject: Subject
     load: Load
     """Of all recorders together."""
+    compiled: bool = False
+    """Whether the compiled kernel may be used."""
+    fusable: bool = False
+    """Whether that can take all the statistics."""
     flop: float | None = None
     """The machine's own seconds for an operation in a matrix product, in a forecast."""
 
     @classmethod
-    def of(cls, recorders: Recorders) -> "Workload":
+    def of(cls, recorders: Recorders, *, compiled: bool = False) -> "Workload":
         loads = [recorder.load() for recorder in recorders]
-        return cls(recorders.loss.subject, Load(*map(sum, zip(*loads, strict=True))))
+        subject = recorders.loss.subject
+        fusable = all(recorder.fusable for recorder in recorders) and subject.replicate_groups is None
+        return cls(subject, Load(*map(sum, zip(*loads, strict=True))), compiled, fusable)
 
     @property
     def cells(self) -> int:
@@ -53,13 +64,33 @@ class Workload:
         return max(leaf, 2 if self.subject.paired else 1)
 
     @cached_property
+    def kernel(self) -> KernelUse | None:
+        """It is chosen by a replicate's number, so that no extension changes the bits of earlier ones."""
+        subject, setup = self.subject, self.subject.setup
+        if not (self.compiled and subject.model.suits_kernel(setup) and (self.fusable or self.batch > 1)):
+            return None
+        fitting = len(subject.folds) * self._cost.fit_seconds * (1 + self.load.refits)
+        head_start = HEAD_START_SECONDS / (self.seconds if self.fusable else fitting)
+        kept = max(subject.keep["replicates"], WITNESSES)
+        return KernelUse(
+            first=max(self.leaf, power_of_two(head_start)) if HEAD_START_SECONDS else 0,
+            fused_from=math.ceil(kept / self.batch) * self.batch if self.fusable else math.inf,
+            fused_batch=max(LANES, power_of_two(min(1024, 2**16 / (setup.sample_size * setup.dimension)))),
+            piece=self.leaf,
+        )
+
+    @cached_property
     def tree(self) -> Tree:
         """Blocks are for summaries that weigh on the store. Each costs a rewrite of the kept replicates."""
         kept = self.kept_bytes(self.subject.keep["replicates"] + WITNESSES)
+        growth = None
+        if self.kernel and self.fusable:
+            # The kernel would be done with a usual leaf sooner than NumPy could merge its summary.
+            growth = self.kernel.first, max(self.kernel.fused_batch, power_of_two(1 / self.seconds))
         if self.summary_bytes <= max(2**20, kept / 4):
-            return Tree(self.leaf)
+            return Tree(self.leaf, None, growth)
         seconds = max(1, 100 * (self.summary_bytes + kept) * PASS)
-        return Tree(self.leaf, max(self.leaf, power_of_two(seconds / self.seconds)))
+        return Tree(self.leaf, max(self.leaf, power_of_two(seconds / self.seconds)), growth)
 
     @cached_property
     def batch(self) -> int:

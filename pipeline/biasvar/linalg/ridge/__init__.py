@@ -18,17 +18,27 @@ STIFF_STRETCH = 1e11
 
 def solve(problem: Problem) -> Solution:
     """The `Solver` for g(w) = ½ wᵀw."""
-    designs, points, _ = problem.labels.shape
-    change, limit = problem.family.change, points
-    if change and problem.full_rank and problem.sizes[-1] > points:
-        usable = int(np.count_nonzero(change.stretch < STIFF_STRETCH))
-        limit = max(points, min(usable, STIFF_TERMS if designs > 1 else STIFF_TERMS_SHARED))
+    limit = narrow_limit(problem, shared=len(problem.labels) == 1)
     routes = [
         (_empty, tuple(size for size in problem.sizes if size == 0)),
         (_narrow, tuple(size for size in problem.sizes if 0 < size <= limit)),
         (_wide, tuple(size for size in problem.sizes if size > limit)),
     ]
     return Solution.along_sizes([route(problem, sizes) for route, sizes in routes if sizes])
+
+
+def narrow_limit(problem: Problem, *, shared: bool) -> int:
+    """The largest size that takes the primal route, with a design that is shared by all replicates or not."""
+    change, points = problem.family.change, problem.sample.size
+    if not (change and problem.full_rank and problem.sizes[-1] > points):
+        return points
+    usable = int(np.count_nonzero(change.stretch < STIFF_STRETCH))
+    return max(points, min(usable, STIFF_TERMS_SHARED if shared else STIFF_TERMS))
+
+
+def may_be_dependent(condition: Array, points: int) -> Mask:
+    """The estimate may fall short of the true condition number, hence the margin."""
+    return condition * points * EPS > 1e-3
 
 
 def _empty(problem: Problem, sizes: tuple[int, ...]) -> Solution:
@@ -39,8 +49,7 @@ def _empty(problem: Problem, sizes: tuple[int, ...]) -> Solution:
 def _narrow(problem: Problem, sizes: tuple[int, ...]) -> Solution:
     solution, condition = narrow.solve(problem, sizes)
     for i, size in enumerate(() if problem.full_rank else sizes):
-        # The estimate may fall short of the true condition number, hence the margin.
-        doubtful = np.flatnonzero(condition[i] * problem.design.shape[1] * EPS > 1e-3)
+        doubtful = np.flatnonzero(may_be_dependent(condition[i], problem.sample.size))
         rank = spectral.numerical_rank(problem.design[doubtful, :, :size])
         _repair(problem, solution, i, doubtful[rank < size], rank[rank < size])
     return solution

@@ -4,9 +4,11 @@ Small λ suit the working basis. Large ones suit the user's, which they make wel
 conversion between the two cancels many digits, each λ between gets a basis of its own.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from biasvar.arrays import Array
+from biasvar.arrays import Array, Mask
 from biasvar.linalg.family import BALANCED_TERMS
 from biasvar.linalg.problem import DIGITS_LOST, SUSPECT_CONDITION, Problem, Solution, convert
 from biasvar.linalg.ridge import primal
@@ -15,41 +17,70 @@ HARMLESS_CANCELLATION = 1e6
 HARMLESS_CONDITION = 1e4
 
 
+@dataclass(frozen=True)
+class Bases:
+    """Which λ are solved in which basis. Those that are marked in neither mask take the working basis."""
+
+    problem: Problem
+    in_user: Mask
+    balanced: Mask
+    cancellation: Array  # (term,)
+    user_condition: Array  # (lam,)
+
+    @classmethod
+    def of(cls, problem: Problem, terms: int) -> "Bases":
+        change, lams, points = problem.family.change if terms else None, problem.lams, problem.sample.size
+        cancellation: Array = np.ones(max(terms, 1))
+        if change and (lams[-1] > 0 or terms > points):
+            cancellation = change.cancellation[:terms]
+        user_condition = (change.magnitudes[:terms].max() if change else np.inf) * np.sqrt(points / lams)
+        in_user = balanced = np.zeros(len(lams), bool)
+        if cancellation[-1] > HARMLESS_CANCELLATION and terms <= min(points, BALANCED_TERMS):
+            in_user = user_condition < HARMLESS_CONDITION
+            balanced = (lams > 0) & ~in_user
+        elif cancellation[-1] > HARMLESS_CANCELLATION / 10:
+            in_user = 10 * user_condition < cancellation[-1]
+        return cls(problem, in_user, balanced, cancellation, user_condition)
+
+    def loss(self, sizes: tuple[int, ...]) -> Array:
+        """By how much the basis magnifies rounding errors. (size, lam, 1)"""
+        cancellation, wide = self._by_size(sizes)
+        converted = ~self.balanced & ((self.problem.lams > 0) | wide)
+        return np.where(self.in_user, self.user_condition, np.where(converted, cancellation, 1))[..., None]
+
+    def suspect(self, sizes: tuple[int, ...], condition: Array) -> Mask:
+        """From the designs' condition numbers. (size, design) -> (size, lam, design)"""
+        cancellation, wide = self._by_size(sizes)
+        # Past the number of points the penalty alone settles some coefficients, and the losses multiply.
+        by_data = condition * np.where(wide, cancellation, 1) > SUSPECT_CONDITION
+        too_weak = self.user_condition > SUSPECT_CONDITION
+        return (by_data[:, None] & too_weak[:, None]) | (self.loss(sizes) > SUSPECT_CONDITION)
+
+    def _by_size(self, sizes: tuple[int, ...]) -> tuple[Array, Mask]:
+        """The cancellation, and whether there are more terms than points. Each is (size, 1)."""
+        column = np.array(sizes)[:, None]
+        return np.append(1.0, self.cancellation)[column], column > self.problem.sample.size
+
+
 def solve(problem: Problem, sizes: tuple[int, ...]) -> tuple[Solution, Array]:
     """Also the condition number of the design, as (size, design)."""
     change, terms, lams = problem.family.change, sizes[-1], problem.lams
-    points = problem.design.shape[1]
+    bases = Bases.of(problem, terms)
     penalty: Array = np.eye(terms)
-    cancellation: Array = np.ones(terms)
-    if change and (lams[-1] > 0 or terms > points):
-        penalty, cancellation = problem.perturb(change.to_user[:terms, :terms]), change.cancellation[:terms]
-    user_condition = (change.magnitudes[:terms].max() if change else np.inf) * np.sqrt(points / lams)
-    in_user = balanced = np.zeros(len(lams), bool)
-    if cancellation[-1] > HARMLESS_CANCELLATION and terms <= min(points, BALANCED_TERMS):
-        in_user = user_condition < HARMLESS_CONDITION
-        balanced = (lams > 0) & ~in_user
-    elif cancellation[-1] > HARMLESS_CANCELLATION / 10:
-        in_user = 10 * user_condition < cancellation[-1]
+    if change and (lams[-1] > 0 or terms > problem.sample.size):
+        penalty = problem.perturb(change.to_user[:terms, :terms])
 
     # The working basis is factorised even if no λ needs it: its condition shows the rank.
-    small = lams[~in_user & ~balanced]
+    small = lams[~bases.in_user & ~bases.balanced]
     fit = _in_basis(problem, problem.design, penalty, sizes, small if len(small) else np.zeros(1))
     parts = [problem.from_working(fit.coef, fit.rss)] if len(small) else []
-    parts += [_balanced(problem, sizes, float(lam)) for lam in lams[balanced]]
-    if in_user.any():
-        large = _in_basis(problem, problem.user_design, np.eye(terms), sizes, lams[in_user])
+    parts += [_balanced(problem, sizes, float(lam)) for lam in lams[bases.balanced]]
+    if bases.in_user.any():
+        large = _in_basis(problem, problem.user_design, np.eye(terms), sizes, lams[bases.in_user])
         parts.append(problem.from_user(large.coef, large.rss))
     solution = Solution.along_lams(parts)
-
-    for i, size in enumerate(sizes):
-        converted = ~balanced & ((lams > 0) | (size > points))
-        loss = np.where(in_user, user_condition, np.where(converted, cancellation[size - 1], 1))[:, None]
-        # Past the number of points the penalty alone settles some coefficients, and the losses multiply.
-        data = np.minimum(
-            fit.condition[i] * (cancellation[size - 1] if size > points else 1), user_condition[:, None]
-        )
-        solution.suspect[i] = np.maximum(data, loss) > SUSPECT_CONDITION
-        solution.digits_lost[i] = loss > DIGITS_LOST
+    solution.suspect[:] = bases.suspect(sizes, fit.condition)
+    solution.digits_lost[:] = bases.loss(sizes) > DIGITS_LOST
     return solution, fit.condition
 
 

@@ -6,7 +6,7 @@ from biasvar.arrays import Array
 from biasvar.data.samples import Sample
 from biasvar.linalg import polynomial
 from biasvar.linalg.conversion import Term
-from biasvar.linalg.family import Family
+from biasvar.linalg.family import Family, Products
 from biasvar.models.bases.basis import Basis, Domain
 
 MAX_DEGREE = 1000
@@ -81,7 +81,8 @@ class Orthogonal(_Polynomials):
         def columns(x: Array, _: Sample) -> Array:
             return polynomial.orthogonal_columns((x - centre) / radius, terms, domain.degrees[-1], recurrence)
 
-        return (Family(self.sizes(domain), columns, full_rank=domain.distinct_rows),)
+        products = Products(terms, centre, radius, recurrence) if domain.constant else None
+        return (Family(self.sizes(domain), columns, full_rank=domain.distinct_rows, products=products),)
 
 
 class FirstInputs(Basis):

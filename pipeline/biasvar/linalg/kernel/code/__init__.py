@@ -1,0 +1,1 @@
+"""What numba compiles. It allocates nothing and checks no index: its callers provide arrays that fit."""
