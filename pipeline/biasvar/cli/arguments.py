@@ -75,6 +75,12 @@ def _placement(own: argparse.ArgumentParser) -> None:
     own.add_argument(
         "--dask-config", type=Path, metavar="FILE", help="YAML laid over the defaults of dask_config.yaml"
     )
+    own.add_argument(
+        "--backend",
+        choices=["auto", "numpy"],
+        default="auto",
+        help="numpy turns off the compiled kernel of the extra fast (default: auto, which uses it where it pays)",
+    )
     own.add_argument("--quiet", action="store_true", help="print no progress")
 
 

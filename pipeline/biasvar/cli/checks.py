@@ -34,7 +34,7 @@ def _list(title: str, lines: list[str]) -> None:
 def verify(arguments: Namespace) -> int:
     with _json_on_failure(arguments):
         full = studies.placement(arguments) if arguments.full else None
-        found = verify_store(arguments.store, None, full, studies.listener(arguments))
+        found = verify_store(arguments.store, None, full, studies.listener(arguments), arguments.backend)
     if arguments.json:
         terminal.show_json(found.to_dict())
     elif found.ok:

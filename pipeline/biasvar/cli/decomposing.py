@@ -51,6 +51,7 @@ def decompose(arguments: Namespace) -> int:
     placement, store = studies.placement(arguments), arguments.store
 
     def work(plan: Plan) -> None:
+        plan = plan.on_backend(arguments.backend)
         if arguments.dry_run:
             studies.dry_run(
                 plan, forecast.forecast(plan, store, placement, overwrite=arguments.overwrite), store

@@ -28,6 +28,7 @@ def listener(arguments: Namespace) -> Listener:
 
 def run(arguments: Namespace) -> int:
     plan = plan_of(Study(arguments.study, overrides=dict(map(parse_assignment, arguments.set))))
+    plan = plan.on_backend(arguments.backend)
     store = arguments.store or f"results/{file_stem(plan.settings.name)}.zarr"
     if arguments.dry_run:
         dry_run(

@@ -49,11 +49,16 @@ class Sample:
     @classmethod
     def joined(cls, parts: Sequence[Sample]) -> Sample:
         """The first part must hold several replicates, to show whether the inputs are shared."""
-        numbers, y = np.concatenate([own.replicates for own in parts]), np.concatenate([own.y for own in parts])
+        numbers, y = (
+            np.concatenate([own.replicates for own in parts]),
+            np.concatenate([own.y for own in parts]),
+        )
         if len(parts[0].x) == 1:
             return replace(parts[0], replicates=numbers, y=y)
         weights = [own.weights for own in parts if own.weights is not None]
-        return cls(numbers, np.concatenate([own.x for own in parts]), y, np.concatenate(weights) if weights else None)
+        return cls(
+            numbers, np.concatenate([own.x for own in parts]), y, np.concatenate(weights) if weights else None
+        )
 
     def take(self, which: slice | Index) -> Sample:
         picked = replace(self, replicates=self.replicates[which], y=self.y[which])

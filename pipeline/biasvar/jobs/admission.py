@@ -58,7 +58,7 @@ def with_stored_inputs(plan: Plan, folder: Folder) -> Plan:
         return plan
     text = f"{folder} was computed with the row counter {table.names[0]} as an input, so it stays one there."
     warnings.warn(f"{text} To leave it out, choose another store, or pass --overwrite.", BiasvarWarning, 2)
-    return Plan.of(plan.live_document, plan.origin, table)
+    return Plan.of(plan.live_document, plan.origin, table).like(plan)
 
 
 def admit(
@@ -139,7 +139,7 @@ def _other_numbers(
             for study in studies
         ]
     for earlier in plans:
-        spots = list(spot_check.spots(earlier, checkpoints, stored))
+        spots = list(spot_check.spots(earlier.like(plan), checkpoints, stored))
         if wrong := [spot.unit.experiment for spot in spots if spot.gap > TOLERANCE]:
             if faults := corrections.since(checkpoints.folder, wrong):
                 objects = "other Python objects, or with " * plan.has_objects

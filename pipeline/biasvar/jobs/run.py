@@ -47,6 +47,7 @@ def run(
     overwrite: bool = False,
     wait: float | None = None,
     workers: int | None = None,
+    backend: str = "auto",
 ) -> xr.Dataset:
     """Run a study.
 
@@ -65,6 +66,8 @@ def run(
         Discard what the store holds.
     wait : float, optional
         How many seconds a cluster may be without workers.
+    backend : {"auto", "numpy"}
+        "auto" uses the compiled kernel where it pays, if the extra `fast` is installed.
 
     Returns
     -------
@@ -85,7 +88,7 @@ def run(
     3
     """
     placement = Placement.for_python(client, wait, workers)
-    ds = run_plan(plan_of(study), store, placement, Silent(), overwrite=overwrite)
+    ds = run_plan(plan_of(study).on_backend(backend), store, placement, Silent(), overwrite=overwrite)
     warn_of_gaps(ds)
     return ds
 

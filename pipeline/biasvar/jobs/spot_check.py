@@ -47,9 +47,10 @@ def require_same_streams(folder: Folder, manifest: Manifest) -> None:
         )
 
 
-def rounds_differently(manifest: Manifest) -> bool:
+def rounds_differently(manifest: Manifest, plan: Plan) -> bool:
     """Only then is amplified rounding an excuse. In the store's own environment the bits must come back."""
-    return any(provenance.rounds_differently(own, provenance.environment()) for own in manifest.environments)
+    here = provenance.environment() | plan.libraries
+    return any(provenance.rounds_differently(own, here) for own in manifest.environments)
 
 
 def spots(plan: Plan, checkpoints: Checkpoints, manifest: Manifest) -> Iterator[Spot]:
@@ -73,7 +74,7 @@ def spots(plan: Plan, checkpoints: Checkpoints, manifest: Manifest) -> Iterator[
                 with one_thread():
                     sweep = experiment.sweep(unit.sample_size)
                     spot = _spot(
-                        sweep, unit, summary, replicates, start, lenient=rounds_differently(manifest)
+                        sweep, unit, summary, replicates, start, lenient=rounds_differently(manifest, plan)
                     )
                 yield spot
 

@@ -55,7 +55,12 @@ class Verification:
 
 
 def verify(
-    store: Location, *, full: bool = False, study: StudyLike | None = None, client: Any = None
+    store: Location,
+    *,
+    full: bool = False,
+    study: StudyLike | None = None,
+    client: Any = None,
+    backend: str = "auto",
 ) -> Verification:
     """Check a store's checksums, and compute some or all of it again. Nothing is written.
 
@@ -70,6 +75,8 @@ def verify(
         `decompose` was given.
     client : distributed.Client, optional
         Where a full check runs.
+    backend : {"auto", "numpy"}
+        What computes it again, as in `run`. It need not be the one that wrote the store.
 
     Returns
     -------
@@ -81,11 +88,13 @@ def verify(
     >>> biasvar.verify("sine.zarr").status
     'identical'
     """
-    return verify_store(store, objects_of(study), Placement.for_python(client) if full else None, Silent())
+    return verify_store(
+        store, objects_of(study), Placement.for_python(client) if full else None, Silent(), backend
+    )
 
 
 def verify_store(
-    store: Location, objects: Document | None, full: Placement | None, listener: Listener
+    store: Location, objects: Document | None, full: Placement | None, listener: Listener, backend: str
 ) -> Verification:
     """With a placement, all the work is done again there."""
     folder = open_folder(store)
@@ -107,7 +116,9 @@ def verify_store(
         )
     spot_check.require_same_streams(folder, manifest)
     study = assign(stored.study_of(ds), "grid.replicates", manifest.replicates)
-    plan = Plan.of(stored.with_objects_of(study, objects), str(folder), stored.table_of(ds))
+    plan = Plan.of(stored.with_objects_of(study, objects), str(folder), stored.table_of(ds)).on_backend(
+        backend
+    )
     if missing(plan, checkpoints, manifest.replicates):
         return replace(
             result,
@@ -171,7 +182,7 @@ def _with_fresh_run(
 ) -> Verification:
     fresh = run(plan)
     found = agreement.compare(ds, fresh)
-    if found.differences and spot_check.rounds_differently(manifest):
+    if found.differences and spot_check.rounds_differently(manifest, plan):
         drift = agreement.largest_gaps(fresh, run(plan.nudged()))
         found = agreement.compare(
             ds, fresh, skip=spot_check.AMPLIFICATION_MARGIN * drift > agreement.TOLERANCE

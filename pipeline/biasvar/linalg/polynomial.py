@@ -169,7 +169,9 @@ def powers(terms: tuple[Term, ...], sizes: tuple[int, ...], interval: Interval, 
     degree = max((sum(power for _, power in term) for term in terms), default=0)
     change = Powers(terms, interval, degree, constant=terms[:1] == ((),))
     products = Products(terms, interval.centre, interval.radius, legendre) if change.constant else None
-    return Family(sizes, lambda x, _: change.working_columns(x), change=change, full_rank=full_rank, products=products)
+    return Family(
+        sizes, lambda x, _: change.working_columns(x), change=change, full_rank=full_rank, products=products
+    )
 
 
 def orthogonal_columns(t: Array, terms: tuple[Term, ...], degree: int, recurrence: Recurrence) -> Array:

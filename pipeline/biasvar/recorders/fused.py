@@ -16,12 +16,10 @@ from biasvar.linalg.problem import Problem
 from biasvar.models.linear_fits import LinearLearner
 from biasvar.recorders.comoments import CoMoments
 from biasvar.recorders.health import Health
+from biasvar.recorders.loss import PER_FIT
 from biasvar.recorders.moments import Kept, Peak, Spread, Summary, Tally
 from biasvar.recorders.scoring import Frame
 from biasvar.recorders.subject import Subject
-from biasvar.recorders.loss import PER_FIT
-
-_KINDS = {"risk": kernel.RISK, "train_error": kernel.TRAIN, "test_error": kernel.TEST}
 
 
 class Fused:
@@ -33,7 +31,9 @@ class Fused:
         assert learner is not None
         self._subject, self._learner = subject, learner
         frames = iter(fold.scoring.frames)
-        self._parts = [_Part(learner, family, [next(frames) for _ in family.sizes]) for family in learner.families]
+        self._parts = [
+            _Part(learner, family, [next(frames) for _ in family.sizes]) for family in learner.families
+        ]
 
     def add(self, sample: Sample) -> Sample:
         """Returns the replicates that it has left out."""
@@ -68,8 +68,13 @@ class Fused:
         def joined(kind: int) -> Array:
             return np.concatenate([own.values(kind) for own in totals], axis=1)
 
-        summary: Summary = {name: Spread(count, *joined(kind)[:2]) for name, kind in _KINDS.items()}
-        summary["risk_peak"] = Peak(joined(kernel.RISK)[2])
+        risk, rss, points = joined(kernel.RISK), joined(kernel.TRAIN), self._subject.sample_size
+        summary: Summary = {
+            "risk": Spread(count, *risk[:2]),
+            "risk_peak": Peak(risk[2]),
+            "train_error": Spread(count, rss[0] / points, rss[1] / points**2),
+            "test_error": Spread(count, *joined(kernel.TEST)[:2]),
+        }
         summary |= {f"replicate_{name}": Kept(np.zeros((*shape, 0))) for name in PER_FIT}
         summary |= {name: Tally(np.zeros(shape, np.int64)) for name in Health.variables}
         moments = (own.moments(size) for own in totals for size in own.layout.sizes)

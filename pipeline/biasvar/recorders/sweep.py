@@ -11,8 +11,8 @@ import numpy as np
 
 from biasvar.arrays import EPS, Array, chunks
 from biasvar.data.samples import Sample
-from biasvar.recorders.fused import Fused
 from biasvar.models.fits import Learner
+from biasvar.recorders.fused import Fused
 from biasvar.recorders.kinds import LOSSES, RECORDERS
 from biasvar.recorders.loss import Loss
 from biasvar.recorders.moments import Summary, merge
@@ -103,7 +103,9 @@ class Sweep:
             if self.kernel is None or replicates.start < self.kernel.first:
                 return self._reduce(self._measure(replicates), replicates)
             singly = int(np.clip(self.kernel.fused_from - replicates.start, 0, len(replicates)))
-            return reduce(merge, chain(self._in_pieces(replicates[:singly]), self._fused(replicates[singly:])))
+            return reduce(
+                merge, chain(self._in_pieces(replicates[:singly]), self._fused(replicates[singly:]))
+            )
 
     def _reduce(self, found: list[Measurements], replicates: range) -> Summary:
         summary: Summary = {}

@@ -12,6 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from biasvar.errors import StoppedError
+from biasvar.linalg.kernel import library
 from biasvar.recorders import encoding
 from biasvar.runtime import provenance
 from biasvar.store import checkpoints
@@ -112,4 +113,10 @@ def compute_for(
                 f"A worker has {package} {version}, but this process has {driver[package]}, and their fits "
                 "could differ. Install the same on both."
             )
+    kernel = experiment.workload(sample_size).kernel
+    if kernel and replicates.stop > kernel.first and library.installed() != experiment.backend:
+        raise StoppedError(
+            f"This process has the backend {experiment.backend}, but a worker has {library.installed()}. "
+            "Install the extra fast alike on both, or pass --backend numpy."
+        )
     return tuple(compute(experiment, sample_size, replicates, label))

@@ -48,6 +48,7 @@ class Experiment:
     """Its position along the other dimensions of that model's result, but for the sample size."""
     nudged: bool = False
     backend: str = field(default_factory=library.installed)
+    """As `library.installed` names it."""
 
     def fresh(self) -> Experiment:
         """The same without its caches, which are large and cannot all be pickled."""
@@ -191,5 +192,7 @@ class Experiment:
 
     @cached_property
     def libraries(self) -> dict[str, str]:
-        """Versions that matter to this experiment alone."""
-        return self.model.libraries(self.axes)
+        """Versions that matter to this experiment alone, and the backend if its model has a choice."""
+        setups = (self.recorders(size).loss.subject.setup for size in self.settings.grid.sample_size)
+        backend = {"backend": self.backend} if any(map(self.model.suits_kernel, setups)) else {}
+        return self.model.libraries(self.axes) | backend

@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 
 from biasvar.data.table import Table
+from biasvar.errors import InputError
+from biasvar.linalg.kernel import library
 from biasvar.recorders.kinds import RECORDERS
 from biasvar.settings.document import Document
 from biasvar.settings.objects import has_objects, with_objects
@@ -145,6 +147,28 @@ class Plan:
         return replace(
             self, units=[replace(unit, experiment=twins[id(unit.experiment)]) for unit in self.units]
         )
+
+    def on_backend(self, backend: str) -> Plan:
+        """The same work with "numpy" alone, or with "auto": the compiled kernel too, if it is installed."""
+        if backend not in ("auto", library.NUMPY):
+            raise InputError(f'backend must be "auto" or "numpy", not {backend!r}.')
+        name = library.installed() if backend == "auto" else backend
+        if name == self.backend:
+            return self
+        twins = {id(experiment): replace(experiment, backend=name) for experiment in self.experiments}
+        pairs = ((unit, twins[id(unit.experiment)]) for unit in self.units)
+        units = [
+            replace(unit, experiment=own, workload=own.workload(unit.sample_size)) for unit, own in pairs
+        ]
+        return replace(self, units=units)
+
+    def like(self, other: Plan) -> Plan:
+        """On the other's backend."""
+        return self.on_backend(library.NUMPY if other.backend == library.NUMPY else "auto")
+
+    @property
+    def backend(self) -> str:
+        return self.units[0].experiment.backend
 
     def walk(self) -> Iterator[tuple[Experiment, Unit]]:
         """Each unit with a copy of its experiment, whose caches are freed when the next experiment begins."""

@@ -99,7 +99,9 @@ class Layout:
         if change:
             for j in np.flatnonzero(bases.balanced):
                 lam = float(problem.lams[j])
-                found.append(route(np.array([j]), *change.balanced(terms, points, lam, problem.free_constant)))
+                found.append(
+                    route(np.array([j]), *change.balanced(terms, points, lam, problem.free_constant))
+                )
             if bases.in_user.any():
                 found.append(route(np.flatnonzero(bases.in_user), change.from_user[:terms, :terms], identity))
         return found
@@ -184,8 +186,12 @@ class Doubts(NamedTuple):
         points, count = problem.sample.size, len(problem.sample.y)
         found = vectors(min(layout.terms, points), len(triangles))
         call("householder.condition", triangles, vectors(layout.terms), found)
-        by_size = np.vstack([np.ones(count), np.asarray(found).reshape(-1, len(triangles) * LANES)[:, :count]])
+        by_size = np.vstack(
+            [np.ones(count), np.asarray(found).reshape(-1, len(triangles) * LANES)[:, :count]]
+        )
         condition = by_size[np.minimum(layout.sizes, points)]
         condition[np.isnan(condition)] = np.inf
         dependent = ridge.may_be_dependent(condition, points) & (not problem.full_rank)
-        return cls(dependent[:, None], narrow.Bases.of(problem, layout.terms).suspect(layout.sizes, condition))
+        return cls(
+            dependent[:, None], narrow.Bases.of(problem, layout.terms).suspect(layout.sizes, condition)
+        )

@@ -46,7 +46,10 @@ def _fit(problem: Problem, layout: Layout, triangles: Array) -> Solution:
     groups, lams, count = len(triangles), len(problem.lams), len(problem.sample.y)
     both = problem.wants_user and problem.family.change is not None
     # An odd number of groups keeps the rows from competing for the same sets of the cache.
-    products, rss = vectors(1 + both, lams, layout.record, groups | 1), vectors(lams, groups, layout.terms + 1)
+    products, rss = (
+        vectors(1 + both, lams, layout.record, groups | 1),
+        vectors(lams, groups, layout.terms + 1),
+    )
     scratch = (*layout.scratch(), vectors(layout.record))
     for route in layout.routes(problem):
         to_working = np.eye(layout.terms) if route.to_working is None else route.to_working

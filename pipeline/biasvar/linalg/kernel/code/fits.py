@@ -45,7 +45,9 @@ def read_out(matrix: Grid, folded: Grid, starts: Grid, panel: Grid, record: Grid
 
 
 @compiled
-def residual_squares(triangle: Grid, folded: Grid, starts: Grid, panel: Grid, record: Grid, out: Grid) -> None:
+def residual_squares(
+    triangle: Grid, folded: Grid, starts: Grid, panel: Grid, record: Grid, out: Grid
+) -> None:
     """Of each size's fit on the data that a triangle stands for. The record is scratch."""
     read_out(triangle, folded, starts, panel, record)
     terms, unreached = len(starts) - 1, in_all_lanes(0.0)

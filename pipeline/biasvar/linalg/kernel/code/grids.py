@@ -136,7 +136,9 @@ def gather(_: Any, values: Any, group: Any, point: Any, column: Any) -> Any:
         for lane in range(LANES):
             replicate = builder.add(builder.mul(group, whole(LANES)), whole(lane))
             replicate = builder.select(builder.icmp_signed("<", replicate, last), replicate, last)
-            number = _load(context, builder, _address(builder, values, grid, replicate, point, column), types.float64)
+            number = _load(
+                context, builder, _address(builder, values, grid, replicate, point, column), types.float64
+            )
             vector = builder.insert_element(vector, number, whole(lane))
         return vector
 

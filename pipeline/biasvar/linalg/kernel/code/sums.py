@@ -22,7 +22,6 @@ from biasvar.linalg.kernel.code.vectors import (
 )
 
 
-
 @compiled
 def _centre_and_score(
     record: Grid, start: int, size: int, frame: Grid, origin: Grid, live: Grid, values: Grid, stride: int
@@ -33,8 +32,14 @@ def _centre_and_score(
     """
     length, along_shift, distance = in_all_lanes(0.0), in_all_lanes(0.0), in_all_lanes(0.0)
     for i in range(size):
-        error, gap = record[start + i] - frame[0][i], unless_zero(live, record[start + i] - origin[start + i], 0.0)
-        length, along_shift = multiply_add(error, error, length), multiply_add(error, frame[1][i], along_shift)
+        error, gap = (
+            record[start + i] - frame[0][i],
+            unless_zero(live, record[start + i] - origin[start + i], 0.0),
+        )
+        length, along_shift = (
+            multiply_add(error, error, length),
+            multiply_add(error, frame[1][i], along_shift),
+        )
         distance = multiply_add(gap, gap, distance)
         record[start + i] = gap
     record[start + size], record[start + size + 1] = distance, live
@@ -137,7 +142,9 @@ def accumulate(
                 for size in range(terms + 1):
                     if starts[size] >= 0:
                         alive = live[first + group]
-                        _centre_and_score(record, starts[size], size, frame, origins[lam], alive, own, terms + 1)
+                        _centre_and_score(
+                            record, starts[size], size, frame, origins[lam], alive, own, terms + 1
+                        )
             for size in range(terms + 1):
                 if starts[size] >= 0:
                     _add_products(records, groups, starts[size], size + 2, grams[lam])

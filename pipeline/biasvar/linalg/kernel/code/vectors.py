@@ -113,7 +113,9 @@ _lane_by_lane(operator.truediv, 2, ir.IRBuilder.fdiv)
 
 def _repeated(wanted: Vector) -> Any:
     def repeat(_: Any, value: Any) -> Any:
-        return wanted(value), lambda context, builder, _, args: widen(context, builder, args[0], value, wanted)
+        return wanted(value), lambda context, builder, _, args: widen(
+            context, builder, args[0], value, wanted
+        )
 
     return intrinsic(repeat)
 
