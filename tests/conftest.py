@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 from biasvar.cli import main
+from biasvar.study import workload
 from support import ROOT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -41,6 +42,20 @@ def cli(capsys):
         return result
 
     return call
+
+
+@pytest.fixture
+def kernel_at_once(monkeypatch):
+    """The compiled kernel takes over from the first replicate, in this process."""
+    pytest.importorskip("numba")
+    monkeypatch.setattr(workload, "HEAD_START_SECONDS", 0)
+
+
+@pytest.fixture(params=["numpy", pytest.param("kernel", marks=pytest.mark.slow)])
+def either_backend(request):
+    """Short studies are fitted in NumPy, unless the kernel takes over at once."""
+    if request.param == "kernel":
+        request.getfixturevalue("kernel_at_once")
 
 
 @pytest.fixture(scope="session")

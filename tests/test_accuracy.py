@@ -8,6 +8,8 @@ import biasvar
 from oracle import source_of
 from support import GRID, UNIFORM, study, write
 
+pytestmark = pytest.mark.usefixtures("either_backend")
+
 LAMS = [0, 1e-30, 1e-18, 1e-14, 1e-13, 1e-12, 1e-10, 1e-6, 1, 1e8]
 
 

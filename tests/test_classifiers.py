@@ -26,8 +26,7 @@ import biasvar
 from biasvar import InputError, analysis, plot
 from biasvar.analysis.cautions import cautions
 from biasvar.models.one_hot import nearest_probabilities
-from biasvar.report.figures import catalogue
-from biasvar.report.figures import drawing
+from biasvar.report.figures import catalogue, drawing
 from support import checkpoints, process, wait_for, write
 
 LOSSES = ("zero_one", "brier", "log")
@@ -257,10 +256,7 @@ def test_a_table_with_groups_is_ranked_stored_verified_and_reported(cli, iris, l
 def test_figures_name_the_parts_by_their_loss(loss, words):
     ds = biasvar.run(simulated(loss))
     drawn = {name: drawing.draw(*own) for name, own in catalogue.applicable(ds).items()}
-    texts = {
-        name: {text.get_text() for text in figure.findobj(Text)}
-        for name, figure in drawn.items()
-    }
+    texts = {name: {text.get_text() for text in figure.findobj(Text)} for name, figure in drawn.items()}
     assert words <= texts["decomposition_sample_size"]
     assert "best possible rule" in texts["boundaries"]
     assert not any("squared" in text for own in texts.values() for text in own)

@@ -15,6 +15,7 @@ import pytest
 
 import biasvar
 import exact
+from biasvar.settings.document import assign
 from oracle import source_of
 from support import GRID, UNIFORM, linear_study, study
 
@@ -285,7 +286,17 @@ def draw_study(case):
 
 
 def test_random_studies_are_right_or_flagged():
-    cells = [(case, cell) for case in range(CASES) for cell in judge(draw_study(case))]
+    assert_right_or_flagged(draw_study)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("kernel_at_once")
+def test_random_ridge_studies_are_right_or_flagged_in_the_kernel():
+    assert_right_or_flagged(lambda case: assign(draw_study(case), "model.penalty", "ridge"))
+
+
+def assert_right_or_flagged(draw):
+    cells = [(case, cell) for case in range(CASES) for cell in judge(draw(case))]
     well = Counter(cell.verdict for _, cell in cells if cell.well_conditioned)
     print(f"{CASES} studies: {Counter(cell.verdict for _, cell in cells)}; well conditioned: {well}")
     assert [(case, cell) for case, cell in cells if cell.verdict == "wrong"] == []

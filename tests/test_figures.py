@@ -10,10 +10,10 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import biasvar
 from biasvar import analysis, plot
+from biasvar.analysis import standing
 from biasvar.analysis.cells import with_error
 from biasvar.analysis.findings import standing
 from biasvar.report.figures import catalogue
-from biasvar.analysis import standing
 from biasvar.report.style import LOOKS
 from support import GRID, ROOT, SINE, study
 

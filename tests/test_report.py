@@ -15,8 +15,7 @@ import biasvar
 from biasvar.analysis.cells import with_error
 from biasvar.cli import main
 from biasvar.report.figures import catalogue
-from biasvar.report.page import recipe
-from biasvar.report.page import render
+from biasvar.report.page import recipe, render
 from support import study
 
 NAME = "</script><img src=x onerror=alert(1)> $a^$ & co"

@@ -19,18 +19,23 @@ from biasvar.study.workload import Workload
 from support import linear_study, study
 
 VALUES = np.random.default_rng(0).lognormal(0, 3, (16, 600))
-TREES = st.sampled_from([Tree(1), Tree(4), Tree(1, 1), Tree(2, 2), Tree(2, 16), Tree(4, 32)])
+GROWING = [Tree(2, None, (8, 64)), Tree(4, None, (4, 16)), Tree(1, None, (0, 32)), Tree(2, 16, (4, 64))]
+TREES = st.sampled_from([Tree(1), Tree(4), Tree(1, 1), Tree(2, 2), Tree(2, 16), Tree(4, 32), *GROWING])
 
 
 def summarise(replicates):
     return {"spread": Spread.of(VALUES[:, replicates]), "order": Kept(np.array(replicates, float))}
 
 
-def in_pairs(replicates, leaf):
+def in_pairs(replicates, tree):
+    leaf = tree.leaf
+    if tree.growth and replicates.start >= tree.growth[0]:
+        while 2 * leaf <= min(replicates.start, tree.growth[1], tree.block or np.inf):
+            leaf *= 2
     if len(replicates) <= leaf:
         return summarise(replicates)
     half = 1 << (len(replicates) - 1).bit_length() - 1
-    return merge(in_pairs(replicates[:half], leaf), in_pairs(replicates[half:], leaf))
+    return merge(in_pairs(replicates[:half], tree), in_pairs(replicates[half:], tree))
 
 
 def by_definition(tree, total):
@@ -39,7 +44,7 @@ def by_definition(tree, total):
         length = tree.block or total
         while start >= 64 * length:
             length *= 2
-        block = in_pairs(range(total)[start : start + length], tree.leaf)
+        block = in_pairs(range(total)[start : start + length], tree)
         summary, start = merge(summary, block) if summary else block, start + length
     return summary
 
@@ -81,7 +86,7 @@ def test_an_extension_repeats_at_most_the_last_block(tree, total, random):
     checkpoints = Checkpoints(MemoryFolder())
     work(checkpoints, tree, total, random)
     repeated = work(checkpoints, tree, 600, random) - (600 - total)
-    assert repeated < (max(tree.block, total / 32) if tree.block else tree.leaf)
+    assert repeated < (max(tree.block, total / 32) if tree.block else tree.leaf_at(total))
 
 
 @given(before=TREES, after=TREES, total=st.integers(1, 599), random=st.randoms(use_true_random=True))

@@ -15,10 +15,8 @@ from matplotlib.figure import Figure
 from biasvar.analysis.cells import grid_dims, prepared, require_dim
 from biasvar.analysis.peaks import crossing
 from biasvar.errors import InputError
-from biasvar.report.figures import charts
-from biasvar.report import dimensions
-from biasvar.report.figures import drawing
-from biasvar.report import refit
+from biasvar.report import dimensions, refit
+from biasvar.report.figures import charts, drawing
 from biasvar.report.figures.boundaries import applies as has_boundaries
 from biasvar.report.figures.sources import MEMBERS
 from biasvar.settings.document import Document

@@ -24,7 +24,6 @@ from biasvar.data.classes import classes_of
 from biasvar.data.table_settings import TableData, TableTest
 from biasvar.recorders import kinds
 from biasvar.recorders.loss import ROUNDING
-from biasvar.recorders.uncertainty import dominates
 from biasvar.settings.wording import shortened
 from biasvar.study import table_sources
 from biasvar.study.schema import Precision

@@ -61,9 +61,7 @@ def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
         vectorize=True,
         keep_attrs=False,
     )
-    summary = xr.Dataset(
-        dict(zip([*POINTS, *(f"{point}_error" for point in POINTS)], columns, strict=True))
-    )
+    summary = xr.Dataset(dict(zip([*POINTS, *(f"{point}_error" for point in POINTS)], columns, strict=True)))
     return summary.assign(found=summary["peak"].notnull(), used_median=used_median)
 
 

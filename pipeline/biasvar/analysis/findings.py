@@ -1,37 +1,20 @@
 """A result in plain words: what was studied, and what its standard errors cover."""
 
 import json
-from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from biasvar.analysis.cells import (
-    choice_dims,
-    describe,
     error_of,
-    grid_dims,
-    independent,
-    is_numeric,
-    label,
     listed,
-    loss_name,
-    loss_of,
-    median_label,
-    model_dims,
-    part_names,
     sampling_of,
-    slices,
     with_error,
 )
-from biasvar.analysis.descent import double_descent
-from biasvar.analysis.models import each_model
-from biasvar.analysis.paired import rank
 from biasvar.data.laws import SimulatedData, SimulatedTest
 from biasvar.data.table_settings import TableData, TableTest
 from biasvar.settings.wording import in_words, shortened
 from biasvar.study.stored import settings_of
-
 
 
 def setting(ds: xr.Dataset) -> dict[str, str]:
@@ -105,5 +88,3 @@ def shown(cell: xr.Dataset, name: str) -> str:
     if np.isnan(value) and not cell["n_failed"]:
         return "n/a"
     return f"{value:.4g}" if error is None else with_error(value, float(error))
-
-

@@ -1,7 +1,5 @@
 """Curves of the error that pass through as many parameters as training points, and their peaks."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 

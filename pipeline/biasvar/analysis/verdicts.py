@@ -117,7 +117,9 @@ class Verdict:
             return f"More data would help little. Only {rest.format('the larger part')}"
         if shares["bias2"] >= SMALL_SHARE:
             advice.append(f"A model that suits the data better would lower the {words.bias}.")
-        return " ".join(advice) or f"Little is left to gain, since {shares['noise']:.0%} of the error is noise."
+        return (
+            " ".join(advice) or f"Little is left to gain, since {shares['noise']:.0%} of the error is noise."
+        )
 
 
 def case_dims(ds: xr.Dataset) -> list[str]:

@@ -112,7 +112,9 @@ def _running(own: argparse.ArgumentParser, usual_store: str) -> None:
 def _show(own: argparse.ArgumentParser) -> None:
     own.add_argument("store", metavar="STORE", help=_STORE)
     form = own.add_mutually_exclusive_group()
-    form.add_argument("--all", action="store_true", help="the study's settings, every table and every warning")
+    form.add_argument(
+        "--all", action="store_true", help="the study's settings, every table and every warning"
+    )
     form.add_argument("--csv", action="store_true", help="one row per cell, at full precision")
 
 

@@ -29,5 +29,3 @@ def show(ds: xr.Dataset) -> None:
         if not pd.api.types.is_numeric_dtype(frame[name]):
             frame[name] = frame[name].map(terminal.as_cell)
     frame.to_csv(sys.stdout, index=False, lineterminator="\n", na_rep="nan")
-
-

@@ -48,5 +48,3 @@ def _selected(ds: xr.Dataset, selections: list[str]) -> xr.Dataset:
             # A comma within brackets belongs to its value, as in forest(max_depth=2, max_features=sqrt).
             ds = select(ds, {dim: [own.strip() for own in re.split(r",(?![^(\[]*[)\]])", text)]})
     return ds
-
-

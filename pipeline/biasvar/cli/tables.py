@@ -102,8 +102,7 @@ def _deliver(
 ) -> None:
     used = table.inputs([table.names.index(name) for name in model.inputs])
     if arguments.plot:
-        from biasvar.report.figures import drawing
-        from biasvar.report.figures import regression
+        from biasvar.report.figures import drawing, regression
 
         drawing.save(regression.figure(used, model._predict), arguments.plot)
         terminal.say(f"Wrote {arguments.plot}")

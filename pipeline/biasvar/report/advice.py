@@ -1,37 +1,19 @@
 """Whether more data, averaging or another model would help."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from biasvar import analysis
-from biasvar.analysis import findings
-from biasvar.analysis.cautions import cautions
 from biasvar.analysis.cells import (
-    bias_name,
-    choice_dims,
     describe,
     grid_dims,
     independent,
-    listed,
-    loss_of,
-    part_names,
-    prepared,
-    slices,
+    rounded,
     with_error,
 )
 from biasvar.analysis.findings import shown
 from biasvar.analysis.paired import TIE
-from biasvar.recorders.loss import Loss
-from biasvar.report.blocks import Block, Heading, Paragraph, Rows, Text
-from biasvar.study.stored import settings_of
-
-from biasvar.analysis.cells import rounded
 from biasvar.analysis.verdicts import SMALL_SHARE
 from biasvar.report.case import Case
 
@@ -72,6 +54,7 @@ def _more_rows(case: Case) -> str:
         f"and between {rounded(float(ahead['low']))} and {rounded(float(ahead['high']))}."
     )
 
+
 def _averaging(case: Case) -> str:
     share = case.variance_share
     if np.isnan(share) or case.split_size is None:
@@ -86,6 +69,7 @@ def _averaging(case: Case) -> str:
     if "variance_seed" in cell and cell["variance_seed"] > 0:
         text += f" Averaging over many seeds alone would take off {shown(cell, 'variance_seed')}."
     return text
+
 
 def _another_model(case: Case) -> str:
     if np.isnan(case.variance_share):

@@ -118,5 +118,3 @@ def terms_by_name(ds: xr.Dataset, variable: str, most: int) -> dict[str, xr.Data
             values = own.where(own["term_name"] == name).reset_coords(drop=True)
             found[name] = found[name].fillna(values) if name in found else values
     return found
-
-

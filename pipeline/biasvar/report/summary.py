@@ -1,9 +1,6 @@
 """A result as answers: how large the error is, what it is made of, and what would help."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,27 +11,21 @@ from biasvar.analysis import findings
 from biasvar.analysis.cautions import cautions
 from biasvar.analysis.cells import (
     bias_name,
-    choice_dims,
     describe,
     grid_dims,
     independent,
     listed,
-    loss_of,
     part_names,
     prepared,
-    slices,
+    rounded,
     with_error,
 )
 from biasvar.analysis.findings import shown
-from biasvar.analysis.paired import TIE
-from biasvar.recorders.loss import Loss
-from biasvar.report.blocks import Block, Heading, Paragraph, Rows, Text
-from biasvar.study.stored import settings_of
-
-from biasvar.analysis.cells import rounded
 from biasvar.analysis.flags import flags
 from biasvar.report.advice import advice
+from biasvar.report.blocks import Block, Heading, Paragraph, Rows, Text
 from biasvar.report.case import Case, cases
+from biasvar.study.stored import settings_of
 
 MOST_ROWS = 12
 
@@ -84,13 +75,12 @@ def _answers(case: Case) -> Iterator[Block]:
     yield from (Heading("How much of it is variance?"), Paragraph(_split(case)))
     if case.standing.lowest:
         yield Heading(
-            "Which models really differ?"
-            if "candidate" in case.ds.dims
-            else "Which settings really differ?"
+            "Which models really differ?" if "candidate" in case.ds.dims else "Which settings really differ?"
         )
         yield from (Paragraph(_comparison(case)), _table(case))
     yield Heading("What would help?")
     yield from map(Paragraph, advice(case))
+
 
 def _error(case: Case) -> str:
     lowest, cell = case.standing.lowest, case.at(case.standing.lowest)
@@ -108,10 +98,10 @@ def _error(case: Case) -> str:
         text += f" Always predicting {case.loss.words.constant} would give about {rounded(baseline)}."
     if len(case.standing.rivals):
         text += (
-            " This is the lowest estimate, "
-            f"but {len(case.standing.rivals):,} more cannot be told from it."
+            f" This is the lowest estimate, but {len(case.standing.rivals):,} more cannot be told from it."
         )
     return " ".join([text, *(flag.caveat for flag in flags(cell))])
+
 
 def _split(case: Case) -> str:
     size = case.split_size
@@ -151,6 +141,7 @@ def _split(case: Case) -> str:
         "which one table cannot tell apart."
     )
 
+
 def _split_by_vote(case: Case, cell: xr.Dataset) -> str:
     if "noise" in cell:
         text = (
@@ -164,6 +155,7 @@ def _split_by_vote(case: Case, cell: xr.Dataset) -> str:
         "It is negative if they beat their majority. "
         f"Two fits disagree at {2 * float(cell['instability']):.0%} of the points."
     )
+
 
 def _comparison(case: Case) -> str:
     lowest, rivals = case.standing
@@ -181,6 +173,7 @@ def _comparison(case: Case) -> str:
         f"{opening} these are too close to tell apart: {listed(names, 4)}."
         + " The rest are clearly worse, or failed." * bool(others)
     )
+
 
 def _table(case: Case) -> Rows:
     """All cells if they are few, and else each model's best and the next best of all."""
@@ -206,9 +199,7 @@ def _table(case: Case) -> Rows:
                 cell in case.standing.rivals
             )
         if case.split_size:
-            row += [
-                shown(case.at(cell, case.split_size), name) for name in ("variance", bias_name(case.ds))
-            ]
+            row += [shown(case.at(cell, case.split_size), name) for name in ("variance", bias_name(case.ds))]
         sizes = (case.sizes[-1], case.split_size)
         words = {flag.word: None for size in sizes for flag in flags(case.at(cell, size))}
         rows.append([*row, ", ".join(words)])
@@ -217,4 +208,3 @@ def _table(case: Case) -> Rows:
         parts = part_names(case.ds)
         header += [f"{parts[name]} at {case.split_size:,}" for name in ("variance", bias_name(case.ds))]
     return Rows([*header, ""], rows)
-

@@ -34,7 +34,8 @@ class Workload:
     def of(cls, recorders: Recorders, *, compiled: bool = False) -> "Workload":
         loads = [recorder.load() for recorder in recorders]
         subject = recorders.loss.subject
-        fusable = all(recorder.fusable for recorder in recorders) and subject.replicate_groups is None
+        plain = subject.replicate_groups is None and not subject.setup.ragged
+        fusable = plain and all(recorder.fusable for recorder in recorders)
         return cls(subject, Load(*map(sum, zip(*loads, strict=True))), compiled, fusable)
 
     @property

@@ -1,6 +1,6 @@
 """Narrow ridge fits in compiled code, with a replicate in each lane of the processor's vectors.
 
-Only `code/` imports numba, and only a process that finds no compiled code in the cache imports `code/`.
+Only `code/` imports numba, and it runs only when the cache holds no machine code.
 """
 
 LANES = 8

@@ -3,13 +3,12 @@
 from math import ceil, prod
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from biasvar.analysis.cells import is_numeric, spaced
-from biasvar.report.figures.charts import Chart
-from biasvar.report.dimensions import counts_parameters, swept
 from biasvar.analysis.standing import by_model, lowest_cell
+from biasvar.report.dimensions import counts_parameters, swept
+from biasvar.report.figures.charts import Chart
 from biasvar.report.figures.scales import MOST_TEXT_TICKS, turned_length
 
 WIDEST = 14.0

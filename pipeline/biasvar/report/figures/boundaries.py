@@ -8,7 +8,6 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from biasvar.arrays import Array
-from biasvar.data.laws import SimulatedData
 from biasvar.data.simulation import ClassNoise, Simulation
 from biasvar.models.one_hot import highest
 from biasvar.report.figures.panel import Panel

@@ -6,13 +6,11 @@ from typing import NamedTuple
 import xarray as xr
 
 from biasvar.analysis.cells import independent, model_dims
-from biasvar.analysis.peaks import crossing
 from biasvar.analysis.models import each_model
-from biasvar.report.figures import boundaries
-from biasvar.report.figures import charts
-from biasvar.report.figures import sources
-from biasvar.report.figures.charts import Chart
+from biasvar.analysis.peaks import crossing
 from biasvar.report.dimensions import across_dim, main_dim, path_dim, swept
+from biasvar.report.figures import boundaries, charts, sources
+from biasvar.report.figures.charts import Chart
 from biasvar.report.refit import without_objects
 from biasvar.settings.document import file_stem
 

@@ -7,17 +7,19 @@ from functools import partial
 import xarray as xr
 
 from biasvar.analysis.cells import choice_dims, part_names
-from biasvar.report.figures import boundaries
-from biasvar.report.figures import coefficients
-from biasvar.report.figures import comparison
-from biasvar.report.figures import convergence
-from biasvar.report.figures import curves
-from biasvar.report.figures import errors
-from biasvar.report.figures import heatmap
-from biasvar.report.figures import sources
-from biasvar.report.dimensions import axis_label
-from biasvar.report.figures.panel import Panel
 from biasvar.analysis.standing import by_model
+from biasvar.report.dimensions import axis_label
+from biasvar.report.figures import (
+    boundaries,
+    coefficients,
+    comparison,
+    convergence,
+    curves,
+    errors,
+    heatmap,
+    sources,
+)
+from biasvar.report.figures.panel import Panel
 from biasvar.settings.document import Document
 
 

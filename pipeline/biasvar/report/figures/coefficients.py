@@ -1,14 +1,13 @@
 """Charts of the coefficients."""
 
 import numpy as np
-import xarray as xr
 from matplotlib import ticker
 
-from biasvar.report.figures import quantities
 from biasvar.report.dimensions import terms_by_name
-from biasvar.report.intervals import Z
+from biasvar.report.figures import quantities
 from biasvar.report.figures.panel import Panel, shades
 from biasvar.report.figures.quantities import Quantity
+from biasvar.report.intervals import Z
 from biasvar.report.style import GREY, LOOKS, Look, legend_entry
 
 MOST_NAMED = 12

@@ -10,10 +10,10 @@ from matplotlib.transforms import offset_copy
 
 from biasvar.analysis.cells import bias_name, choice_dims, error_of
 from biasvar.analysis.findings import shown
-from biasvar.report.dimensions import cell_name, swept
-from biasvar.report.intervals import Z
-from biasvar.report.figures.panel import OVERLAP, Panel
 from biasvar.analysis.standing import by_model, contending, lowest_cell
+from biasvar.report.dimensions import cell_name, swept
+from biasvar.report.figures.panel import OVERLAP, Panel
+from biasvar.report.intervals import Z
 from biasvar.report.style import LOOKS, Look, distinct_look, legend_entry, literal, look_of
 from biasvar.settings.wording import shortened
 

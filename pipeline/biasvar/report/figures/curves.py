@@ -8,7 +8,7 @@ from matplotlib import dates
 from biasvar.analysis.cells import bias_name
 from biasvar.arrays import Array
 from biasvar.report.figures.panel import Panel
-from biasvar.report.refit import Refits, refit
+from biasvar.report.refit import refit
 from biasvar.report.style import LOOKS, literal
 from biasvar.settings.document import Document
 from biasvar.study import stored

@@ -14,11 +14,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from biasvar.analysis.cells import grid_dims, slices
+from biasvar.report.dimensions import cell_name, fixed
 from biasvar.report.figures.arrangement import arrange, geometry
 from biasvar.report.figures.charts import Chart
-from biasvar.report.dimensions import cell_name, fixed
-from biasvar.report.intervals import PLUS_MINUS, covers
 from biasvar.report.figures.panel import Panel, settle
+from biasvar.report.intervals import PLUS_MINUS, covers
 from biasvar.report.style import GREY, RC, literal
 from biasvar.settings.wording import shortened
 from biasvar.study.stored import study_of
@@ -27,7 +27,9 @@ CHARACTERS_AN_INCH = 11
 """Of a title. Smaller print fits more."""
 
 
-def draw(ds: xr.Dataset, chart: Chart, new_figure: Callable[..., Figure] = Figure, scale: str | None = None) -> Figure:
+def draw(
+    ds: xr.Dataset, chart: Chart, new_figure: Callable[..., Figure] = Figure, scale: str | None = None
+) -> Figure:
     """Up to two of the dimensions that the chart leaves become panels. The rest are held at one value."""
     chosen, held = arrange(ds, chart, chart.most_panels)
     cells = list(slices(ds.sel(chosen), list(chosen)))
@@ -69,7 +71,9 @@ def draw_into(ds: xr.Dataset, chart: Chart, ax: Axes) -> None:
 
 def _panel(ds: xr.Dataset, chart: Chart, cell: dict[str, Any], ax: Axes, scale: str | None = None) -> Panel:
     own = ds.sel(cell)
-    panel = Panel(ax, own.squeeze([dim for dim in grid_dims(own) if dim not in chart.dims]), chart.along, scale=scale)
+    panel = Panel(
+        ax, own.squeeze([dim for dim in grid_dims(own) if dim not in chart.dims]), chart.along, scale=scale
+    )
     chart.draw(panel)
     return panel
 

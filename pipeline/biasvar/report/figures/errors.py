@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from biasvar.analysis.cells import bias_name, kept, loss_name, loss_of, median_label
+from biasvar.analysis.cells import bias_name, kept, loss_name, median_label
 from biasvar.arrays import Array
 from biasvar.report.figures import quantities
-from biasvar.report.intervals import Z
 from biasvar.report.figures.panel import Panel, shades
 from biasvar.report.figures.quantities import Quantity
+from biasvar.report.intervals import Z
 from biasvar.report.style import GREY, LOOKS, Look, look_of
 
 FAINT_LINES = 25

@@ -11,9 +11,9 @@ from matplotlib.lines import Line2D
 
 from biasvar.analysis.cells import error_of, is_numeric, loss_of
 from biasvar.arrays import Array
-from biasvar.report.intervals import Z, error_name
-from biasvar.report.figures.scales import grid_axis, plain_log_ticks
 from biasvar.report.dimensions import positions
+from biasvar.report.figures.scales import grid_axis, plain_log_ticks
+from biasvar.report.intervals import Z, error_name
 from biasvar.report.style import GREY, SEQUENTIAL, Look, literal, look_of
 
 OVERLAP = "not split: training sets overlap"

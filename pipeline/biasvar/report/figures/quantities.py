@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis.cells import is_numeric, with_error
-from biasvar.report.intervals import Z
 from biasvar.report.figures.panel import OVERLAP, Panel
+from biasvar.report.intervals import Z
 from biasvar.report.style import GREY, Look, literal, look_of
 
 

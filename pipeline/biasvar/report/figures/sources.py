@@ -13,7 +13,6 @@ from biasvar.report.style import GREY, LOOKS, Look, source_looks
 MEMBERS = (1, 2, 3, 5, 10, 20, 50, 100)
 
 
-
 def noiseless(panel: Panel) -> None:
     _with_total(panel, quantities.named(panel, ("variance_design", "variance_noise")))
 

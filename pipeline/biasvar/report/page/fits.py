@@ -44,7 +44,11 @@ def data(ds: xr.Dataset, wanted: list[dict[str, Any]], share: float) -> dict[str
         positions = thinned(ds, int(share * ROOM / (11 * CURVE_POINTS)), wanted)
         return _frame(ds, positions, ds["x"].values[None]) | _stored_curves(ds.isel(positions))
     _, experiments = experiments_of(stored.study_of(ds), stored.table_of(ds))
-    axes = ds["x"].values[None] if "x" in ds.dims else span(experiments[0], MAP_STEPS if is_map else CURVE_POINTS)
+    axes = (
+        ds["x"].values[None]
+        if "x" in ds.dims
+        else span(experiments[0], MAP_STEPS if is_map else CURVE_POINTS)
+    )
     affordable = share * SECONDS / _seconds_per_fit(experiments[0], int(ds["sample_size"].max()))
     if is_map:
         affordable = min(affordable, share * ROOM / (1.4 * MAP_STEPS**2))
@@ -92,7 +96,12 @@ class _Fitted:
     """The first training sets at some positions of the grid, and their fits."""
 
     def __init__(
-        self, ds: xr.Dataset, positions: dict[str, Index], axes: Array, experiments: list[Experiment], samples: int
+        self,
+        ds: xr.Dataset,
+        positions: dict[str, Index],
+        axes: Array,
+        experiments: list[Experiment],
+        samples: int,
     ) -> None:
         self.ds, self.positions, self.axes, self.samples = ds, positions, axes, samples
         self.points = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(axes))
@@ -112,14 +121,21 @@ class _Fitted:
 
     def _narrowed(self, experiment: Experiment) -> Experiment:
         axes = [
-            replace(axis, values=tuple(axis.values[self._whole[axis.dim].index(v)] for v in self._chosen[axis.dim]))
+            replace(
+                axis,
+                values=tuple(axis.values[self._whole[axis.dim].index(v)] for v in self._chosen[axis.dim]),
+            )
             for axis in experiment.axes
         ]
         return replace(experiment, axes=tuple(axes))
 
     def _fit(self, experiment: Experiment, some: xr.Dataset, at: dict[str, int]) -> None:
         joint = [axis for axis in experiment.folds[0].setup.axes if axis.dim]
-        order = [[axis.dim for axis in joint].index(dim) for dim in grid_dims(some) if dim not in (*at, "sample_size")]
+        order = [
+            [axis.dim for axis in joint].index(dim)
+            for dim in grid_dims(some)
+            if dim not in (*at, "sample_size")
+        ]
         for size in range(some.sizes["sample_size"]):
             place = at | {"sample_size": size}
             found = refit(some.isel(sample_size=size), experiment, self.points, self.samples)

@@ -89,7 +89,8 @@ def _grid(ds: xr.Dataset, start: dict[str, Any]) -> dict[str, Any]:
         "dims": [_dimension(ds, dim, start.get(dim)) for dim in grid_dims(ds)],
         "parts": series.parts(ds),
         "flags": [
-            {"word": flag.word, "caveat": flag.caveat, "cells": _flat(flag.cells, ds, "u1")} for flag in flags(ds)
+            {"word": flag.word, "caveat": flag.caveat, "cells": _flat(flag.cells, ds, "u1")}
+            for flag in flags(ds)
         ],
         "failed": _flat(ds["n_failed"] > 0, ds, "u1"),
         "standing": _flat(ds["standing"], ds, "u1"),
@@ -110,7 +111,9 @@ def _at_their_best(ds: xr.Dataset) -> dict[str, Any]:
     joined = xr.concat(bests, "candidate", data_vars="all").assign_coords(candidate=list(by_model(ds)))
     joined["standing"] = joined["tied"] * np.where(joined["tied"].sum("candidate") == 1, 2, 1)
     start = _start(ds) | {"candidate": joined["candidate"].values[0]}
-    joined = joined.isel(thinned(joined.isel(candidate=[0]), MOST_CELLS // len(bests), []) | {"candidate": slice(None)})
+    joined = joined.isel(
+        thinned(joined.isel(candidate=[0]), MOST_CELLS // len(bests), []) | {"candidate": slice(None)}
+    )
     labelled = joined["label"].broadcast_like(joined["n_failed"]).transpose(*grid_dims(joined))
     return _grid(joined, start) | {"labels": labelled.values.ravel().tolist()}
 

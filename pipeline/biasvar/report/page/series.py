@@ -16,7 +16,9 @@ MOST_TERMS = 12
 Series = dict[str, Any]
 
 
-def _series(ds: xr.Dataset, name: str, look: Look, values: xr.DataArray, error: xr.DataArray | None) -> Series:
+def _series(
+    ds: xr.Dataset, name: str, look: Look, values: xr.DataArray, error: xr.DataArray | None
+) -> Series:
     def flat(own: xr.DataArray) -> Any:
         return packed(own.broadcast_like(ds["n_failed"]).transpose(*grid_dims(ds)).values)
 
@@ -27,7 +29,9 @@ def _series(ds: xr.Dataset, name: str, look: Look, values: xr.DataArray, error: 
 
 
 def _named(ds: xr.Dataset, names: Iterable[str]) -> list[Series]:
-    present = [name for name in names if name in ds and ds[name].notnull().any() or name == "expected_error"]
+    present = [
+        name for name in names if (name in ds and ds[name].notnull().any()) or name == "expected_error"
+    ]
     return [
         _series(ds, name, look_of(ds, name), ds[name], error_of(ds, error_name(ds, name))) for name in present
     ]
@@ -88,7 +92,9 @@ def _charts(ds: xr.Dataset) -> Iterator[dict[str, Any]]:
         yield chart("variance_anova", "Interactions", caption, [*_named(ds, ["variance"]), *terms])
     if "ensemble_limit" in ds:
         caption = "The error of one fit, and of the average of many fits that differ only in their seeds."
-        yield chart("ensemble", "Averaging over seeds", caption, _named(ds, ["expected_error", "ensemble_limit"]))
+        yield chart(
+            "ensemble", "Averaging over seeds", caption, _named(ds, ["expected_error", "ensemble_limit"])
+        )
     yield chart(
         "degrees_of_freedom",
         "Degrees of freedom",
@@ -109,7 +115,9 @@ def _charts(ds: xr.Dataset) -> Iterator[dict[str, Any]]:
         caption = f"The mean weight of each of the model's first terms, up to {MOST_TERMS}."
         yield chart("coefficients", "Coefficients", caption, _coefficients(ds), linear=True, signed=True)
         caption = "The mean length of the vector of coefficients. It grows where a fit swings."
-        yield chart("weight_norm", "Size of the coefficients", caption, _named(ds, ["weight_norm"]), wide=True)
+        yield chart(
+            "weight_norm", "Size of the coefficients", caption, _named(ds, ["weight_norm"]), wide=True
+        )
 
 
 def _coefficients(ds: xr.Dataset) -> list[Series]:

@@ -1,7 +1,8 @@
 """From Python functions to machine code that runs without numba."""
 
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 import numba
@@ -13,26 +14,39 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 compiled: Callable[[Any], Any] = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 
 
-def entry(*arguments: Any) -> Callable[[Any], Callable[[], Any]]:
-    """Marks what `library.call` may call, with the types of its arguments.
+class Entry(NamedTuple):
+    function: Any
+    arguments: tuple[Any, ...]
 
-    The name then stands for a function that compiles it to an LLVM module, whose `entry` takes the
-    address of the packed arguments.
-    """
-
-    def decorate(function: Any) -> Callable[[], Any]:
-        inner = compiled(function)
+    def module(self, name: str) -> Any:
+        """For LLVM. Its function of that name takes the address of the packed arguments."""
+        inner = compiled(self.function)
 
         def unpacking(packed: Any) -> None:
             inner(*packed[0])
 
-        def build() -> Any:
-            signature = types.void(types.CPointer(types.Tuple(arguments)))
-            built = numba.cfunc(signature, **_OPTIONS)(unpacking)
-            module = llvm.parse_assembly(built.inspect_llvm())
-            module.get_function(built.native_name).name = "entry"
-            return module
+        built = numba.cfunc(types.void(types.CPointer(types.Tuple(self.arguments))), **_OPTIONS)(unpacking)
+        module = llvm.parse_assembly(built.inspect_llvm())
+        module.get_function(built.native_name).name = name
+        for own in (*module.functions, *module.global_variables):
+            if own.name != name and not own.is_declaration:
+                own.linkage = "internal"
+        return module
 
-        return build
 
-    return decorate
+def entry(*arguments: Any) -> Callable[[Any], Entry]:
+    """Marks what `library.call` may call, with the types of its arguments."""
+    return lambda function: Entry(function, arguments)
+
+
+def linked(*files: ModuleType) -> Any:
+    """One LLVM module with the entries of these files, each named like "fits.solve"."""
+    first, *others = (
+        own.module(f"{file.__name__.rpartition('.')[-1]}.{name}")
+        for file in files
+        for name, own in vars(file).items()
+        if isinstance(own, Entry)
+    )
+    for module in others:
+        first.link_in(module)
+    return first

@@ -85,7 +85,8 @@ def factor(
     points = len(labels[0])
     for group in range(len(triangles)):
         triangle = triangles[group]
-        for start in range(0, points, len(rows)):
+        for share in range((points + len(rows) - 1) // len(rows)):
+            start = share * len(rows)
             count = min(len(rows), points - start)
             for i in range(count):
                 rows[i][terms] = gather(labels, group, start + i, 0)

@@ -126,7 +126,8 @@ def accumulate(
     lane of the first group, or −1 if an earlier call has set it.
     """
     terms = len(starts) - 1
-    for first in range(0, len(triangles), len(records)):
+    for share in range((len(triangles) + len(records) - 1) // len(records)):
+        first = share * len(records)
         groups = min(len(records), len(triangles) - first)
         for lam in range(len(strengths)):
             for group in range(groups):
