@@ -163,7 +163,7 @@ def settle(panels: list[Panel]) -> None:
 def _share_linear_axis(panels: list[Panel]) -> None:
     main = _positive([y for panel in panels for y in panel.main])
     top = max((panel.ax.get_ylim()[1] for panel in panels), default=1)
-    top = min(top, max(12 * main.min(), 3 * np.median(main))) if len(main) else top
+    top = min(top, float(max(12 * main.min(), 3 * np.median(main)))) if len(main) else top
     lowest = min((np.nanmin(y, initial=0) for panel in panels for _, y, _ in panel.series), default=0)
     for panel in panels:
         _limit(panel, max(1.2 * lowest, -top), top)
