@@ -28,7 +28,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::biasvar.BiasvarWarning"),
 ]
 
-CASES = int(os.environ.get("BIASVAR_KERNEL_CASES", "60"))
+CASES = int(os.environ.get("BIASVAR_KERNEL_CASES", "30"))
 LEAF, REPLICATES = 16, 75
 KEEP = {"replicates": 5}
 

@@ -79,7 +79,7 @@ def _placement(own: argparse.ArgumentParser) -> None:
         "--backend",
         choices=["auto", "numpy"],
         default="auto",
-        help="numpy turns off the compiled kernel of the extra fast (default: auto, which uses it where it pays)",
+        help="numpy turns off the compiled kernel of the extra fast (default: auto, where it pays)",
     )
     own.add_argument("--quiet", action="store_true", help="print no progress")
 

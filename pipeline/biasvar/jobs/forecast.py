@@ -4,8 +4,9 @@ import math
 import time
 import timeit
 import tracemalloc
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 import numpy as np
 import psutil
@@ -19,7 +20,7 @@ from biasvar.runtime.tasks import Task, compute, one_thread
 from biasvar.settings.section import naming
 from biasvar.store import manifest as manifests
 from biasvar.store.folder import Location, MemoryFolder, open_folder
-from biasvar.study.plan import Plan, Unit, experiments_of, unit_fingerprint
+from biasvar.study.plan import Plan, experiments_of, unit_fingerprint
 
 PROBE_SECONDS = 2.0
 """Work that the plan puts above this is estimated, not tried."""
@@ -51,22 +52,21 @@ def forecast(plan: Plan, store: Location | None, placement: Placement, *, overwr
         resumed = admit(plan, folder, overwrite=overwrite) and not overwrite
         try_out(plan, folder if resumed else None)
         gaps = missing(plan, Checkpoints(folder if resumed else MemoryFolder()), total)
-        by_model = {
-            name: _probes(list(own), total)
-            for name, own in groupby(plan.units, lambda unit: unit.experiment.name)
-        }
+        everything = (Task(unit, range(total)) for unit in plan.units)
+        started = time.time()
+        by_kind = {kind: _probes(own) for kind, own in _by_kind(everything).items()}
     slowness = {
-        name: sum(p.measured for p in own) / sum(p.planned for p in own) for name, own in by_model.items()
+        kind: sum(p.measured for p in own) / sum(p.planned for p in own) for kind, own in by_kind.items()
     }
-    probes = [probe for own in by_model.values() for probe in own]
+    probes = [probe for own in by_kind.values() for probe in own]
     planned = sum(gap.seconds for gap in gaps)
-    work = sum(gap.seconds * slowness[gap.unit.experiment.name] for gap in gaps)
+    work = sum(task.seconds * slowness[kind] for kind, own in _by_kind(gaps).items() for task in own)
     workers = None if placement.elsewhere else placement.worker_count(plan, planned)
     results, process = plan.result_bytes(total), psutil.Process()
     # This process has already paid for the imports that a run pays for.
-    fixed = 0.7 + time.time() - process.create_time() - sum(probe.spent for probe in probes) + results / 1e8
+    fixed = 0.7 + started - process.create_time() + results / 1e8
     fixed += 2 * len(plan.experiments) * probes[-1].setup + (CLUSTER_START_SECONDS if workers else 0)
-    leaves = sum(math.ceil(len(gap.replicates) / gap.unit.workload.leaf) for gap in gaps)
+    leaves = sum(math.ceil(gap.unit.workload.effort(gap.replicates) / gap.unit.workload.leaf) for gap in gaps)
     pieces = [unit.workload.tree.resting(total) for unit in plan.units]
     checkpoints = sum(
         n * u.workload.summary_bytes + u.workload.kept_bytes(total)
@@ -90,21 +90,34 @@ class _Probe:
     planned: float
     measured: float
     setup: float
-    spent: float
     memory: int
 
 
-def _probes(units: list[Unit], total: int) -> list[_Probe]:
-    """Of one model's middling unit and its largest. Each model has a speed of its own."""
-    by_cost = sorted(units, key=lambda unit: unit.workload.seconds)
-    return [_probe(by_cost[i], total) for i in sorted({len(by_cost) // 2, len(by_cost) - 1})]
+def _by_kind(tasks: Iterable[Task]) -> dict[tuple[str | None, int], list[Task]]:
+    """Each model has a speed of its own, and another in the compiled kernel."""
+    found = defaultdict(list)
+    for task in tasks:
+        for speed, replicates in enumerate(task.unit.workload.by_speed(task.replicates)):
+            if replicates:
+                found[task.unit.experiment.name, speed].append(Task(task.unit, replicates))
+    return found
 
 
-def _probe(unit: Unit, total: int) -> _Probe:
-    task = Task(unit, range(min(unit.workload.leaf, total)))
+def _probes(tasks: list[Task]) -> list[_Probe]:
+    """Of the middling unit and the largest."""
+    by_cost = sorted(tasks, key=lambda task: task.unit.workload.seconds)
+    return [_probe(by_cost[i]) for i in sorted({len(by_cost) // 2, len(by_cost) - 1})]
+
+
+def _probe(whole: Task) -> _Probe:
+    unit, first = whole.unit, whole.replicates.start
+    task = Task(unit, whole.replicates[: unit.workload.tree.leaf_at(first)])
+    if first:
+        # Loading the kernel, or compiling it, is no part of its speed.
+        compute(unit.experiment.fresh(), unit.sample_size, task.replicates[:2], task.label)
     if task.seconds > PROBE_SECONDS * 4:
-        here = replace(unit.workload, flop=_flop_seconds()).seconds * len(task.replicates)
-        return _Probe(task.seconds, here, 0, 0, unit.workload.task_bytes)
+        here = replace(unit.workload, flop=_flop_seconds()).seconds * unit.workload.effort(task.replicates)
+        return _Probe(task.seconds, here, 0, unit.workload.task_bytes)
     arguments, start = (
         (unit.experiment.fresh(), unit.sample_size, task.replicates, task.label),
         time.perf_counter(),
@@ -119,7 +132,7 @@ def _probe(unit: Unit, total: int) -> _Probe:
         compute(unit.experiment.fresh(), *arguments[1:])
         memory = tracemalloc.get_traced_memory()[1] + 3 * unit.workload.summary_bytes
         tracemalloc.stop()
-    return _Probe(task.seconds, measured, setup, time.perf_counter() - start, memory)
+    return _Probe(task.seconds, measured, setup, memory)
 
 
 def _flop_seconds() -> float:

@@ -10,6 +10,7 @@ import numpy as np
 from biasvar.analysis.agreement import FLOOR, TOLERANCE, relative_gaps
 from biasvar.arrays import Array, Mask
 from biasvar.errors import StoppedError
+from biasvar.linalg.kernel.library import NUMPY
 from biasvar.recorders.loss import PER_FIT
 from biasvar.recorders.moments import Summary
 from biasvar.recorders.recorder import WITNESSES, Measurements
@@ -49,8 +50,12 @@ def require_same_streams(folder: Folder, manifest: Manifest) -> None:
 
 def rounds_differently(manifest: Manifest, plan: Plan) -> bool:
     """Only then is amplified rounding an excuse. In the store's own environment the bits must come back."""
-    here = provenance.environment() | plan.libraries
-    return any(provenance.rounds_differently(own, here) for own in manifest.environments)
+    if any(provenance.rounds_differently(own, provenance.environment()) for own in manifest.environments):
+        return True
+    # A store that names no backend was computed in NumPy.
+    backends = {own["backend"] for own in manifest.environments if "backend" in own} or {NUMPY}
+    kernels = (replace(unit.workload, compiled=True).kernel for unit in plan.units)
+    return backends != {plan.backend} and any(own and own.first < manifest.replicates for own in kernels)
 
 
 def spots(plan: Plan, checkpoints: Checkpoints, manifest: Manifest) -> Iterator[Spot]:

@@ -61,7 +61,7 @@ class Products:
 
     @cached_property
     def steps(self) -> tuple[Index, Array]:
-        """Term j is a t[input] × parent − b × grandparent. Rows of (input, parent, grandparent) and (a, b)."""
+        """Term j is a t[input] × parent − b × grandparent. Rows of (input, parent, grandparent); (a, b)."""
         position = {term: j for j, term in enumerate(self.terms)}
         links, factors = np.zeros((len(self.terms), 3), np.int64), np.zeros((len(self.terms), 2))
         for j, (*others, (i, power)) in enumerate(self.terms[1:], 1):

@@ -71,7 +71,7 @@ class Cutter:
             wanted = max(self._task_seconds, max(4 * threads, 20) * statistics.fmean(self._overheads))
             # Short towards the end, so that the workers finish together.
             share = self._left / (2 * threads) if threads > 1 else self._left
-            longest = min(2**0.5 * wanted / slowness, share) / gap.unit.seconds
+            longest = min(2**0.5 * wanted / slowness, share) / Task(gap.unit, gap.replicates[:1]).seconds
         task = Task(gap.unit, gap.unit.workload.tree.first_node(gap.replicates, longest))
         if rest := gap.replicates[len(task.replicates) :]:
             self._gaps.appendleft(Task(gap.unit, rest))

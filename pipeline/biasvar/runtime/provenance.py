@@ -52,8 +52,7 @@ def differences(a: dict[str, str], b: dict[str, str]) -> list[str]:
 
 def rounds_differently(a: dict[str, str], b: dict[str, str]) -> bool:
     """Whether the same code can give other last bits in the two."""
-    keys = ["python", "numpy", "scipy", "blas", "simd", "platform", *({"backend"} & a.keys() & b.keys())]
-    return any(a.get(key) != b.get(key) for key in keys)
+    return any(a.get(key) != b.get(key) for key in ("python", "numpy", "scipy", "blas", "simd", "platform"))
 
 
 def record(environments: list[dict[str, str]]) -> str:

@@ -32,7 +32,7 @@ class Task:
     @property
     def seconds(self) -> float:
         """The plan's rough cost."""
-        return self.unit.seconds * len(self.replicates)
+        return self.unit.seconds * self.unit.workload.effort(self.replicates)
 
 
 class Outcome(NamedTuple):

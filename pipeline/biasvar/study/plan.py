@@ -219,7 +219,7 @@ class Plan:
 
     def seconds(self, replicates: int) -> float:
         """A rough cost on one core, known without running anything."""
-        return sum(unit.seconds for unit in self.units) * replicates
+        return sum(unit.seconds * unit.workload.effort(range(replicates)) for unit in self.units)
 
     def result_bytes(self, replicates: int) -> int:
         return sum(unit.workload.result_bytes(replicates) for unit in self.units)

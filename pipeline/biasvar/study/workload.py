@@ -17,6 +17,9 @@ from biasvar.study.tree import Tree, power_of_two
 HEAD_START_SECONDS = 0.5
 """The kernel takes over from NumPy once the work that it could have sped up nears this. At 0, at once."""
 
+FUSED_GAIN = 6
+"""About how many times as fast the fused kernel is. Only a forecast measures it."""
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -79,6 +82,19 @@ class Workload:
             fused_batch=max(LANES, power_of_two(min(1024, 2**16 / (setup.sample_size * setup.dimension)))),
             piece=self.leaf,
         )
+
+    def by_speed(self, replicates: range) -> tuple[range, range]:
+        """Those that take about NumPy's time, and the later ones, which the kernel speeds up."""
+        if self.kernel is None:
+            return replicates, replicates[:0]
+        edge = max(self.kernel.first, int(self.kernel.fused_from) if self.fusable else 0)
+        count = max(0, edge - replicates.start)
+        return replicates[:count], replicates[count:]
+
+    def effort(self, replicates: range) -> float:
+        """How many replicates NumPy would fit in the time that these take."""
+        slow, fast = self.by_speed(replicates)
+        return len(slow) + len(fast) / (FUSED_GAIN if self.fusable else 1)
 
     @cached_property
     def tree(self) -> Tree:

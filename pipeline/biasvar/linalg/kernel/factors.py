@@ -1,4 +1,4 @@
-"""The triangles of a problem's designs, the bases in which its λ are solved, and the fits to leave to NumPy."""
+"""The triangles of a problem's designs, the bases that its λ are solved in, and the doubtful fits."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -73,7 +73,7 @@ def _read(path: Path) -> bytes | None:
 
 
 def _compile() -> bytes:
-    """In a process of its own, which takes numba's memory with it, and which numba's settings do not reach."""
+    """In a process of its own, which takes numba's memory with it, beyond the reach of numba's settings."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     done = subprocess.run(
         [sys.executable, "-P", "-m", "biasvar.linalg.kernel.code"],

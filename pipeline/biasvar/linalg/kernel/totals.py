@@ -10,7 +10,7 @@ from biasvar.linalg.kernel.factors import Layout, Route, padded
 from biasvar.linalg.kernel.library import call, vectors
 
 CACHED_BYTES = 2**19
-"""The triangles and records of the groups that are fitted at one λ before the next should stay within this."""
+"""For the triangles and records of the groups that are fitted at one λ before the next."""
 
 
 class Moments(NamedTuple):
