@@ -16,7 +16,7 @@ from biasvar.errors import StoppedError
 from biasvar.linalg.kernel import library
 from biasvar.runtime import provenance, tasks
 from biasvar.study.study import plan_of
-from support import checkpoints, command, process, study, wait_for, write
+from support import ROOT, checkpoints, command, process, study, wait_for, write
 
 numba = pytest.importorskip("numba")
 
@@ -126,6 +126,7 @@ def test_a_store_is_extended_on_the_other_backend_with_a_warning():
 def installation():
     """A copy of the package that notes each compilation. Gives the settings that use it."""
     shutil.copytree(PACKAGE, "site/biasvar", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(ROOT / "dask_config.yaml", ".")
     with Path("site/biasvar/linalg/kernel/code/__init__.py").open("a") as file:
         file.write(f"open({str(Path('compiled').absolute())!r}, 'a').write('+')\n")
     return {"PYTHONPATH": "site", "PYTHONDONTWRITEBYTECODE": "1", "NUMBA_CACHE_DIR": "cache"}

@@ -125,18 +125,25 @@ SINGLY = {
 }
 
 
-@pytest.mark.parametrize("shape", FUSED)
+QUICK = {"powers", "λ in three bases", "fixed inputs", "weights", "coefficients", "interactions", "bumps"}
+
+
+@pytest.mark.parametrize(
+    "shape", [pytest.param(own, marks=[pytest.mark.slow] * (own not in QUICK)) for own in FUSED]
+)
 def test_the_fused_kernel_gives_every_variable_as_numpy_does(shape, work):
     assert_backends_agree(sine(**FUSED[shape]))
     assert work["fused"] >= 0.9 * (REPLICATES - LEAF)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", SINGLY)
 def test_sweeps_that_need_each_fit_agree_too(shape, work):
     assert_backends_agree(sine(**SINGLY[shape]))
     assert work["singly"] >= REPLICATES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "data", [{}, {"resample": "bootstrap"}, {"resample": "disjoint"}, {"test": {"folds": 3}}], ids=str
 )
@@ -203,6 +210,7 @@ def test_the_fused_moments_are_those_of_plain_least_squares(work):
     assert work["fused"] == REPLICATES - LEAF
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "degree"), [(60, 15), (100, 25), (8, 12)])
 def test_fused_risks_keep_nine_digits_of_mpmath(size, degree, work):
     lams = [1e-10, 1e-6, 1, 1e8] if size < degree else [0, 1e-18, 1e-12, 1e-6, 1, 1e8]

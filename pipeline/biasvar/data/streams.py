@@ -4,6 +4,7 @@ Everything here belongs to the store format: a change gives other data for the s
 """
 
 import hashlib
+import math
 from collections.abc import Callable
 from enum import IntEnum
 from typing import Any
@@ -49,13 +50,13 @@ def draw(
     law: Callable[[np.random.Generator, tuple[int, ...]], NDArray[Any]],
 ) -> NDArray[Any]:
     """One array of `shape` per replicate. The shape starts with the sample size."""
-    length = block_length(int(np.prod(shape)))
+    length = block_length(math.prod(shape))
     first, offset = divmod(replicates.start, length)
     blocks = [
         law(generator(seed, stream, shape[0], block), (length, *shape))
         for block in range(first, (replicates.stop - 1) // length + 1)
     ]
-    return np.concatenate(blocks)[offset : offset + len(replicates)]
+    return (np.concatenate(blocks) if len(blocks) > 1 else blocks[0])[offset : offset + len(replicates)]
 
 
 def signature() -> str:

@@ -43,8 +43,7 @@ class Fused:
         doubtful, triangles = np.zeros(len(sample.y), bool), []
         for part, problem in zip(self._parts, problems, strict=True):
             triangles.append(factor(problem, part.layout))
-            for mask in Doubts.of(problem, part.layout, triangles[-1]):
-                doubtful |= mask.any(axis=(0, 1))
+            doubtful |= Doubts.of(problem, part.layout, triangles[-1]).replicates
         left_out = with_company(doubtful)
         doubtful[left_out] = True
         for part, problem, own in zip(self._parts, problems, triangles, strict=True):

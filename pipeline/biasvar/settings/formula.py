@@ -116,8 +116,9 @@ def guarded(function: Function, key: str, *, signed: bool = True) -> Function:
     def checked(x: Array) -> Array:
         with np.errstate(all="ignore"):
             values = function(x)
-        good = (np.abs(values) <= 1e70) & (signed or values >= 0)
-        if not good.all():
+        lowest = -1e70 if signed else 0
+        if values.size and not lowest <= values.min() <= values.max() <= 1e70:
+            good = (values >= lowest) & (values <= 1e70)
             where = np.unravel_index(np.argmin(good), good.shape)
             point = ", ".join(f"{value:.6g}" for value in x[where][:5])
             need = "finite and below 1e70" if signed else "finite, below 1e70 and not negative"

@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from biasvar.linalg.kernel import LANES
+from biasvar.linalg.kernel import LANES, TILE
 from biasvar.models.setup import PASS, Cost
 from biasvar.recorders.recorder import WITNESSES, Load
 from biasvar.recorders.subject import Subject
@@ -76,10 +76,12 @@ class Workload:
         fitting = len(subject.folds) * self._cost.fit_seconds * (1 + self.load.refits)
         head_start = HEAD_START_SECONDS / (self.seconds if self.fusable else fitting)
         kept = max(subject.keep["replicates"], WITNESSES)
+        draws = 16 * setup.sample_size * setup.dimension
+        triangles = sum((size + TILE) ** 2 for size in subject.n_params or ())
         return KernelUse(
             first=max(self.leaf, power_of_two(head_start)) if HEAD_START_SECONDS else 0,
             fused_from=math.ceil(kept / self.batch) * self.batch if self.fusable else math.inf,
-            fused_batch=max(LANES, power_of_two(min(1024, 2**16 / (setup.sample_size * setup.dimension)))),
+            fused_batch=max(LANES, power_of_two(min(1024, 2**22 / (draws + triangles)))),
             piece=self.leaf,
         )
 
@@ -94,7 +96,9 @@ class Workload:
     def effort(self, replicates: range) -> float:
         """How many replicates NumPy would fit in the time that these take."""
         slow, fast = self.by_speed(replicates)
-        return len(slow) + len(fast) / (FUSED_GAIN if self.fusable else 1)
+        # With more terms than points, most replicates need care.
+        fused = self.fusable and max(self.subject.n_params or [0]) <= self.subject.sample_size
+        return len(slow) + len(fast) / (FUSED_GAIN if fused else 1)
 
     @cached_property
     def tree(self) -> Tree:

@@ -174,24 +174,32 @@ def _add_points(
 
 
 class Doubts(NamedTuple):
-    """Each is (size, lam, replicate), or broadcasts to that."""
+    """Which fits NumPy must look at."""
 
+    sizes: tuple[int, ...]
+    bases: narrow.Bases
+    condition: Array  # (size, replicate)
     dependent: Mask
-    """Fits whose columns may be dependent."""
-    suspect: Mask
-    """Fits that may have lost digits."""
+    """Where the columns may be dependent. (size, replicate)"""
 
     @classmethod
     def of(cls, problem: Problem, layout: Layout, triangles: Array) -> "Doubts":
         points, count = problem.sample.size, len(problem.sample.y)
-        found = vectors(min(layout.terms, points), len(triangles))
-        call("householder.condition", triangles, vectors(layout.terms), found)
-        by_size = np.vstack(
-            [np.ones(count), np.asarray(found).reshape(-1, len(triangles) * LANES)[:, :count]]
-        )
-        condition = by_size[np.minimum(layout.sizes, points)]
+        # No columns at all have a condition number of 1.
+        found = vectors(1 + min(layout.terms, points), len(triangles))
+        found[0] = 1
+        call("householder.condition", triangles, vectors(layout.terms), found[1:])
+        condition = np.asarray(found).reshape(len(found), -1)[np.minimum(layout.sizes, points), :count]
         condition[np.isnan(condition)] = np.inf
         dependent = ridge.may_be_dependent(condition, points) & (not problem.full_rank)
-        return cls(
-            dependent[:, None], narrow.Bases.of(problem, layout.terms).suspect(layout.sizes, condition)
-        )
+        return cls(layout.sizes, narrow.Bases.of(problem, layout.terms), condition, dependent)
+
+    @property
+    def suspect(self) -> Mask:
+        """Fits that may have lost digits. (size, lam, replicate)"""
+        return self.bases.suspect(self.sizes, self.condition)
+
+    @property
+    def replicates(self) -> Mask:
+        """Those with any doubtful fit."""
+        return np.asarray(self.dependent.any(axis=0) | self.bases.any_suspect(self.sizes, self.condition))

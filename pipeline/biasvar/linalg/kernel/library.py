@@ -1,6 +1,7 @@
 """Loads the kernel's machine code, and calls it."""
 
 import ctypes
+import math
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -27,7 +28,7 @@ def installed() -> str:
 
 def vectors(*shape: int) -> Array:
     """Zeros with a last axis of lanes added. A vector that straddled cache lines would load at half speed."""
-    count = int(np.prod(shape)) * LANES
+    count = math.prod(shape) * LANES
     memory = np.zeros(count + LANES)
     start = -memory.ctypes.data // 8 % LANES
     return memory[start : start + count].reshape(*shape, LANES).view(_Vectors)

@@ -28,7 +28,7 @@ def solve(problem: Problem) -> Solution:
     triangles = factor(problem, layout)
     solution, doubts = _fit(problem, layout, triangles), Doubts.of(problem, layout, triangles)
     assert solution.rss is not None
-    doubtful = doubts.dependent | ~np.isfinite(solution.rss)
+    doubtful = doubts.dependent[:, None] | ~np.isfinite(solution.rss)
     # A suspect's digits depend on how it is rounded, so both backends must round it alike. Its perturbed
     # twin is there to be rounded otherwise.
     if not problem.sample.perturbed:

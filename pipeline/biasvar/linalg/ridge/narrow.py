@@ -50,11 +50,19 @@ class Bases:
 
     def suspect(self, sizes: tuple[int, ...], condition: Array) -> Mask:
         """From the designs' condition numbers. (size, design) -> (size, lam, design)"""
+        by_data, too_weak, by_basis = self._grounds(sizes, condition)
+        return (by_data[:, None] & too_weak[:, None]) | by_basis
+
+    def any_suspect(self, sizes: tuple[int, ...], condition: Array) -> Mask:
+        """The same at any size and λ. (design,)"""
+        by_data, too_weak, by_basis = self._grounds(sizes, condition)
+        return np.asarray((by_data.any(axis=0) & too_weak.any()) | by_basis.any())
+
+    def _grounds(self, sizes: tuple[int, ...], condition: Array) -> tuple[Mask, Mask, Mask]:
         cancellation, wide = self._by_size(sizes)
         # Past the number of points the penalty alone settles some coefficients, and the losses multiply.
         by_data = condition * np.where(wide, cancellation, 1) > SUSPECT_CONDITION
-        too_weak = self.user_condition > SUSPECT_CONDITION
-        return (by_data[:, None] & too_weak[:, None]) | (self.loss(sizes) > SUSPECT_CONDITION)
+        return by_data, self.user_condition > SUSPECT_CONDITION, self.loss(sizes) > SUSPECT_CONDITION
 
     def _by_size(self, sizes: tuple[int, ...]) -> tuple[Array, Mask]:
         """The cancellation, and whether there are more terms than points. Each is (size, 1)."""
