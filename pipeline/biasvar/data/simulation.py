@@ -1,14 +1,15 @@
 """Simulated data: a known truth, a law of the inputs, and noise."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from biasvar.arrays import Array, Function
 from biasvar.data.samples import Holdout, Interval, Sample, one_hot, redrawn
-from biasvar.data.streams import Stream, draw, generator
+from biasvar.data.streams import Stream, block_length, draw, generator
 
 Law = Callable[[np.random.Generator, tuple[int, ...]], Array]
 
@@ -102,7 +103,20 @@ class Simulation:
         if self.inputs.fixed:
             x = self.inputs.law(generator(self.seed, Stream.FIXED_INPUTS, size), shape)[None]
         else:
-            x = draw(self.seed, Stream.INPUTS, shape, redrawn(replicates, inputs), self.inputs.law)
-        standard = draw(self.seed, Stream.NOISE, (size,), redrawn(replicates, labels), self.noise.law)
+            x = self._draw(Stream.INPUTS, shape, redrawn(replicates, inputs), self.inputs.law)
+        standard = self._draw(Stream.NOISE, (size,), redrawn(replicates, labels), self.noise.law)
         y = self.noise.labels(x, self.target(x), standard)
         return Sample(np.array(replicates), x, y, self.weights(x) if self.weights else None)
+
+    def _draw(self, stream: Stream, shape: tuple[int, ...], replicates: range, law: Law) -> Array:
+        """A model that takes a few replicates at a time would draw their whole block for each few."""
+        length = block_length(math.prod(shape))
+        offset = replicates.start % length
+        if len(replicates) >= length or offset + len(replicates) > length:
+            return draw(self.seed, stream, shape, replicates, law)
+        block = range(replicates.start - offset, replicates.start - offset + length)
+        return self._recent_draws(stream, shape, block, law)[offset : offset + len(replicates)].copy()
+
+    @cached_property
+    def _recent_draws(self) -> Callable[..., Array]:
+        return lru_cache(2)(partial(draw, self.seed))

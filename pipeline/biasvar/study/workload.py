@@ -110,7 +110,7 @@ class Workload:
             growth = self.kernel.first, max(self.kernel.fused_batch, power_of_two(1 / self.seconds))
         if self.summary_bytes <= max(2**20, kept / 4):
             return Tree(self.leaf, None, growth)
-        seconds = max(1, 100 * (self.summary_bytes + kept) * PASS)
+        seconds = max(1, 400 * (self.summary_bytes + kept) * PASS)
         return Tree(self.leaf, max(self.leaf, power_of_two(seconds / self.seconds)), growth)
 
     @cached_property
