@@ -1,8 +1,7 @@
 """Text files that people saved."""
 
+from contextlib import suppress
 from pathlib import Path
-
-from bs4.dammit import UnicodeDammit
 
 from biasvar.errors import InputError
 
@@ -20,4 +19,8 @@ def read_text(path: Path) -> str:
 
 def decode(content: bytes) -> str:
     """A byte-order mark decides; otherwise UTF-8, or else what Windows saves."""
+    with suppress(UnicodeDecodeError):
+        return content.decode("utf-8-sig")
+    from bs4.dammit import UnicodeDammit  # Its import would be a noticeable share of a short run.
+
     return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
