@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test test-slow lint gallery bench clean
+.PHONY: run test test-slow lint manual gallery bench clean
 
 run: .venv/.installed  ## Run the sine study on Dask, and draw its figures
 	$(BIN)/biasvar run workflows/sine.toml -o results/sine.zarr --workers 2 --dask-config dask_config.yaml
@@ -20,6 +20,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+manual: .venv/.installed-dev  ## Rewrite docs/api.md and the notebook
+	$(BIN)/python workflows/manual.py
 
 gallery: .venv/.installed-dev  ## Run the commands in docs/gallery.md, which rebuild results/gallery/
 	$(BIN)/python workflows/gallery.py

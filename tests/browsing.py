@@ -39,7 +39,7 @@ def written(ds, path="report.html"):
 
 @contextlib.contextmanager
 def opened(browser, url, width=DESKTOP, **options):
-    """The page must make no complaint, ask for nothing but files that the test goes to, and fit its window."""
+    """The page must make no complaint, ask for nothing but the test's own files, and fit its window."""
     context = browser.new_context(
         viewport={"width": width, "height": 800}, has_touch=width == PHONE, **options
     )

@@ -1,9 +1,12 @@
 """The manual is held to the code."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
 
 import biasvar
@@ -17,7 +20,7 @@ from biasvar.settings import formula
 from biasvar.study import schema
 from support import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 RUN_BY_CI = ("python3 -m venv", "pip install", "make run", "make test")
 """These would install into, or recurse into, the test run. .ci/run and .ci/install carry them out."""
@@ -27,15 +30,27 @@ def page(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md", "docs/models.md", "docs/decompose.md"])
+RUNNING = ["tutorial", "models", "decompose", "report", "classifiers", "coming-from"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in RUNNING),
+        pytest.param("docs/tutorial-my-models.md", marks=pytest.mark.slow),
+    ],
+)
 def test_commands_and_code_run(cli, name):
+    Path("workflows").symlink_to(ROOT / "workflows")
+    names = {}
     blocks = re.findall(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", page(name), re.DOTALL)
-    assert len(blocks) > 1
+    assert blocks
     for file, language, code in blocks:
         if language == "toml":
             Path(file).write_text(code, encoding="utf-8")
         elif language == "python":
-            exec(code, {})
+            exec(code, names)
         elif language == "sh":
             for line in (line for line in code.splitlines() if not line.startswith(RUN_BY_CI)):
                 program, *arguments = shlex.split(line, comments=True)
@@ -103,7 +118,23 @@ def test_every_function_variable_and_public_name_is_documented():
         *biasvar.plot.__all__,
     ]
     assert [name for name in names if not re.search(rf"`{name}\b", page("docs/results.md"))] == []
-    assert [name for name in biasvar.__all__ if f"`{name}" not in page("docs/commands.md")] == ["__version__"]
+
+
+def test_the_api_reference_and_the_notebook_are_up_to_date():
+    for name, make in runpy.run_path(str(ROOT / "workflows" / "manual.py"))["MADE"].items():
+        assert page(f"docs/{name}") == make(), "Run make manual."
+
+
+@pytest.mark.slow
+def test_the_notebook_runs_and_its_text_agrees_with_its_numbers():
+    notebook = nbformat.read(ROOT / "docs" / "tutorial-my-models.ipynb", as_version=4)
+    nbformat.validate(notebook)
+    nbclient.execute(notebook, cwd=Path.cwd(), timeout=600)
+    ds = biasvar.load("patients.zarr").sel(sample_size=176)
+    shares = (ds.variance / ds.expected_error).to_series()
+    assert ds.expected_error.idxmax() == "tree(max_depth=8)"
+    assert 0.4 < shares["tree(max_depth=8)"] < 0.5
+    assert shares["ridge"] < 0.1
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
@@ -113,4 +144,6 @@ def test_links_lead_somewhere(path):
         assert file.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ], anchor
