@@ -13,8 +13,8 @@ import biasvar
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 OPENING = """# API reference
 
-These names are public, and keep working in later releases. Optional arguments are keyword-only. In the examples,
-`ds` is a result of `biasvar.run`. This page is made from the docstrings by `make manual`.
+These names are public, and keep working in later releases. Optional arguments are keyword-only.
+In the examples, `ds` is a result of `biasvar.run`. This page is made from the docstrings by `make manual`.
 """
 
 

@@ -17,7 +17,21 @@ from biasvar.study.stored import study_of
 
 @dataclass(frozen=True)
 class Comparison:
-    """`status` is "identical", "equal to rounding" or "different"."""
+    """What `compare` found. `to_dict()` gives all of it as plain values.
+
+    Attributes
+    ----------
+    ok : bool
+        True unless the results differ by more than rounding.
+    status : str
+        "identical", "equal to rounding" or "different".
+    differences : list of str
+        What differs, in words.
+    not_compared : list of str
+        The cells that were left out because their fits are inaccurate.
+    setting_differences, version_differences
+        The settings and the packages' versions that are not the same in both.
+    """
 
     status: str
     differences: list[str]
@@ -25,7 +39,6 @@ class Comparison:
     largest_gap_in_sems: float | None
     largest_gap_at: str | None
     not_compared: list[str]
-    """Cells with inaccurate fits."""
     setting_differences: dict[str, list[Any]]
     version_differences: list[str]
 

@@ -23,7 +23,19 @@ from biasvar.settings.section import validate
 
 @dataclass(frozen=True, eq=False)
 class FittedModel:
-    """Coefficients are in the named basis, intercept first. What is not defined for a model is NaN."""
+    """A model that `fit` or `select` has fitted to a table. What is not defined for it is NaN.
+
+    Attributes
+    ----------
+    terms, coef, coef_se
+        The names, values and standard errors of the coefficients, in the named basis and intercept first.
+    residual_sd, r_squared, train_error : float
+        How well it fits its training rows.
+    rank, condition_number
+        These describe the matrix of features.
+    test_error, test_error_sem : float or None
+        The mean squared error on your test rows and its standard error, if you gave any.
+    """
 
     terms: list[str]
     coef: Array

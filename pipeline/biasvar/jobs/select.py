@@ -42,18 +42,28 @@ _MEANINGS = {
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """`best` and `one_se` hold `inputs` and each axis, such as `degree` and `lam`, so `scores.sel(best)` is
-    the winner's row.
+    """What `select` chose, and the scores that it chose from.
 
     The winner's held-out error is optimistic, for it was chosen for being low. `test_error` is not: it
     comes from rows that took no part in the choice.
+
+    Attributes
+    ----------
+    scores : xarray.Dataset
+        The errors of every candidate.
+    best, one_se : dict
+        The winner, and the simplest candidate within one standard error of it. Each holds `inputs` and the
+        axes, such as `degree` and `lam`, so `scores.sel(best)` is the winner's row.
+    model : FittedModel
+        The choice, fitted again on all rows.
+    test_error, test_error_sem : float or None
+        Its error on the test rows and the standard error of that, if there are any.
     """
 
     scores: xr.Dataset
     best: dict[str, Any]
     one_se: dict[str, Any]
     model: FittedModel
-    """Refitted on all rows."""
     method: str
     test_error: float | None = None
     test_error_sem: float | None = None

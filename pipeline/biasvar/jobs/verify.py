@@ -31,7 +31,21 @@ from biasvar.study.study import StudyLike, objects_of
 
 @dataclass(frozen=True)
 class Verification:
-    """`status` is "identical", "equal to rounding", "different" or "damaged"."""
+    """What `verify` found. `to_dict()` gives all of it as plain values.
+
+    Attributes
+    ----------
+    ok : bool
+        True if the store is whole, and what was computed again agrees with it to rounding.
+    status : str
+        "identical", "equal to rounding", "different" or "damaged".
+    problems : list of str
+        What is damaged or different, in words.
+    fits_recomputed : int
+        How many fits were made again.
+    not_compared : list of str
+        The cells whose fits are inaccurate, or in whose training rounding grows until it decides the result.
+    """
 
     store: str
     status: str
@@ -40,7 +54,6 @@ class Verification:
     fits_recomputed: int = 0
     largest_relative_gap: float = 0.0
     not_compared: list[str] = field(default_factory=list)
-    """Cells whose fits are inaccurate, or in whose training rounding grows until it decides the result."""
     version_differences: list[str] = field(default_factory=list)
 
     @property
