@@ -38,6 +38,7 @@ RUNNING = ["tutorial", "models", "decompose", "report", "classifiers", "coming-f
     [
         "README.md",
         *(f"docs/{name}.md" for name in RUNNING),
+        pytest.param("docs/backends.md", marks=pytest.mark.slow),
         pytest.param("docs/tutorial-my-models.md", marks=pytest.mark.slow),
     ],
 )

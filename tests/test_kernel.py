@@ -175,6 +175,12 @@ def test_only_the_suspect_replicates_are_fitted_again(work):
     assert suspects <= 512 - LEAF - work["fused"] <= suspects + 5
 
 
+def test_replicates_that_the_kernel_kept_pass_the_spot_check_on_both_backends():
+    biasvar.run(sine(keep={"replicates": 50}), store="s.zarr")
+    assert biasvar.verify("s.zarr").status == "identical"
+    assert biasvar.verify("s.zarr", backend="numpy").status == "equal to rounding"
+
+
 def test_dependent_columns_are_counted_and_fitted_as_in_numpy():
     twice = {"kind": "custom", "features": ["x", "x > 0.95", "2*x"]}
     ds = assert_backends_agree(sine(basis=twice, degree=[1, 2]))

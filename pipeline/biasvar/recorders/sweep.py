@@ -123,7 +123,9 @@ class Sweep:
         if not replicates:
             return
         assert self.kernel is not None
-        fold, fused, left_out, found = self.subject.folds[0], Fused(self.subject), [], []
+        fold, fused = self.subject.folds[0], Fused(self.subject)
+        left_out: list[Sample] = []
+        found: list[Summary] = []
         for some in chunks(len(replicates), self.kernel.fused_batch):
             sample = fused.add(self._sample(fold, replicates[some]))
             left_out += [sample] if len(sample.y) else []

@@ -158,9 +158,8 @@ def _add_points(
     """From the features at some points, or from the inputs there if the features are `products`."""
     terms, width = layout.terms, layout.square[1]
     weights = np.zeros((0, 0)) if sample.weights is None else sample.weights[:, points]
-    interval, links, factors = np.zeros((0, 2)), np.zeros((0, 3), np.int64), np.zeros((0, 2))
-    if products:
-        interval, (links, factors) = np.column_stack([products.centre, products.radius]), products.steps
+    interval = np.column_stack([products.centre, products.radius]) if products else np.zeros((0, 2))
+    links, factors = products.steps if products else (np.zeros((0, 3), np.int64), np.zeros((0, 2)))
     # Equal shares of the points, each of which fits the cache and can fill a triangle.
     size = values.shape[1]
     shares = max(1, size // max(terms + 1, CACHED_VECTORS // width))

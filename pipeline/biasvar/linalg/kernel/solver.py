@@ -79,7 +79,7 @@ def _leave_to_numpy(problem: Problem, solution: Solution, doubtful: Mask) -> Non
         return
     rows = range(np.flatnonzero(doubtful.any(axis=(1, 2)))[0], len(doubtful))
     columns = slice(np.flatnonzero(doubtful.any(axis=(0, 2)))[-1] + 1)
-    which = with_company(doubtful.any(axis=(0, 1)))
+    which = with_company(np.asarray(doubtful.any(axis=(0, 1))))
     family = replace(problem.family, sizes=problem.sizes[rows.start : rows.stop])
     part = ridge.solve(
         replace(problem, family=family, sample=problem.sample.take(which), lams=problem.lams[columns])
