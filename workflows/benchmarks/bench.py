@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,7 @@ Table = Iterator[tuple[str, ...]]
 
 PAGE, STUDIES = ROOT / "docs/performance.md", ROOT / "workflows"
 NARROW, WIDE = Job(STUDIES / "benchmarks/narrow.toml"), Job(STUDIES / "benchmarks/wide.toml")
-MILLION, BILLION = NARROW.of_length(1_000_000), NARROW.of_length(3_125_000)
+MILLION, LONG = NARROW.of_length(1_000_000), NARROW.of_length(2_000_000)
 WIDEST = WIDE.changed(
     "grid.sample_size=2000", "grid.degree=[100,500,1000,1500,1900,2000,2100,2500,4000,7000,12000,20000]"
 ).of_length(4)
@@ -106,7 +107,7 @@ def sweeps(watch: Stopwatch) -> Table:
     for jobs, counts in (([NARROW, MILLION], (128, 32, 8)), ([WIDE], (4, 2, 2))):
         others = [rival(watch, method, jobs[0], n) for method, n in zip(methods, counts, strict=True)]
         limit = baselines.operations_per_fit(Work.of(jobs[0].parsed, 2)) / product_rate(watch)
-        for ours in map(watch.run, jobs):
+        for ours in map(watch.again, jobs):
             own = rounded(ours.seconds, "s"), rounded(ours.per_fit * 1e6, "µs")
             ratios = [seconds / ours.per_fit for seconds in others] + [ours.per_fit / limit]
             columns.append((*own, *map(rounded, ratios)))
@@ -155,16 +156,23 @@ def loops(watch: Stopwatch) -> Table:
 
 
 def release(watch: Stopwatch) -> Table:
-    """The two take turns. Where they are close, each gets up to three, and its fastest counts."""
+    released = watch.released
+
+    def in_turns(name: str, job: Job) -> tuple[str, ...]:
+        for _ in range(3):
+            then, now = watch.again(job, released), watch.again(job)
+            # A short run varies more, and costs less to repeat.
+            if now.seconds < (0.9 if then.seconds < 8 else 1.05) * then.seconds:
+                break
+        times = rounded(now.seconds, "s"), rounded(then.seconds, "s")
+        return name, f"{job.replicates:,}", *times, f"{now.seconds / then.seconds:.2f}"
+
+    usual = {"Wide": WIDE, "Narrow": NARROW} | SHAPES | LEARNERS
+    rows = {(name, job): None for name, own in usual.items() for job in (own, own.of_length(1024))}
     yield "Sweep", "Replicates", "Now", "The release", "Now over then"
-    for name, usual in ({"Narrow": NARROW, "Wide": WIDE} | SHAPES | LEARNERS).items():
-        for job in dict.fromkeys([usual, usual.of_length(1024)]):
-            for _ in range(3):
-                then, now = watch.again(job, watch.released), watch.again(job)
-                if now.seconds < 0.9 * then.seconds:
-                    break
-            times = rounded(now.seconds, "s"), rounded(then.seconds, "s")
-            yield name, f"{job.replicates:,}", *times, f"{now.seconds / then.seconds:.2f}"
+    # Two sweeps are under way at a time, on a core each.
+    with ThreadPoolExecutor(min(2, os.cpu_count() or 1)) as lanes:
+        yield from lanes.map(in_turns, *zip(*rows, strict=True))
 
 
 def scale(watch: Stopwatch) -> Table:
@@ -172,8 +180,8 @@ def scale(watch: Stopwatch) -> Table:
     for name, job in {
         "Narrow": NARROW,
         "Narrow, 100 times the test points": NARROW.changed("test.size=100000"),
-        "Narrow, 10⁹ fits": BILLION,
-        "Narrow, 10⁹ fits on two workers": replace(BILLION, workers=2),
+        "Narrow, 2,000,000 replicates": LONG,
+        "The same on two workers": replace(LONG, workers=2),
         "Wide": WIDE,
         "Wide, twice the replicates": WIDE.of_length(1024),
         "2,000 points, 12 widths up to 20,000, 4 replicates": WIDEST,
@@ -184,7 +192,7 @@ def scale(watch: Stopwatch) -> Table:
 
 def tables(watch: Stopwatch) -> Table:
     yield "Rows of 10 inputs", "From CSV", "Peak memory", "From arrays"
-    for rows in (250_000, 1_000_000):
+    for rows in (100_000, 1_000_000):
         x = np.random.default_rng(0).normal(size=(rows, 11))
         np.savetxt("rows.csv", x, fmt="%.8g", delimiter=",", header=",".join("abcdefghijy"), comments="")
         seconds, peak = watch.command("fit", "rows.csv", "--y", "y")
@@ -216,7 +224,11 @@ def driver(watch: Stopwatch) -> Table:
 
 def forecast(watch: Stopwatch) -> Table:
     yield "Run", "Forecast over real time", "Forecast over real memory"
-    jobs = {"Narrow": NARROW, "Narrow, 10⁹ fits on two workers": replace(BILLION, workers=2), "Wide": WIDE}
+    jobs = {
+        "Narrow": NARROW,
+        "Narrow, 2,000,000 replicates on two workers": replace(LONG, workers=2),
+        "Wide": WIDE,
+    }
     jobs |= {"2,000 points, widths up to 20,000": WIDEST} | LEARNERS
     for name, job in (jobs | {name: estimator_job(*own) for name, own in ESTIMATORS.items()}).items():
         (seconds, mebibytes), real = watch.forecast(job), watch.run(job)
@@ -266,7 +278,7 @@ def main() -> None:
         parser.error(f"{unknown.pop()} is not a part. Choose from {', '.join(PARTS)}.")
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         watch, start = Stopwatch(processor_time=options.processor_time), time.monotonic()
-        watch.run(NARROW.of_length(50_000))  # It fills the caches of files and of compiled code.
+        watch.run(NARROW.of_length(10_000))  # It fills the caches of files and of compiled code.
         for name in options.parts or PARTS:
             print(f"\n## {name}, from minute {(time.monotonic() - start) / 60:.1f}\n")
             table = "".join(printed(PARTS[name](watch)))

@@ -3,9 +3,9 @@
 import compileall
 import os
 import re
-import shutil
 import subprocess
 import sys
+import tempfile
 import time
 import zipfile
 from collections.abc import Callable
@@ -55,7 +55,7 @@ class Job:
     @property
     def arguments(self) -> list[Any]:
         changes = [word for setting in self.settings for word in ("--set", setting)]
-        return ["run", self.study, "-o", "bench.zarr", "--quiet", "--workers", self.workers, *changes]
+        return ["run", self.study, "--quiet", "--workers", self.workers, *changes]
 
 
 @dataclass(frozen=True)
@@ -95,13 +95,14 @@ class Stopwatch:
 
     def again(self, job: Job, code: Path | None = None) -> Measured:
         """Runs a job once more, and returns its fastest run."""
-        seconds, peak = self.command(*job.arguments, code=code)
-        size = sum(path.stat().st_size for path in Path("bench.zarr").rglob("*") if path.is_file())
-        ds = biasvar.load("bench.zarr")
+        with tempfile.TemporaryDirectory(dir=".") as folder:
+            store = Path(folder, "bench.zarr")
+            seconds, peak = self.command(*job.arguments, "-o", store, code=code)
+            size = sum(path.stat().st_size for path in store.rglob("*") if path.is_file())
+            ds = biasvar.load(store)
         risks = ds.replicate_risk.values[..., :64].reshape(ds.risk.size, -1).T.copy()
         found = Measured(seconds, peak, size / 2**20, int(ds.n_replicates.sum()), risks)
         self.runs.setdefault((job, code or self.current), []).append(found)
-        shutil.rmtree("bench.zarr")
         return self.run(job, code)
 
     def run(self, job: Job, code: Path | None = None) -> Measured:
@@ -110,7 +111,7 @@ class Stopwatch:
 
     def forecast(self, job: Job) -> tuple[float, float]:
         """The seconds and MiB that `--dry-run` expects."""
-        text = _python(self.current, "-m", "biasvar", *job.arguments, "--dry-run")
+        text = _python(self.current, "-m", "biasvar", *job.arguments, "-o", "unwritten.zarr", "--dry-run")
         units = {"s": 1, "min": 60, "h": 3600, "MiB": 1, "GiB": 1024}
         found = re.findall(r"(?:Time|Memory)\s+about ([\d.,]+) (\w+)", text)
         seconds, mebibytes = (float(number.replace(",", "")) * units[unit] for number, unit in found)
