@@ -50,3 +50,10 @@ def reference():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"no reference data in {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def root():
+    """For slow tests that make namespaces of their own."""
+    if os.geteuid() != 0:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("making a namespace needs root")

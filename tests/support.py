@@ -59,10 +59,12 @@ def contents(folder):
 
 
 @contextlib.contextmanager
-def process(*arguments, module="biasvar", env=None, **options):
+def process(*arguments, module="biasvar", env=None, prefix=(), **options):
     """A Python process in a group of its own, which is gone when the block ends."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-    command = [sys.executable, "-m", module, *map(str, arguments)]
+    # A shell starts a background job with SIGINT ignored, and children would inherit that from pytest.
+    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    command = [*prefix, sys.executable, "-m", module, *map(str, arguments)]
     with subprocess.Popen(
         command, text=True, env=os.environ | (env or {}), start_new_session=True, **options
     ) as child:

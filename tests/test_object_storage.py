@@ -86,6 +86,6 @@ def test_a_lease_from_another_host_runs_out_and_its_holder_may_not_write_on(url,
     )
     with lock.writing(folder) as sleeper:
         woken = time.time() + 100
-        monkeypatch.setattr(lock, "time", type("Clock", (), {"time": lambda: woken}))
+        monkeypatch.setattr(lock, "time", type("Clock", (), {"time": lambda: woken, "sleep": time.sleep}))
         with lock.writing(open_folder(url)), pytest.raises(biasvar.StoppedError, match="took over"):
             sleeper.write("anything", b"")

@@ -1,12 +1,14 @@
 """Named byte strings on a disk, at an fsspec URL, or in memory. A write is whole or absent."""
 
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
+from urllib.request import url2pathname
 
 from biasvar.errors import InputError, StoppedError
 
@@ -21,6 +23,9 @@ class Folder(Protocol):
 
     def delete(self, key: str) -> None:
         """Remove a file, or a folder with all in it, if it is there."""
+
+    def move(self, key: str, target: str) -> None:
+        """Give a file, or a folder with all in it, another name."""
 
     def names(self, key: str = "") -> list[str]:
         """What is directly inside a folder. Nothing, if there is no such folder."""
@@ -64,6 +69,18 @@ class LocalFolder:
                 partial.replace(target)
             finally:
                 partial.unlink(missing_ok=True)
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Write only if the key is new, and say whether it was. For a moment the file is empty."""
+        with reaching(self, "write to"):
+            (self.path / key).parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError), (self.path / key).open("xb") as file:
+                return file.write(data) == len(data)
+        return False
+
+    def move(self, key: str, target: str) -> None:
+        with reaching(self, "write to"):
+            (self.path / key).replace(self.path / target)
 
     def delete(self, key: str) -> None:
         path = self.path / key
@@ -111,6 +128,13 @@ class RemoteFolder:
             return True
         return False
 
+    def move(self, key: str, target: str) -> None:
+        """Object stores cannot rename. One file at a time needs little room."""
+        with reaching(self, "write to", Exception):
+            for path in self.fs.find(f"{self.root}/{key}"):
+                self.write(target + path.rpartition(key)[2], self.fs.cat_file(path))
+                self.fs.rm_file(path)
+
     def delete(self, key: str) -> None:
         with reaching(self, "write to", Exception), suppress(FileNotFoundError):
             for path in self.fs.find(f"{self.root}/{key}"):
@@ -144,6 +168,10 @@ class MemoryFolder:
     def delete(self, key: str) -> None:
         self.files.pop(key, None)
 
+    def move(self, key: str, target: str) -> None:
+        for name in [name for name in self.files if f"{name}/".startswith(f"{key}/")]:
+            self.files[target + name.removeprefix(key)] = self.files.pop(name)
+
     def names(self, key: str = "") -> list[str]:
         return sorted(name.removeprefix(f"{key}/") for name in self.files if name.startswith(key))
 
@@ -152,5 +180,7 @@ Location = str | os.PathLike[str]
 
 
 def open_folder(location: Location) -> LocalFolder | RemoteFolder:
-    text = os.fspath(location).removeprefix("file://")
+    text = os.fspath(location)
+    if url := re.fullmatch(r"file://(?:localhost(?=/))?(.*)", text):
+        return LocalFolder(Path(url2pathname(url[1])).expanduser())
     return RemoteFolder(text) if "://" in text else LocalFolder(Path(text).expanduser())

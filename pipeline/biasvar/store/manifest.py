@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any
 
 from biasvar.errors import DamagedStoreError, InputError
@@ -15,6 +16,12 @@ from biasvar.store.lock import LEASES, LOCK
 FORMAT_VERSION = 3
 MANIFEST = "biasvar-manifest.json"
 ROOT = "zarr.json"
+LITTER = (
+    *(".DS_Store", "._*", ".localized", ".Spotlight-V100", ".fseventsd", ".Trashes"),
+    *("Thumbs.db", "[Dd]esktop.ini"),
+    *(".directory", "lost+found", ".nfs*", ".gitkeep", ".keep"),
+)
+"""What macOS, Windows, Linux and Git leave in a folder that its owner takes for empty."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +41,9 @@ class Manifest:
     files: dict[str, str] | None = None
     """The SHA-256 of each file of the Dataset. None until the run has finished."""
 
-    def write(self, folder: Folder) -> None:
+    def write(self, folder: Folder, key: str = MANIFEST) -> None:
         content = {"format_version": FORMAT_VERSION, **asdict(self)}
-        folder.write(
-            MANIFEST, json.dumps({**content, "sha256": _checksum(content)}, indent=1).encode() + b"\n"
-        )
+        folder.write(key, json.dumps({**content, "sha256": _checksum(content)}, indent=1).encode() + b"\n")
 
 
 def _checksum(content: dict[str, Any]) -> str:
@@ -63,14 +68,15 @@ def published_study(folder: Folder) -> dict[str, Any] | None:
     return _json(str(published_attributes(folder).get("study")).encode()) or None
 
 
+def _contents(folder: Folder) -> list[str]:
+    ignored = (LOCK, LEASES, MANIFEST, f"{PARTIAL}*", *LITTER)
+    return [name for name in folder.names() if not any(fnmatchcase(name, pattern) for pattern in ignored)]
+
+
 def find(folder: Folder) -> Manifest | None:
     """The manifest, or None where a store may be started. Any other folder is refused."""
     data = folder.read(MANIFEST)
-    names = (
-        [n for n in folder.names() if n not in (LOCK, LEASES, MANIFEST) and not n.startswith(PARTIAL)]
-        if data is None
-        else []
-    )
+    names = _contents(folder) if data is None else []
     if data is None and not (CHECKPOINTS in names and published_study(folder)):
         if names:
             raise InputError(

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 
 import xarray as xr
@@ -15,9 +16,10 @@ from biasvar.store import manifest as manifests
 from biasvar.store.checkpoints import CHECKPOINTS
 from biasvar.store.digest import digest
 from biasvar.store.folder import PARTIAL, Folder
-from biasvar.store.manifest import ROOT, Manifest
+from biasvar.store.manifest import MANIFEST, ROOT, Manifest
 
 CHUNK_VALUES = 2**21
+STAGE = f"{PARTIAL}dataset"
 
 
 def publish(folder: Folder, manifest: Manifest, ds: xr.Dataset) -> Manifest:
@@ -27,24 +29,50 @@ def publish(folder: Folder, manifest: Manifest, ds: xr.Dataset) -> Manifest:
         raise StoppedError(
             f"{folder} holds {name}, which biasvar did not make, but needs that name. Move it away."
         )
-    manifest = replace(manifest, files=None, arrays=sorted({*manifest.arrays, *arrays}))
-    manifest.write(folder)
-    withdraw(folder, manifest)
+    _remove_leftovers(folder)
+    unfinished = replace(manifest, files=None, arrays=sorted({*manifest.arrays, *arrays}))
+    unfinished.write(folder)
+    finished = replace(manifest, arrays=arrays, published_replicates=manifest.replicates)
+    if folder.read(ROOT) is None:
+        withdraw(folder, unfinished)
+        return _write(folder, "", files, finished)
+    # The earlier result stays until the new one is whole beside it, so a full disk cannot take both.
+    try:
+        finished = _write(folder, f"{STAGE}/", files, finished)
+    except BaseException:
+        with suppress(StoppedError):
+            folder.delete(STAGE)
+        raise
+    withdraw(folder, unfinished)
+    for name in (*arrays, ROOT, MANIFEST):
+        folder.move(f"{STAGE}/{name}", name)
+    folder.delete(STAGE)
+    return finished
+
+
+def _write(folder: Folder, prefix: str, files: dict[str, Buffer], manifest: Manifest) -> Manifest:
     checksums = {}
     for key in sorted(files, key=lambda key: (key == ROOT, key)):
         data = files.pop(key).to_bytes()
-        folder.write(key, data)
+        folder.write(prefix + key, data)
         checksums[key] = hashlib.sha256(data).hexdigest()
-    manifest = replace(manifest, files=checksums, arrays=arrays, published_replicates=manifest.replicates)
-    manifest.write(folder)
+    manifest = replace(manifest, files=checksums)
+    manifest.write(folder, prefix + MANIFEST)
     return manifest
 
 
+def _remove_leftovers(folder: Folder) -> None:
+    """Of writes that were killed."""
+    for name in folder.names():
+        if name.startswith(PARTIAL):
+            folder.delete(name)
+
+
 def withdraw(folder: Folder, manifest: Manifest) -> None:
-    """Remove the Dataset and the leftovers of killed writes, but no file that biasvar did not make."""
+    """Remove the Dataset, but no file that biasvar did not make."""
     folder.delete(ROOT)
     for name in folder.names():
-        if name != CHECKPOINTS and (name in manifest.arrays or name.startswith(PARTIAL)):
+        if name != CHECKPOINTS and name in manifest.arrays:
             folder.delete(name)
 
 
