@@ -15,8 +15,8 @@ biasvar:
     workers: null
     arguments:
       threads_per_worker: 1
+      # On any other address the cluster uses TLS, unless you give a `protocol` or `security`.
       host: 127.0.0.1
-      protocol: "tcp://"
       # Tasks are sized before they start, and Dask's even split of memory would kill a large one.
       memory_limit: 0
       silence_logs: 50
@@ -32,6 +32,13 @@ distributed:
       interval: 2s
       gil:
         enabled: false
+  comm:
+    timeouts:
+      # A connection outlasts a break in the network of about this length.
+      tcp: 120s
+  scheduler:
+    # biasvar sends a silent worker's tasks elsewhere. Dask would kill one that is only in a long call.
+    worker-ttl: null
   worker:
     profile:
       enabled: false

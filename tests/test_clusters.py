@@ -194,13 +194,14 @@ def test_the_slurm_example_gives_the_right_job_script():
     example = config.load(WORKFLOWS / "slurm.yaml").own
     loopback = example.cluster.arguments | {"scheduler_options": {"host": "127.0.0.1"}}
     own = example.model_copy(update={"cluster": example.cluster.model_copy(update={"arguments": loopback})})
-    with clusters.make_cluster(own, 4) as cluster:
+    with clusters.started(config.Config(own, {}), 4) as cluster:
         script = cluster.job_script()
         assert cluster.dashboard_link.startswith("http://127.0.0.1:")
     for line in (
         "#SBATCH --cpus-per-task=8",
         "#SBATCH -t 01:00:00",
         "--nthreads 1",
+        "--lifetime 3300s",
         "--nworkers 8",
         sys.executable,
     ):

@@ -17,7 +17,7 @@ BUG, INTERRUPTED = 70, 130
 
 
 class _Terminated(KeyboardInterrupt):
-    """A batch system's SIGTERM. It unwinds as Ctrl-C does, so that the cluster is shut down."""
+    """SIGTERM or SIGHUP. It unwinds as Ctrl-C does, so that the cluster is shut down."""
 
 
 def _terminate(*_: object) -> None:
@@ -28,7 +28,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     arguments = parser().parse_args(argv)
-    previous = signal.signal(signal.SIGTERM, _terminate)
+    endings = [signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
+        endings.append(signal.SIGHUP)
+    previous = {number: signal.signal(number, _terminate) for number in endings}
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
@@ -58,5 +61,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         say("This is a bug in biasvar. Please report it with the lines above.")
         return BUG
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            signal.signal(number, handler)
     return status

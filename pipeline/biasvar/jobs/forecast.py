@@ -14,7 +14,8 @@ from biasvar.jobs.admission import admit, with_stored_inputs
 from biasvar.jobs.run import try_out
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.driver import missing
-from biasvar.runtime.placement import CLUSTER_START_SECONDS, PROCESS_BYTES, Placement
+from biasvar.runtime.memory import PROCESS_BYTES
+from biasvar.runtime.placement import CLUSTER_START_SECONDS, Placement
 from biasvar.runtime.tasks import Task, compute, one_thread
 from biasvar.settings.section import naming
 from biasvar.store import manifest as manifests

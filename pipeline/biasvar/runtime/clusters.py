@@ -1,18 +1,19 @@
 """Starting, joining and leaving Dask clusters."""
 
-import importlib.util
 import inspect
 import logging
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import dask
 from distributed import Client
+from distributed.comm.core import FatalCommClosedError
 
-from biasvar.errors import InputError, StoppedError
-from biasvar.runtime.config import Config, Own
+from biasvar.errors import BiasvarWarning, InputError, StoppedError
+from biasvar.runtime import encryption, signals
+from biasvar.runtime.config import Config
 from biasvar.runtime.driver import Listener
 
 CLOSE_SECONDS = 10
@@ -21,55 +22,112 @@ CLOSE_SECONDS = 10
 @contextmanager
 def connected(
     config: Config, scheduler: str | None, workers: int, wait: float, listener: Listener
-) -> Iterator[Client]:
-    """A client of the scheduler at an address, or else of a new cluster of the configured class."""
+) -> Iterator[tuple[Client, Callable[[], None] | None]]:
+    """A client of the scheduler at an address, or else of a new cluster of the configured class.
+
+    With a batch cluster comes a function that raises once it can get no more workers.
+    """
+    spec, check = config.own.cluster, None
     with ExitStack() as stack:
         stack.enter_context(dask.config.set(config.dask))
         stack.enter_context(_without_dask_logs())
         if scheduler:
+            if scheduler.startswith("tls://"):
+                encryption.require_client_keys(scheduler)
             listener.note(f"Connecting to {scheduler}" + (f", for up to {wait:g} s." if wait else "."))
             client = _join(scheduler, wait)
+            stack.callback(_close, client)
         else:
-            cluster = make_cluster(config.own, workers)
-            stack.callback(_close, cluster)
-            if not config.own.cluster.local:
-                _scale(cluster, workers)
-            listener.note(f"Dask {type(cluster).__name__} with {workers} worker{'s' * (workers != 1)}.")
-            client = _join(cluster, wait)
-        stack.callback(_close, client)
-        if importlib.util.find_spec("bokeh"):
-            # A scheduler may have been started without a dashboard.
-            with suppress(KeyError):
-                listener.note(f"Dashboard: {client.dashboard_link}")
-        yield client
+            with ExitStack() as starting:
+                if spec.local or spec.batch:
+                    starting.enter_context(signals.deferred())
+                if spec.local:
+                    starting.enter_context(signals.deaf_children())
+                cluster = stack.enter_context(started(config, workers))
+                over = ", over TLS" * cluster.scheduler_address.startswith("tls://")
+                listener.note(
+                    f"Dask {type(cluster).__name__} with {workers} worker{'s' * (workers != 1)}{over}."
+                )
+                client = _join(cluster, wait)
+                stack.callback(_close, client)
+                if spec.batch:
+                    from biasvar.runtime.batch import Jobs
+
+                    check = stack.enter_context(Jobs(cluster, workers, listener)).check
+                elif not spec.local:
+                    _scale(cluster, workers)
+        # A scheduler may have been started without a dashboard.
+        with suppress(KeyError):
+            listener.note(f"Dashboard: {client.dashboard_link}")
+        yield client, check
 
 
-def make_cluster(own: Own, workers: int) -> Any:
+@contextmanager
+def started(config: Config, workers: int) -> Iterator[Any]:
     """A local cluster comes with its workers; any other has asked for none yet."""
-    spec, arguments = own.cluster, dict(own.cluster.arguments)
+    spec, arguments = config.own.cluster, dict(config.own.cluster.arguments)
     cluster_class = spec.load()
-    options = next(
-        (
-            key
-            for key in ("scheduler_kwargs", "scheduler_options")
-            if key in inspect.signature(cluster_class).parameters
-        ),
-        None,
-    )
-    if options:
-        address = arguments.get("dashboard_address", own.dashboard_address)
-        arguments[options] = {"dashboard_address": address} | arguments.get(options, {})
+    parameters = inspect.signature(cluster_class).parameters
+    options = _scheduler_options(config)
+    for key in parameters.keys() & {"scheduler_kwargs", "scheduler_options"}:
+        arguments[key] = options
+    reach = arguments | options
+    host = reach.get("host") or ("127.0.0.1" if spec.local and not reach.get("interface") else "")
+    chosen = encryption.is_chosen(reach)
+    exposed = not (chosen or encryption.is_loopback(host) or reach.get("interface") in ("lo", "lo0"))
+    keys: dict[str, Any] = {}
     if spec.local:
         arguments["n_workers"] = workers
+        keys = encryption.temporary_keys() if exposed else {}
+        if not chosen:
+            arguments["protocol"] = "tls://" if exposed else "tcp://"
+    elif spec.batch:
+        from biasvar.runtime import job_scripts
+
+        if exposed and job_scripts.keeps_secrets(cluster_class.job_cls):
+            keys, arguments["protocol"] = encryption.temporary_keys(), "tls://"
+        settings = {key: value for key, value in config.dask.items() if key.startswith("distributed.")}
+        arguments["job_cls"] = job_scripts.job_class(cluster_class.job_cls, settings | keys)
+    if exposed and not keys and "security" in parameters:
+        arguments["security"] = True
+    with dask.config.set(keys):
+        cluster = _construct(cluster_class, spec.name, arguments)
+        try:
+            address = cluster.scheduler_address
+            if exposed and address.startswith("tcp://") and not encryption.is_loopback(address):
+                text = (
+                    f"{spec.name} takes no keys from biasvar. Whoever reaches {address} can run code as you."
+                )
+                warnings.warn(f"{text} Set up TLS in Dask's configuration.", BiasvarWarning, 2)
+            yield cluster
+        finally:
+            _close(cluster)
+
+
+def _scheduler_options(config: Config) -> dict[str, Any]:
+    """The user's over the site's, and those over biasvar's."""
+    spec = config.own.cluster
+    given = spec.arguments.get("scheduler_kwargs") or spec.arguments.get("scheduler_options") or {}
+    site = dict(spec.site_setting("scheduler-options") or {})
+    if {"host", "interface"} & given.keys():
+        site = {key: value for key, value in site.items() if key not in ("host", "interface")}
+    dashboard = spec.arguments.get("dashboard_address", config.own.dashboard_address)
+    options = {"dashboard_address": dashboard} | site | given
+    if spec.batch and not {"host", "interface"} & options.keys():
+        options["interface"] = spec.arguments.get("interface") or spec.site_setting("interface")
+    return options
+
+
+def _construct(cluster_class: Any, name: str, arguments: dict[str, Any]) -> Any:
     try:
         return cluster_class(**arguments)
-    except (TypeError, ValueError) as error:
+    except (AttributeError, ImportError, TypeError, ValueError) as error:
         raise InputError(
-            f"{spec.name} refused biasvar.cluster.arguments: {error}. Correct the Dask configuration."
+            f"{name} refused biasvar.cluster.arguments: {error}. Correct the Dask configuration."
         ) from error
     except (OSError, RuntimeError) as error:
         raise StoppedError(
-            f"{spec.name} did not start: {error}. Check the Dask configuration, or use --workers 0."
+            f"{name} did not start: {error}. Check the Dask configuration, or use --workers 0."
         ) from error
 
 
@@ -91,13 +149,20 @@ def _join(target: Any, wait: float) -> Client:
             return Client(target, timeout=wait or 30, set_as_default=False)
         except ValueError as error:
             raise InputError(
-                f"{target} is not a scheduler's address ({error}). Write tcp://HOST:PORT."
+                f"{target} is not a scheduler's address ({error}). Write tcp://HOST:PORT or tls://HOST:PORT."
+            ) from error
+        except RuntimeError as error:
+            raise InputError(f"Dask cannot connect to {target}: {error}. Correct the address.") from error
+        except FatalCommClosedError as error:
+            raise StoppedError(
+                f"The scheduler at {target} and this process do not accept each other's keys. "
+                "Check distributed.comm.tls in Dask's configuration."
             ) from error
         except (OSError, TimeoutError) as error:
             if wait:
                 raise StoppedError(
-                    f"No Dask scheduler answered at {target} within {wait:g} s. Start it, "
-                    "or allow more time with --wait."
+                    f"No Dask scheduler answered at {target} within {wait:g} s. Start it, check whether "
+                    "it needs tls:// and other keys, or allow more time with --wait."
                 ) from error
 
 

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from biasvar import shipped_files
 from biasvar.errors import InputError
+from biasvar.runtime import memory
 from biasvar.settings.document import flatten
 from biasvar.settings.section import NotNegative, Positive, Section, SettingError, naming, validate
 from biasvar.settings.text import read_text
@@ -24,6 +25,20 @@ class Cluster(Section):
     @property
     def local(self) -> bool:
         return self.name.endswith("distributed.LocalCluster")
+
+    @property
+    def batch(self) -> bool:
+        """Whether it is one of dask-jobqueue's, whose workers are jobs in a queue."""
+        return not self.local and hasattr(self.load(), "job_cls")
+
+    def site_setting(self, key: str) -> Any:
+        """What Dask's own configuration says for a batch cluster of this kind."""
+        import dask
+
+        if not self.batch:
+            return None
+        section = self.arguments.get("config_name") or self.load().job_cls.config_name
+        return dask.config.get(f"jobqueue.{section}.{key}", None)
 
     def load(self) -> Any:
         try:
@@ -53,6 +68,35 @@ class Config:
     own: Own
     dask: dict[str, Any]
     """By dotted key: setting a nested table would wipe the defaults beside it."""
+
+    def worker_memory(self) -> float | None:
+        """The limit that the configuration gives each worker, if it gives one."""
+        spec = self.own.cluster
+        if spec.local and spec.arguments.get("memory_limit") in (0, None, "auto"):
+            return None
+        import dask
+        from dask.utils import parse_bytes
+        from distributed.deploy.utils import nprocesses_nthreads
+
+        batch = spec.batch
+        try:
+            if spec.local:
+                limit: float = parse_bytes(given := spec.arguments["memory_limit"])
+                limit = given * memory.limit() if isinstance(given, float) and given <= 1 else limit
+                return limit or None
+            with dask.config.set(self.dask):
+                total, cores, processes = (
+                    spec.arguments.get(key) or spec.site_setting(key)
+                    for key in ("memory", "cores", "processes")
+                )
+            if not (batch and total and cores):
+                return None
+            return parse_bytes(total) / int(processes or nprocesses_nthreads(cores)[0])
+        except (AttributeError, TypeError, ValueError) as error:
+            raise InputError(
+                f"The workers' memory or cores in biasvar.cluster.arguments cannot be read: {error}. "
+                "Write them as in `memory: 16GB` and `cores: 8`."
+            ) from error
 
 
 def load(path: Path | None = None) -> Config:

@@ -1,27 +1,35 @@
-"""Tasks on a Dask client, with a watchdog, since Dask itself waits without end."""
+"""Tasks on a Dask client.
 
+Each is sent to a worker by name. Left to itself, Dask keeps a task on a worker that is paused or stopped,
+retries on top of our retries, and runs as many at once as there are threads, whatever their memory.
+"""
+
+import asyncio
+import concurrent.futures
 import queue
 import time
 import uuid
-from collections import Counter
+from collections import defaultdict, deque
 from collections.abc import Callable
-from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import cloudpickle
 from distributed import Client, Future, KilledWorker
 from distributed.client import FutureCancelledError
 
-from biasvar.errors import BiasvarError, StoppedError
+from biasvar.errors import StoppedError
 from biasvar.runtime import provenance
+from biasvar.runtime.memory import PROCESS_BYTES
 from biasvar.runtime.tasks import Outcome, Task
+from biasvar.runtime.watchdog import WORKER_PATIENCE, Watchdog, Worker
 from biasvar.study.experiment import Experiment
+from biasvar.study.plan import Plan
 
-SCHEDULER_PATIENCE = 30.0
-"""Seconds for which a scheduler that was there may stay silent, at most."""
-WORKER_PATIENCE = 10.0
-"""Seconds for which workers that are there may stay silent, at least."""
-ATTEMPTS = 3
+RESTS = (1, 3, 9)
+"""Seconds before a lost task is sent again, for each time that it is. Workers often die in groups."""
+MOST_DEPARTURES = 20
+"""A task may be left behind by so many workers that retire."""
 
 
 def _entry_point() -> Callable[..., Any]:
@@ -37,138 +45,259 @@ def _entry_point() -> Callable[..., Any]:
     return biasvar_task
 
 
-class Watchdog:
-    """Raises when the scheduler is gone, or when no worker has shown a sign of life for `wait` seconds."""
+@dataclass(eq=False)
+class _Order:
+    """A task that the driver waits for. If it is on several workers, the first result counts."""
 
-    def __init__(self, client: Client, wait: float) -> None:
-        self._client, self._wait, self._address = (
-            client,
-            wait or float("inf"),
-            client.scheduler and client.scheduler.address,
-        )
-        self._heartbeat, self._polled, self.threads = 0.0, 0.0, 0
-        self._answered = self._alive = time.monotonic()
-        self.check()
+    task: Task
+    flights: list["_Flight"] = field(default_factory=list)
+    losses: int = 0
+    departures: int = 0
 
-    def check(self) -> None:
-        now = time.monotonic()
-        if now - self._polled < 1:
-            return
-        # Time in which this process did not run, as in a laptop's sleep, is nobody's silence.
-        if now - self._polled > 2 * SCHEDULER_PATIENCE:
-            self._answered = self._alive = now
-        self._polled = now
-        self._poll()
-        patience = min(max(self._wait, WORKER_PATIENCE), SCHEDULER_PATIENCE)
-        if self._client.status in ("closing", "closed") or now - self._answered > patience:
-            raise StoppedError(
-                f"The Dask scheduler at {self._address} has stopped answering. Start it again."
-            )
-        if self._answered >= now and now - self._alive > (
-            max(self._wait, WORKER_PATIENCE) if self.threads else self._wait
-        ):
-            state = "Its workers have been silent" if self.threads else "It has had no workers"
-            raise StoppedError(
-                f"The Dask scheduler at {self._address} cannot run tasks. "
-                f"{state} for {now - self._alive:.0f} s. "
-                "Start workers, or allow a batch queue more time with --wait."
-            )
 
-    def _poll(self) -> None:
-        if self._client.status != "running" or self._client.scheduler is None:
-            return
-        # No answer is what this poll is there to find out; `check` acts on it.
-        with suppress(OSError, TimeoutError):
-            state = self._client.sync(self._client.scheduler.identity, n_workers=16, callback_timeout=3)
-            self._answered, self.threads = time.monotonic(), state["total_threads"]
-            heartbeat = max((worker["last_seen"] for worker in state["workers"].values()), default=0)
-            if heartbeat > self._heartbeat:
-                self._heartbeat, self._alive = heartbeat, self._answered
+@dataclass(eq=False)
+class _Flight:
+    order: _Order
+    address: str
+    future: Future[Any]
+    table: "_Table | None"
+    sent: float = field(default_factory=time.monotonic)
+    fetch: concurrent.futures.Future[Any] | None = None
+    failed_fetches: int = 0
 
-    def saw_result(self) -> None:
-        self._answered = self._alive = time.monotonic()
+
+@dataclass(eq=False)
+class _Table:
+    """A large experiment, which travels from the driver once, and then from worker to worker."""
+
+    future: Future[Any]
+    avoided: set[str]
+    """The workers that were stalled when it was sent, and so cannot be asked for it."""
 
 
 class OnDask:
-    def __init__(self, client: Client, wait: float) -> None:
-        self._client, self._watchdog, self._function = client, Watchdog(client, wait), _entry_point()
-        self._done: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
-        self._flying: dict[Any, tuple[Task, Future[Any]]] = {}
-        self._losses: Counter[str] = Counter()
-        self._packed: tuple[Experiment, Any] | None = None
-
-    @property
-    def threads(self) -> int:
-        return max(1, self._watchdog.threads)
-
-    @property
-    def window(self) -> int:
-        return 2 * self.threads
+    def __init__(self, client: Client, wait: float, plan: Plan, check: Callable[[], None] | None) -> None:
+        """`check` is called while waiting, and may raise."""
+        self._client, self._plan, self._check = client, plan, check
+        self._watchdog, self._function = Watchdog(client, wait), _entry_point()
+        self._task_bytes = plan.task_bytes
+        self._done: queue.SimpleQueue[_Flight] = queue.SimpleQueue()
+        self._waiting: deque[_Order] = deque()
+        self._resting: dict[_Order, float] = {}
+        self._flights: defaultdict[str, list[_Flight]] = defaultdict(list)
+        self._room: dict[str, int] = {}
+        """How many tasks each ready worker may hold."""
+        self._packed: tuple[Experiment, bytes | _Table] | None = None
+        self._demand: Future[Any] | None = None
+        self.threads = self.window = 1
+        self._review()
 
     def submit(self, task: Task) -> None:
-        if self._client.status != "running":
-            raise StoppedError("The connection to the Dask scheduler was lost. Start it again.")
-        arguments = (self._pack(task.unit.experiment), task.unit.sample_size, task.replicates, task.label)
-        # A key that was used before would return the result of whoever used it.
-        key = f"biasvar-{task.unit.fingerprint}-{uuid.uuid4().hex}"
-        environment = provenance.environment() | task.unit.experiment.libraries
-        future = self._client.submit(self._function, environment, *arguments, key=key)
-        self._flying[future.key] = task, future
-        future.add_done_callback(self._done.put)
+        self._waiting.append(_Order(task))
+        self._send_waiting()
 
     def collect(self) -> tuple[Task, Outcome, float]:
         idle = 0.0
         while True:
-            self._watchdog.check()
             start = time.perf_counter()
             try:
-                future = self._done.get(timeout=0.5)
+                self._review()
+                self._send_waiting()
+                flight = self._done.get(timeout=0.25)
             except queue.Empty:
                 continue
             finally:
                 idle += time.perf_counter() - start
-            task, _ = self._flying.pop(future.key)
-            if outcome := self._fetch(task, future):
+            if flight in flight.order.flights and (outcome := self._fetch(flight)):
+                for copy in list(flight.order.flights):
+                    self._recall(copy)
                 self._watchdog.saw_result()
-                return task, outcome, idle
+                return flight.order.task, outcome, idle
 
     def close(self) -> None:
         """Leave no task running on a cluster that outlives this run."""
-        for _, future in self._flying.values():
-            future.release()
+        for flight in [flight for own in self._flights.values() for flight in own]:
+            self._recall(flight)
+        self._packed = self._demand = None
 
-    def _fetch(self, task: Task, future: Future[Any]) -> Outcome | None:
+    def _review(self) -> None:
+        if self._check:
+            self._check()
+        if not self._watchdog.check():
+            return
+        workers, now = self._watchdog.workers, time.monotonic()
+        for address in self._flights.keys() - workers.keys():
+            died = bool(self._flights[address]) and not self._watchdog.left_in_order(address)
+            for flight in list(self._flights[address]):
+                self._lose(flight, "its worker died" if died else None)
+            del self._flights[address]
+        for order in [order for order, until in self._resting.items() if until <= now]:
+            del self._resting[order]
+            self._waiting.appendleft(order)
+        self._measure(workers)
+        self._renew_tables({address for address, worker in workers.items() if not worker.ready})
+        self._send_waiting()
+        self._employ_idle_workers()
+        # An adaptive cluster starts its first worker only when it has a task.
+        self._demand = None if workers else self._demand or self._client.submit(int, pure=False)
+
+    def _at_once(self, worker: Worker) -> int:
+        """How many tasks its threads and its memory can run."""
+        threads, limit = worker.report["nthreads"], worker.report["memory_limit"]
+        return int(max(0, min(threads, (limit - PROCESS_BYTES) // self._task_bytes)) if limit else threads)
+
+    def _measure(self, workers: dict[str, Worker]) -> None:
+        at_once = {address: self._at_once(worker) for address, worker in workers.items()}
+        if workers and not any(at_once.values()):
+            largest = max(worker.report["memory_limit"] for worker in workers.values())
+            self._plan.refuse_tasks_over(largest - PROCESS_BYTES, "a worker's free memory")
+        # A second task waits behind each thread, unless a free thread would start it beyond the memory.
+        self._room = {
+            address: count * (2 if count == workers[address].report["nthreads"] else 1)
+            for address, count in at_once.items()
+            if count and workers[address].ready
+        }
+        held_up = sum(len(own) for address, own in self._flights.items() if address not in self._room)
+        self.threads = max(1, sum(at_once[address] for address in self._room))
+        self.window = max(1, sum(self._room.values()) + held_up)
+
+    def _send_waiting(self) -> None:
+        while self._waiting and self._room:
+            address = min(self._room, key=lambda address: len(self._flights[address]) / self._room[address])
+            if len(self._flights[address]) >= self._room[address]:
+                return
+            self._send(self._waiting.popleft(), address)
+
+    def _employ_idle_workers(self) -> None:
+        """They take over what is held up elsewhere, and then what waits behind another task."""
+        if not (idle := [address for address in self._room if not self._flights[address]]):
+            return
+        flights = [flight for own in self._flights.values() for flight in own]
+        for order in dict.fromkeys(flight.order for flight in flights):
+            if idle and all(map(self._held_up, order.flights)):
+                self._send(order, idle.pop())
+        for address in self._room:
+            unfinished = [flight for flight in self._flights[address] if not flight.future.done()]
+            for flight in unfinished[self._watchdog.workers[address].report["nthreads"] :][: len(idle)]:
+                self._send(flight.order, idle.pop())
+                self._recall(flight)
+
+    def _held_up(self, flight: _Flight) -> bool:
+        """By a stalled worker, or by one that has other people's tasks."""
+        worker = self._watchdog.workers[flight.address]
+        crowded = worker.count("executing", "ready", "cancelled") > len(self._flights[flight.address])
+        return not worker.ready or (crowded and time.monotonic() - flight.sent > WORKER_PATIENCE)
+
+    def _renew_tables(self, stalled: set[str]) -> None:
+        """A worker that asks a stalled one for a table waits without end."""
+        for address in self._room:
+            if not self._watchdog.workers[address].count("flight", "fetch", "missing"):
+                continue
+            for flight in list(self._flights[address]):
+                if flight.table and stalled - flight.table.avoided and not flight.future.done():
+                    if self._packed and self._packed[1] is flight.table:
+                        self._packed = None
+                    self._recall(flight)
+                    self._send(flight.order, address)
+
+    def _send(self, order: _Order, address: str) -> None:
+        if self._client.status != "running":
+            raise StoppedError("The connection to the Dask scheduler was lost. Start it again.")
+        task, unit = order.task, order.task.unit
+        packed = self._pack(unit.experiment, address)
+        table = packed if isinstance(packed, _Table) else None
+        future = self._client.submit(
+            self._function,
+            provenance.environment() | unit.experiment.libraries,
+            *(table.future if table else packed, unit.sample_size, task.replicates, task.label),
+            # A key that was used before would return the result of whoever used it.
+            key=f"biasvar-{unit.fingerprint}-{uuid.uuid4().hex}",
+            workers=[address],
+            fifo_timeout=0,
+        )
+        flight = _Flight(order, address, future, table)
+        order.flights.append(flight)
+        self._flights[address].append(flight)
+        future.add_done_callback(lambda _: self._done.put(flight))
+
+    def _pack(self, experiment: Experiment, address: str) -> bytes | _Table:
+        if self._packed is None or self._packed[0] is not experiment:
+            packed = cloudpickle.dumps(experiment.fresh())
+            self._packed = experiment, packed
+            if len(packed) >= 2**17:
+                future = self._client.submit(
+                    bytes, packed, pure=False, workers=[address], allow_other_workers=True
+                )
+                self._packed = experiment, _Table(future, self._watchdog.workers.keys() - self._room.keys())
+        return self._packed[1]
+
+    def _recall(self, flight: _Flight) -> None:
+        flight.order.flights.remove(flight)
+        self._flights[flight.address].remove(flight)
+        flight.future.release()
+        if flight.fetch:
+            flight.fetch.cancel()
+
+    def _lose(self, flight: _Flight, cause: str | None) -> None:
+        """Without a cause, the worker left in good order. Tasks that only waited there are counted too."""
+        order, size = flight.order, flight.order.task.unit.sample_size
+        self._recall(flight)
+        order.losses += cause is not None
+        order.departures += cause is None
+        if order.losses > len(RESTS):
+            raise StoppedError(
+                f"A task at sample size {size} was lost {order.losses} times; the last time {cause}. "
+                "Check the workers' logs and memory; --dry-run says how much a task needs."
+            )
+        if order.departures >= MOST_DEPARTURES:
+            raise StoppedError(
+                f"{order.departures} workers left before they had finished a task at sample size {size}. "
+                "Give them a longer time limit."
+            )
+        if not order.flights:
+            self._resting[order] = time.monotonic() + (RESTS[order.losses - 1] if cause else 0)
+
+    def _fetch(self, flight: _Flight) -> Outcome | None:
         try:
-            result = future.result(timeout=SCHEDULER_PATIENCE)
-        except (BiasvarError, MemoryError):
-            raise
-        except (KilledWorker, FutureCancelledError, OSError, TimeoutError) as error:
-            # A task that only waited on a dying worker is blamed too.
-            self._losses[task.label] += 1
-            if self._losses[task.label] >= ATTEMPTS:
-                raise StoppedError(
-                    f"A task at sample size {task.unit.sample_size} was lost {ATTEMPTS} times "
-                    f"({type(error).__name__}). "
-                    "Check the workers' logs and memory; --dry-run says how much a task needs."
-                ) from error
-            self.submit(task)
+            failed = flight.future.status in ("error", "cancelled")
+            result = flight.future.result() if failed else self._gather(flight)
+        except (KilledWorker, FutureCancelledError) as error:
+            self._packed = None  # It may have been the table that Dask gave up on.
+            self._lose(flight, "its worker died" if isinstance(error, KilledWorker) else "it was cancelled")
             return None
         except ImportError as error:
             result = str(error)
-        finally:
-            future.release()
         if isinstance(result, str):
             raise StoppedError(
                 f"A worker cannot run this study: {result}. Install the same packages as here."
             )
-        return Outcome(*result)
+        return result and Outcome(*result)
 
-    def _pack(self, experiment: Experiment) -> Any:
-        if self._packed is None or self._packed[0] is not experiment:
-            packed = cloudpickle.dumps(experiment.fresh())
-            # A large table travels once, and again only if the workers that hold it are lost.
-            self._packed = (
-                experiment,
-                packed if len(packed) < 2**17 else self._client.submit(bytes, packed, pure=False),
-            )
-        return self._packed[1]
+    def _gather(self, flight: _Flight) -> Any:
+        """None if it is not here yet. `Future.result` would make all results wait for one stalled worker."""
+
+        client: Any = self._client
+
+        async def gather(delay: float) -> Any:
+            await asyncio.sleep(delay)
+            try:
+                answer = await client.scheduler.gather(keys=[flight.future.key])
+            except (AttributeError, OSError):  # A client that has lost its scheduler has None there.
+                return None
+            return answer.get("data", {}).get(flight.future.key)
+
+        def start(delay: float) -> concurrent.futures.Future[Any]:
+            return asyncio.run_coroutine_threadsafe(gather(delay), client.loop.asyncio_loop)
+
+        flight.fetch = flight.fetch or start(0)
+        if concurrent.futures.wait([flight.fetch], timeout=1).done:
+            if (result := flight.fetch.result()) is not None:
+                return result
+            flight.failed_fetches += 1
+            if flight.failed_fetches > len(RESTS):
+                self._lose(flight, "its result could not be fetched from its worker")
+                return None
+            # If the worker has gone, the watchdog will know before this is tried.
+            flight.fetch = start(RESTS[flight.failed_fetches - 1])
+        flight.fetch.add_done_callback(lambda _: self._done.put(flight))
+        return None

@@ -8,12 +8,13 @@ from typing import Any
 
 from biasvar.errors import InputError
 from biasvar.runtime import config as configs
+from biasvar.runtime import memory
 from biasvar.runtime.driver import Driver, Listener
 from biasvar.runtime.executors import Executor, InProcess
+from biasvar.runtime.memory import PROCESS_BYTES
 from biasvar.study.plan import Plan
 
 CLUSTER_START_SECONDS = 2.5
-PROCESS_BYTES = 150 * 2**20
 
 
 @dataclass(frozen=True)
@@ -53,18 +54,20 @@ class Placement:
                 f"How many workers should {cluster.name} start? Pass --workers, "
                 "or set biasvar.cluster.workers."
             )
-        cores = min(_usable_cores(), _memory() // (plan.task_bytes + PROCESS_BYTES))
+        cores = min(_usable_cores(), (memory.limit() - PROCESS_BYTES) // (plan.task_bytes + PROCESS_BYTES))
         return cores if cores > 1 and seconds * (1 - 1 / cores) > CLUSTER_START_SECONDS else 0
 
     def check(self, plan: Plan) -> None:
-        """Refuse tasks that are to run on this machine and cannot fit, or an unknown cluster class."""
-        if not self.elsewhere:
-            workers = self.worker_count(plan, 0)
-            if workers == 0 or self.config.own.cluster.local:
-                what = "this machine's memory" if workers <= 1 else f"each of {workers} workers' share"
-                plan.refuse_tasks_over(_memory() / max(workers, 1), what)
-            else:
-                self.config.own.cluster.load()
+        """Refuse tasks that cannot fit, or an unknown cluster class. A scheduler's workers are seen later."""
+        if self.elsewhere:
+            return
+        workers = self.worker_count(plan, 0)
+        if workers == 0 or self.config.own.cluster.local:
+            free = memory.limit() - (workers + 1) * PROCESS_BYTES
+            what = "this process's free memory" if workers == 0 else f"each of {workers} workers' share"
+            plan.refuse_tasks_over(free / max(workers, 1), "a worker's free memory" if workers == 1 else what)
+        if (workers or self.workers is None) and (limit := self.config.worker_memory()):
+            plan.refuse_tasks_over(limit - PROCESS_BYTES, "a worker's free memory")
 
 
 class Drivers(ExitStack):
@@ -88,20 +91,15 @@ class Drivers(ExitStack):
 
         config, client = self._placement.config, self._placement.client
         wait = config.own.wait if self._placement.wait is None else self._placement.wait
+        check = None
         if client is None:
-            client = self.enter_context(
+            client, check = self.enter_context(
                 clusters.connected(config, self._placement.scheduler, workers, wait, self._listener)
             )
-        return self.enter_context(closing(on_dask.OnDask(client, wait)))
+        return self.enter_context(closing(on_dask.OnDask(client, wait, self._plan, check)))
 
 
 def _usable_cores() -> int:
     from dask.system import CPU_COUNT
 
     return int(CPU_COUNT)
-
-
-def _memory() -> int:
-    import psutil
-
-    return int(psutil.virtual_memory().total)

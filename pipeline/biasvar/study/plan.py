@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from biasvar import terminal
 from biasvar.data.table import Table
 from biasvar.recorders.kinds import RECORDERS
 from biasvar.settings.document import Document
@@ -206,12 +207,13 @@ class Plan:
 
     def refuse_tasks_over(self, limit: float, what: str) -> None:
         if self.task_bytes > limit:
-            need = (
-                f"needs about {self.task_bytes / GIB:,.1f} GiB for one task, "
-                f"more than {what} of {limit / GIB:,.1f} GiB"
-            )
+            need, room = terminal.size(self.task_bytes), terminal.size(max(0, limit))
             raise SettingError(
-                "grid", f"{need}. Lower the largest degree or sample_size, the number of cells, or test.size."
+                "grid",
+                f"needs about {need} for one task, more than {what} of {room}. Lower the largest degree or "
+                "sample_size, the number of cells, or test.size."
+                + " Or allow each worker more memory."
+                * (limit < MAX_TASK_BYTES),
             )
 
     def _check_memory(self) -> None:
