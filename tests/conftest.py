@@ -3,11 +3,13 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["MPLBACKEND"] = "agg"
 
+import shutil
 from dataclasses import dataclass
 
 import pytest
 from hypothesis import settings
 
+import hosts
 from biasvar.cli import main
 from support import ROOT
 
@@ -57,3 +59,22 @@ def root():
     """For slow tests that make namespaces of their own."""
     if os.geteuid() != 0:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("making a namespace needs root")
+
+
+def need(*programs):
+    if missing := [program for program in programs if not shutil.which(program)]:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"not installed: {missing}")
+
+
+@pytest.fixture
+def machines(root):
+    need("ip", "nsenter")
+    with hosts.pair() as pair:
+        yield pair
+
+
+@pytest.fixture
+def slurm(machines, monkeypatch):
+    need("slurmctld", "slurmd", "sbatch", "munged")
+    with hosts.slurm(*machines, monkeypatch) as ended:
+        yield ended

@@ -75,6 +75,12 @@ def process(*arguments, module="biasvar", env=None, prefix=(), **options):
                 os.killpg(child.pid, signal.SIGKILL)
 
 
+def troubled(trouble):
+    """The environment of workers that preload troubles.py."""
+    path = os.pathsep.join([str(ROOT / "tests"), *filter(None, [os.environ.get("PYTHONPATH")])])
+    return {"TROUBLE": trouble, "PYTHONPATH": path, "DASK_DISTRIBUTED__WORKER__PRELOAD": "['troubles']"}
+
+
 def command(*arguments, **options):
     with process(*arguments, **options) as child:
         out, err = child.communicate(timeout=200)
