@@ -3,7 +3,6 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["MPLBACKEND"] = "agg"
 
-import shutil
 from dataclasses import dataclass
 
 import pytest
@@ -11,7 +10,7 @@ from hypothesis import settings
 
 import hosts
 from biasvar.cli import main
-from support import ROOT
+from support import ROOT, need
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -59,11 +58,6 @@ def root():
     """For slow tests that make namespaces of their own."""
     if os.geteuid() != 0:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("making a namespace needs root")
-
-
-def need(*programs):
-    if missing := [program for program in programs if not shutil.which(program)]:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"not installed: {missing}")
 
 
 @pytest.fixture

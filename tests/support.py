@@ -3,12 +3,15 @@
 import contextlib
 import hashlib
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+import pytest
 
 from biasvar.settings.document import assign, to_toml
 from biasvar.study.study import plan_of
@@ -73,6 +76,11 @@ def process(*arguments, module="biasvar", env=None, prefix=(), **options):
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
+
+
+def need(*programs):
+    if missing := [program for program in programs if not shutil.which(program)]:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"not installed: {missing}")
 
 
 def troubled(trouble):

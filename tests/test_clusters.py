@@ -1,6 +1,5 @@
 """Real Dask clusters on loopback."""
 
-import contextlib
 import json
 import os
 import shutil
@@ -17,6 +16,7 @@ from biasvar.runtime import clusters, config
 from biasvar.runtime.driver import Cutter
 from biasvar.runtime.tasks import Task
 from biasvar.study.study import plan_of
+from dask_processes import scheduler, worker
 from support import (
     ROOT,
     WORKFLOWS,
@@ -24,7 +24,6 @@ from support import (
     command,
     free_port,
     linear_study,
-    listening,
     process,
     study,
     wait_for,
@@ -97,34 +96,6 @@ def test_the_command_gives_the_same_digest_on_any_number_of_workers(workers):
     status, out, err = command("run", write(LEARNERS["ridge"]), "--workers", workers)
     assert (status, biasvar.run(LEARNERS["ridge"]).digest in out) == (0, True)
     assert "Dashboard: http://127.0.0.1:" in err
-
-
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "module": "dask"}
-
-
-@contextlib.contextmanager
-def scheduler():
-    port = free_port()
-    loopback = ["--host", "127.0.0.1", "--port", port, "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-    with process("scheduler", *loopback, **QUIET) as child:
-        wait_for(lambda: listening(port))
-        yield f"tcp://127.0.0.1:{port}", child
-
-
-def worker(address, **env):
-    """In a folder of its own, since workers share no disk with the driver."""
-    Path("elsewhere").mkdir(exist_ok=True)
-    loopback = [
-        "--host",
-        "127.0.0.1",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--no-dashboard",
-        "--no-nanny",
-        "--nthreads",
-        1,
-    ]
-    return process("worker", address, *loopback, env=env, cwd="elsewhere", **QUIET)
 
 
 LONG = study(degree=list(range(8)), sample_size=30, replicates=400_000)

@@ -118,3 +118,22 @@ def test_a_second_writer_is_refused_until_the_first_is_dead(run, uninterrupted, 
             result = cli(*run, 0, *flags)
             assert (result.status, "being written by another run" in result.err) == (3, True)
     assert biasvar.run(LONG, store="s.zarr").digest == uninterrupted
+
+
+@pytest.mark.parametrize("delay", [0.1, *(pytest.param(t, marks=pytest.mark.slow) for t in (0, 0.5, 1, 2))])
+def test_ctrl_c_while_the_cluster_starts_says_one_line(run, delay):
+    import psutil
+
+    with process(*run, 2, "--quiet", "--set", "grid.replicates=100000000") as child:
+        wait_for(lambda: len(psutil.Process(child.pid).children()) > (delay > 0))
+        time.sleep(delay)
+        os.killpg(child.pid, signal.SIGINT)
+        # The pipes close only when every worker has gone too.
+        _, err = child.communicate(timeout=60)
+    assert (child.returncode, len(err.splitlines())) == (130, 1), err
+
+
+@pytest.mark.parametrize("arguments", [[], ["run"], ["fit"]])
+def test_help_fits_a_windows_console(arguments):
+    status, out, _ = command(*arguments, "--help", env={"PYTHONIOENCODING": "cp1252"}, encoding="cp1252")
+    assert (status, out.startswith("usage:")) == (0, True)

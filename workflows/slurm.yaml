@@ -1,6 +1,8 @@
 # Run a study on a SLURM cluster, from a login node, with the jobqueue extra installed:
-#   biasvar run study.toml --dask-config workflows/slurm.yaml --wait 3600
+#   biasvar run study.toml --dask-config workflows/slurm.yaml
 biasvar:
+  # Jobs may wait in the queue for as long as it takes.
+  wait: 0
   cluster:
     class: dask_jobqueue.SLURMCluster
     workers: 64
@@ -9,7 +11,9 @@ biasvar:
       cores: 8
       processes: 8
       memory: 16GB
+      # Workers retire shortly before this limit, and new jobs take their place.
       walltime: "01:00:00"
       # queue: batch
       # account: my-project
       # interface: ib0
+      # log_directory: logs

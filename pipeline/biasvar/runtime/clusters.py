@@ -72,9 +72,12 @@ def started(config: Config, workers: int) -> Iterator[Any]:
     for key in parameters.keys() & {"scheduler_kwargs", "scheduler_options"}:
         arguments[key] = options
     reach = arguments | options
-    host = reach.get("host") or ("127.0.0.1" if spec.local and not reach.get("interface") else "")
+    host = reach.get("host") or ""
+    if spec.local and reach.get("host") is None and not reach.get("interface"):
+        host = "127.0.0.1"
     chosen = encryption.is_chosen(reach)
-    exposed = not (chosen or encryption.is_loopback(host) or reach.get("interface") in ("lo", "lo0"))
+    loopback = encryption.is_loopback(host) if host else reach.get("interface") in ("lo", "lo0")
+    exposed = not (chosen or loopback)
     keys: dict[str, Any] = {}
     if spec.local:
         arguments["n_workers"] = workers

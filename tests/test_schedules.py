@@ -1,0 +1,77 @@
+"""The recipes in workflows/schedules, each under the program that it is written for."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from datetime import date
+from pathlib import Path
+
+import pytest
+
+from support import ROOT, WORKFLOWS, need, wait_for
+
+pytestmark = pytest.mark.slow
+
+SCHEDULES = WORKFLOWS / "schedules"
+
+
+@pytest.fixture
+def clone(tmp_path, monkeypatch):
+    """What the recipes need of a clone in which `make run` has made .venv."""
+    clone = tmp_path / "biasvar"
+    for folder in ("workflows", "results/reference"):
+        shutil.copytree(ROOT / folder, clone / folder)
+    (clone / ".venv").symlink_to(sys.prefix)
+    monkeypatch.chdir(clone)
+    return clone
+
+
+def record():
+    (path,) = Path("results").glob("verification-*.json")
+    return path.name, json.loads(path.read_text())
+
+
+def passed(found):
+    stores = sorted(store.name for store in Path("results/reference").glob("*.zarr"))
+    return found["ok"] and found["full"] and [store["store"] for store in found["stores"]] == stores
+
+
+def test_the_cron_line_runs_in_crons_environment(clone):
+    (line,) = [line for line in (SCHEDULES / "crontab").read_text().splitlines() if not line.startswith("#")]
+    command = line.split(maxsplit=5)[5]
+    assert "%" not in command.replace(r"\%", ""), "cron ends a command at a bare %"
+    bare = {"HOME": str(clone.parent), "LOGNAME": "someone", "PATH": "/usr/bin:/bin", "SHELL": "/bin/sh"}
+    days = {date.today()}
+    subprocess.run(["/bin/sh", "-c", command.replace(r"\%", "%")], env=bare, cwd=clone.parent, check=True)
+    name, found = record()
+    assert name in {f"verification-{day}.json" for day in days | {date.today()}}
+    assert passed(found)
+
+
+@pytest.mark.parametrize("damaged", [False, True])
+def test_the_batch_script_runs_under_slurm(clone, machines, slurm, damaged):
+    if damaged:
+        next(Path("results/reference").glob("*.zarr/checkpoints/*")).write_bytes(b"damaged")
+    job = subprocess.run([*machines[0].prefix, "sbatch", "--wait", "workflows/schedules/verify.sbatch"])
+    assert (job.returncode, passed(record()[1])) == (int(damaged), not damaged)
+    assert "The record is in" in Path("results/verification-1.log").read_text()
+
+
+def test_the_scrontab_entry_runs_under_slurm(clone, machines, slurm):
+    entry = (SCHEDULES / "scrontab").read_text().replace("/path/to/biasvar", str(clone))
+    os.chdir(clone.parent)
+    machines[0].run("scrontab", "-", input=entry.replace("30 2 * * *", "* * * * *"))
+    options = machines[0].run("squeue", "-h", "-o", "%j %c %m %l").split()
+    assert options == ["biasvar-verify", "2", "4G", "30:00"]
+    os.chdir(clone)
+    log = Path("results/verification.log")
+    wait_for(lambda: log.exists() and "The record is in" in log.read_text(), 300, pause=0.5)
+    assert passed(record()[1]), log.read_text()
+
+
+def test_actionlint_accepts_the_workflow():
+    need("actionlint")
+    found = subprocess.run(["actionlint", SCHEDULES / "github-actions.yml"], capture_output=True, text=True)
+    assert (found.returncode, found.stdout) == (0, "")
