@@ -192,7 +192,7 @@ def test_the_limit_decides_the_number_of_workers(monkeypatch):
     [
         "{workers: 0}",
         "{workers: 1, arguments: {memory_limit: 200MB}}",
-        "{workers: 8, class: dask_jobqueue.SLURMCluster, arguments: {cores: 8, processes: 8, memory: 1600MB}}",
+        "{workers: 8, class: dask_jobqueue.SLURMCluster, arguments: {cores: 4, processes: 4, memory: 800MB}}",
     ],
     ids=["cgroup", "local", "batch"],
 )
