@@ -29,7 +29,10 @@ class Host:
 
     @contextlib.contextmanager
     def daemon(self, *command):
-        with subprocess.Popen([*self.prefix, *command], stderr=subprocess.STDOUT) as child:
+        with (
+            Path(f"{command[0]}.log").open("w") as log,
+            subprocess.Popen([*self.prefix, *command], stdout=log, stderr=log) as child,
+        ):
             try:
                 yield child
             finally:

@@ -89,8 +89,7 @@ def test_no_job_stays_in_the_queue(submit, machines, ending, expected):
     with submit(workers=200 if ending == "early" else 6, trouble="slow 0.001") as run:
         wait_for(lambda: login.run("squeue", "-h") if ending == "early" else checkpoints("s.zarr"))
         if ending == "error":
-            Path("s.zarr").rename("moved.zarr")
-            Path("s.zarr").touch()
+            login.run("prlimit", "--pid", run.pid, "--fsize=100")
         else:
             os.killpg(run.pid, getattr(signal, ending, signal.SIGINT))
         status, err = finish(run, login)

@@ -29,8 +29,9 @@ from biasvar.jobs.run import run_plan
 from biasvar.recorders import encoding
 from biasvar.recorders.moments import Summary, merge
 from biasvar.runtime import config, encryption, tasks
-from biasvar.runtime.driver import Progress, Silent
+from biasvar.runtime.driver import Progress
 from biasvar.runtime.placement import Placement
+from biasvar.runtime.progress import Reporter
 from biasvar.store.checkpoints import seal
 from biasvar.study.study import plan_of
 
@@ -70,11 +71,11 @@ def host_workers(address: str, count: int, settings: dict[str, Any], naps: Any) 
         asyncio.run(serve())
 
 
-class Clock(Silent):
-    def __init__(self) -> None:
-        self.seconds = 0.0
+class Clock(Reporter):
+    seconds = 0.0
 
     def progress(self, progress: Progress) -> None:
+        super().progress(progress)
         self.seconds = progress.seconds
 
 

@@ -1,6 +1,7 @@
 """dask_config.yaml: the shipped defaults, with a user's file laid over them."""
 
 import pkgutil
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -41,6 +42,8 @@ class Cluster(Section):
         return dask.config.get(f"jobqueue.{section}.{key}", None)
 
     def load(self) -> Any:
+        # Importing dask-jobqueue makes Ctrl-C exit with status 0, as if the study were done.
+        handler = signal.getsignal(signal.SIGINT)
         try:
             return pkgutil.resolve_name(self.name)
         except (ImportError, AttributeError, ValueError) as error:
@@ -48,6 +51,9 @@ class Cluster(Section):
                 f"biasvar.cluster.class = {self.name} cannot be imported: {error}. "
                 "Check the name, and install its package."
             ) from error
+        finally:
+            if signal.getsignal(signal.SIGINT) is not handler:
+                signal.signal(signal.SIGINT, handler)
 
 
 class Own(Section):
