@@ -1,6 +1,7 @@
 """Real Dask clusters on loopback."""
 
 import json
+import math
 import os
 import shutil
 import signal
@@ -210,3 +211,19 @@ def test_tasks_lengthen_so_that_the_driver_can_feed_many_workers():
             task = cutter.cut(threads)
             cutter.learn(task, task.seconds, overhead=0.01)
         assert shortest <= task.seconds <= 2.1 * shortest
+
+
+def test_the_last_tasks_are_no_shorter_than_the_driver_can_take():
+    unit, lengths = plan_of(study()).units[0], []
+    cutter = Cutter([Task(unit, range(2 ** round(math.log2(256 * 300 / unit.seconds))))], task_seconds=1)
+    while task := cutter.cut(256):
+        cutter.learn(task, task.seconds, overhead=0.02)
+        lengths.append(task.seconds)
+    assert 256 * 0.02 <= min(lengths[-1000:]) < max(lengths)
+
+
+@pytest.mark.slow
+def test_one_driver_keeps_256_workers_busy():
+    benchmark = [sys.executable, WORKFLOWS / "benchmarks" / "many_workers.py"]
+    found = json.loads(subprocess.check_output(benchmark, timeout=1200))
+    assert (found["workers"], found["busy"] >= 0.9) == (256, True), found

@@ -51,10 +51,10 @@ class Cutter:
 
     def __init__(self, gaps: list[Task], task_seconds: float) -> None:
         self._gaps, self._task_seconds = deque(gaps), task_seconds
-        self._left = sum(gap.seconds for gap in gaps)
+        self._whole = self._left = sum(gap.seconds for gap in gaps)
         self._slowness: dict[str | None, float] = {}
         """The real time over the planned one, for each model."""
-        self._overheads: deque[float] = deque([0.0], maxlen=32)
+        self._overheads: deque[float] = deque(maxlen=32)
 
     def learn(self, task: Task, seconds: float, overhead: float) -> None:
         """From the time a task took on its worker, and the time it cost the driver."""
@@ -67,10 +67,14 @@ class Cutter:
         gap = self._gaps.popleft()
         longest = 0.0
         if slowness := self._slowness.get(gap.unit.experiment.name):
+            overhead = statistics.fmean(self._overheads)
             # Long enough to leave most of the driver's process to the scheduler, which may share it.
-            wanted = max(self._task_seconds, max(4 * threads, 20) * statistics.fmean(self._overheads))
+            wanted = max(self._task_seconds, max(4 * threads, 20) * overhead)
             # Short towards the end, so that the workers finish together.
             share = self._left / (2 * threads) if threads > 1 else self._left
+            # But tasks that come back faster than the driver can take them would only delay the end.
+            fed = min(threads * overhead, (self._whole * slowness * overhead) ** 0.5)
+            share = max(share, 2 * fed / slowness)
             longest = min(2**0.5 * wanted / slowness, share) / gap.unit.seconds
         task = Task(gap.unit, gap.unit.workload.tree.first_node(gap.replicates, longest))
         if rest := gap.replicates[len(task.replicates) :]:
@@ -97,17 +101,20 @@ class Driver:
         found = all_fits - sum(gap.unit.workload.fits * len(gap.replicates) for gap in gaps)
         fits, spent = 0, 0.0
         while True:
-            began = time.perf_counter()
-            while in_flight < self.executor.window and (task := cutter.cut(self.executor.threads)):
+            began, before = time.perf_counter(), in_flight
+            # Until a task has been timed, all are single leaves, and more of those would only cost time.
+            window = self.executor.window if fits else self.executor.threads
+            while in_flight < window and (task := cutter.cut(self.executor.threads)):
                 self.executor.submit(task)
                 in_flight += 1
             if not in_flight:
                 return
+            sending, began = (time.perf_counter() - began) / max(1, in_flight - before), time.perf_counter()
             task, outcome, idle = self.executor.collect()
             in_flight -= 1
             saw(outcome.environment)
             checkpoints.add(task.unit.fingerprint, task.unit.workload.tree, task.replicates, outcome.summary)
-            cutter.learn(task, outcome.seconds, time.perf_counter() - began - idle)
+            cutter.learn(task, outcome.seconds, sending + time.perf_counter() - began - idle)
             fits, spent = fits + task.unit.workload.fits * len(task.replicates), spent + task.seconds
             elapsed = time.monotonic() - start
             self.listener.progress(
