@@ -13,7 +13,8 @@ test: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
 
 test-slow: .venv/.installed-dev
-	$(BIN)/pytest -n 2 --dist worksteal -m slow
+	$(BIN)/pytest -n 2 --dist worksteal -m "slow and not alone"
+	$(BIN)/pytest -m alone
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

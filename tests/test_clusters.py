@@ -223,6 +223,7 @@ def test_the_last_tasks_are_no_shorter_than_the_driver_can_take():
 
 
 @pytest.mark.slow
+@pytest.mark.alone
 def test_one_driver_keeps_256_workers_busy():
     benchmark = [sys.executable, WORKFLOWS / "benchmarks" / "many_workers.py"]
     found = json.loads(subprocess.check_output(benchmark, timeout=1200))
