@@ -11,7 +11,9 @@ import time
 import uuid
 from collections import defaultdict, deque
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import cloudpickle
@@ -28,6 +30,8 @@ from biasvar.study.plan import Plan
 
 RESTS = (1, 3, 9)
 """Seconds before a lost task is sent again, for each time that it is. Workers often die in groups."""
+FETCHES = 8
+"""Results that are fetched at once, not counting those that are held up."""
 MOST_DEPARTURES = 20
 """A task may be left behind by so many workers that retire."""
 
@@ -63,7 +67,6 @@ class _Flight:
     table: "_Table | None"
     sent: float = field(default_factory=time.monotonic)
     fetch: concurrent.futures.Future[Any] | None = None
-    failed_fetches: int = 0
 
 
 @dataclass(eq=False)
@@ -81,7 +84,9 @@ class OnDask:
         self._client, self._plan, self._check = client, plan, check
         self._watchdog, self._function = Watchdog(client, wait), _entry_point()
         self._task_bytes = plan.task_bytes
-        self._done: queue.SimpleQueue[_Flight] = queue.SimpleQueue()
+        self._news: queue.SimpleQueue[_Flight] = queue.SimpleQueue()
+        self._unfetched: deque[_Flight] = deque()
+        self._fetching: dict[_Flight, float] = {}
         self._waiting: deque[_Order] = deque()
         self._resting: dict[_Order, float] = {}
         self._flights: defaultdict[str, list[_Flight]] = defaultdict(list)
@@ -100,15 +105,13 @@ class OnDask:
         idle = 0.0
         while True:
             start = time.perf_counter()
-            try:
-                self._review()
-                self._send_waiting()
-                flight = self._done.get(timeout=0.25)
-            except queue.Empty:
-                continue
-            finally:
-                idle += time.perf_counter() - start
-            if flight in flight.order.flights and (outcome := self._fetch(flight)):
+            self._review()
+            self._send_waiting()
+            fetching, flight = self._fetch_some(), None
+            with suppress(queue.Empty):
+                flight = self._news.get(timeout=0.25)
+            idle += 0 if fetching else time.perf_counter() - start
+            if flight and flight in flight.order.flights and (outcome := self._outcome(flight)):
                 for copy in list(flight.order.flights):
                     self._recall(copy)
                 self._watchdog.saw_result()
@@ -218,7 +221,7 @@ class OnDask:
         flight = _Flight(order, address, future, table)
         order.flights.append(flight)
         self._flights[address].append(flight)
-        future.add_done_callback(lambda _: self._done.put(flight))
+        future.add_done_callback(partial(self._report, flight))
 
     def _pack(self, experiment: Experiment, address: str) -> bytes | _Table:
         if self._packed is None or self._packed[0] is not experiment:
@@ -237,6 +240,7 @@ class OnDask:
         flight.future.release()
         if flight.fetch:
             flight.fetch.cancel()
+            flight.fetch = None  # It holds the summary, and its callback holds the flight.
 
     def _lose(self, flight: _Flight, cause: str | None) -> None:
         """Without a cause, the worker left in good order. Tasks that only waited there are counted too."""
@@ -257,47 +261,61 @@ class OnDask:
         if not order.flights:
             self._resting[order] = time.monotonic() + (RESTS[order.losses - 1] if cause else 0)
 
-    def _fetch(self, flight: _Flight) -> Outcome | None:
-        try:
-            failed = flight.future.status in ("error", "cancelled")
-            result = flight.future.result() if failed else self._gather(flight)
-        except (KilledWorker, FutureCancelledError) as error:
-            self._packed = None  # It may have been the table that Dask gave up on.
-            self._lose(flight, "its worker died" if isinstance(error, KilledWorker) else "it was cancelled")
+    def _outcome(self, flight: _Flight) -> Outcome | None:
+        """There is news of a flight when its task has ended, and again when its result has been fetched."""
+        if flight.fetch:
+            result = flight.fetch.result()
+        elif flight.future.status in ("error", "cancelled"):
+            result = self._failure(flight)
+        else:
+            self._unfetched.append(flight)
             return None
-        except ImportError as error:
-            result = str(error)
         if isinstance(result, str):
             raise StoppedError(
                 f"A worker cannot run this study: {result}. Install the same packages as here."
             )
+        if result is None and flight.fetch:
+            self._lose(flight, "its result could not be fetched from its worker")
         return result and Outcome(*result)
 
-    def _gather(self, flight: _Flight) -> Any:
-        """None if it is not here yet. `Future.result` would make all results wait for one stalled worker."""
-
-        client: Any = self._client
-
-        async def gather(delay: float) -> Any:
-            await asyncio.sleep(delay)
-            try:
-                answer = await client.scheduler.gather(keys=[flight.future.key])
-            except (AttributeError, OSError):  # A client that has lost its scheduler has None there.
-                return None
-            return answer.get("data", {}).get(flight.future.key)
-
-        def start(delay: float) -> concurrent.futures.Future[Any]:
-            return asyncio.run_coroutine_threadsafe(gather(delay), client.loop.asyncio_loop)
-
-        flight.fetch = flight.fetch or start(0)
-        if concurrent.futures.wait([flight.fetch], timeout=1).done:
-            if (result := flight.fetch.result()) is not None:
-                return result
-            flight.failed_fetches += 1
-            if flight.failed_fetches > len(RESTS):
-                self._lose(flight, "its result could not be fetched from its worker")
-                return None
-            # If the worker has gone, the watchdog will know before this is tried.
-            flight.fetch = start(RESTS[flight.failed_fetches - 1])
-        flight.fetch.add_done_callback(lambda _: self._done.put(flight))
+    def _failure(self, flight: _Flight) -> str | None:
+        """Raises the task's own error."""
+        try:
+            flight.future.result()
+        except (KilledWorker, FutureCancelledError) as error:
+            self._packed = None  # It may have been the table that Dask gave up on.
+            self._lose(flight, "its worker died" if isinstance(error, KilledWorker) else "it was cancelled")
+        except ImportError as error:
+            return str(error)
         return None
+
+    def _fetch_some(self) -> bool:
+        """Whether any result is on its way. Few are at once, since summaries can be large."""
+        now = time.monotonic()
+        self._fetching = {
+            flight: since
+            for flight, since in self._fetching.items()
+            if flight in flight.order.flights and (now - since < 2 or (flight.fetch and flight.fetch.done()))
+        }
+        client: Any = self._client
+        while self._unfetched and len(self._fetching) < FETCHES:
+            if (flight := self._unfetched.popleft()) in flight.order.flights:
+                self._fetching[flight] = now
+                coroutine = _gather(client, flight.future.key)
+                flight.fetch = asyncio.run_coroutine_threadsafe(coroutine, client.loop.asyncio_loop)
+                flight.fetch.add_done_callback(partial(self._report, flight))
+        return bool(self._fetching)
+
+    def _report(self, flight: _Flight, _: object) -> None:
+        self._news.put(flight)
+
+
+async def _gather(client: Any, key: Any) -> Any:
+    """`Future.result` would make all results wait for one stalled worker."""
+    for rest in (0, *RESTS):
+        # If the worker has gone, the watchdog learns of it meanwhile.
+        await asyncio.sleep(rest)
+        with suppress(OSError):
+            if client.scheduler and (answer := await client.scheduler.gather(keys=[key]))["status"] == "OK":
+                return answer["data"][key]
+    return None
