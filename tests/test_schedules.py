@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from datetime import date
@@ -10,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, WORKFLOWS, need, wait_for
+from support import ROOT, WORKFLOWS, checkpoints, need, process, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -75,3 +78,28 @@ def test_actionlint_accepts_the_workflow():
     need("actionlint")
     found = subprocess.run(["actionlint", SCHEDULES / "github-actions.yml"], capture_output=True, text=True)
     assert (found.returncode, found.stdout) == (0, "")
+
+
+def test_the_tutorial_on_a_large_sweep_runs_as_written(clone, machines, slurm):
+    page = (ROOT / "docs" / "tutorial-large-sweep.md").read_text(encoding="utf-8")
+    site = {"DASK_JOBQUEUE__SLURM__INTERFACE": "wire"}
+    said = []
+    for file, language, code in re.findall(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", page, re.DOTALL):
+        if language != "sh":
+            Path(file).write_text(code, encoding="utf-8")
+            continue
+        for line in code.splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            if program != "biasvar":
+                said.append(machines[0].run("sh", "-c", line))
+                continue
+            with process(*arguments, prefix=machines[0].prefix, env=site) as child:
+                if "Ctrl-C" in line:
+                    wait_for(lambda: checkpoints("results/sweep.zarr"))
+                    os.killpg(child.pid, signal.SIGINT)
+                said.append("".join(child.communicate(timeout=600)))
+            assert child.returncode == 130 * ("Ctrl-C" in line), said[-1]
+    print(*said, sep="\n")
+    for words in ("19,200,000", "is unfinished", "in the store already", "over TLS", "sweep.zarr: identical"):
+        assert words in "".join(said)
+    assert passed(record()[1])
