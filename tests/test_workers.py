@@ -43,6 +43,12 @@ def cluster(count, trouble, *flags, **settings):
         yield client, hands
 
 
+def run_locally(workers, trouble, *flags):
+    Path("dask.yaml").write_text("biasvar: {cluster: {arguments: {preload: [troubles]}}}")
+    flags = ["--workers", workers, "--dask-config", "dask.yaml", *flags]
+    return command("run", write(ONE_TASK), *flags, env=logging(trouble))
+
+
 def run_on(client, document, *flags):
     return process("run", write(document), "-o", "s.zarr", "--scheduler", client.scheduler.address, *flags)
 
@@ -84,7 +90,7 @@ def test_a_stopped_worker_that_alone_holds_the_table_changes_nothing():
     x = np.random.default_rng(0).normal(size=(20_000, 3))
     np.savetxt("rows.csv", x, delimiter=",", header="a,b,y", comments="")
     grid = {"degree": 1, "sample_size": [20, 30, 40], "replicates": 40}
-    document = {"data": {"table": "rows.csv", "y": "y"}, "grid": grid}
+    document = {"data": {"file": "rows.csv", "y": "y"}, "grid": grid}
     with cluster(1, "slow 0.1") as (client, (first,)), run_on(client, document) as run:
         wait_for(lambda: len(starts()) > 1 and checkpoints("s.zarr"))
         first.send_signal(signal.SIGSTOP)
@@ -96,9 +102,7 @@ def test_a_stopped_worker_that_alone_holds_the_table_changes_nothing():
 @pytest.mark.slow
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_worker_that_holds_the_gil_is_not_lost(workers):
-    status, out, err = command(
-        "run", write(ONE_TASK), "--workers", workers, "--wait", 10, env=logging("gil 25")
-    )
+    status, out, err = run_locally(workers, "gil 25", "--wait", 10)
     assert (status, biasvar.run(ONE_TASK).digest in out, len(starts())) == (0, True, 1), err
 
 
@@ -107,7 +111,7 @@ def test_a_worker_that_holds_the_gil_is_not_lost(workers):
 def test_a_task_that_kills_its_worker_is_sent_again_three_times(retries):
     """On biasvar's own cluster, and on schedulers that would retry less and more often."""
     if retries is None:
-        status, _, err = command("run", write(ONE_TASK), "--workers", 2, env=logging("fatal"))
+        status, _, err = run_locally(2, "fatal")
     else:
         settings = {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": retries}
         with cluster(2, "fatal", "--nanny", **settings) as (client, _):

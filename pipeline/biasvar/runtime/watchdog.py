@@ -16,6 +16,8 @@ SCHEDULER_PATIENCE = 30.0
 """Seconds for which a scheduler that was there may stay silent, at most."""
 WORKER_PATIENCE = 10.0
 """Seconds without a sign of life after which a worker gets no more tasks."""
+CALL_PATIENCE = 300.0
+"""The same for a worker that is alive but sends no heartbeat, since it may hang."""
 
 
 @dataclass
@@ -24,6 +26,8 @@ class Worker:
     """The scheduler's latest word on it."""
     heard: float
     """When it last gave a sign of life."""
+    beat: float
+    """When it last sent a heartbeat."""
     doubted: float = -math.inf
     """When its nanny last failed to vouch for it."""
     silent: bool = False
@@ -113,13 +117,13 @@ class Watchdog:
         now = self._answered = time.monotonic()
         known, self.workers = self.workers, {}
         for address, report in state["workers"].items():
-            worker = self.workers[address] = known.get(address) or Worker(report, now)
+            worker = self.workers[address] = known.get(address) or Worker(report, now, now)
             if report["last_seen"] != worker.report["last_seen"]:
-                worker.heard = now
+                worker.heard = worker.beat = now
             worker.report = report
         self._ask_nannies(now)
         for worker in self.workers.values():
-            worker.silent = now - worker.heard > WORKER_PATIENCE
+            worker.silent = now - worker.heard > WORKER_PATIENCE or now - worker.beat > CALL_PATIENCE
             if worker.report["status"] == "running" or worker.count("executing"):
                 self._alive = max(self._alive, worker.heard)
         return True
