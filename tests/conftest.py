@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import settings
 
+import hosts
 from biasvar.cli import main
 from biasvar.study import workload
-from support import ROOT
+from support import ROOT, need
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -65,3 +66,24 @@ def reference():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"no reference data in {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def root():
+    """For slow tests that make namespaces of their own."""
+    if os.geteuid() != 0:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("making a namespace needs root")
+
+
+@pytest.fixture
+def machines(root):
+    need("ip", "nsenter")
+    with hosts.pair() as pair:
+        yield pair
+
+
+@pytest.fixture
+def slurm(machines, monkeypatch):
+    need("slurmctld", "slurmd", "sbatch", "munged")
+    with hosts.slurm(*machines, monkeypatch) as ended:
+        yield ended
