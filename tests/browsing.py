@@ -2,16 +2,15 @@
 
 import contextlib
 import io
-import os
 import shutil
 from pathlib import Path
 
 import pandas as pd
-import pytest
 from playwright.sync_api import sync_playwright
 
 from biasvar.analysis.cells import prepared
 from biasvar.report.page import render
+from support import need
 
 MARKUP = "</script><img src=x onerror=alert(1)> $$a^$$ & co"
 DESKTOP, PHONE = 1280, 375
@@ -25,9 +24,10 @@ OFFLINE = [
 
 @contextlib.contextmanager
 def chromium():
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    path = shutil.which("chromium-browser") or shutil.which("google-chrome")
     if path is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("no Chromium found")
+        need("chromium")
+        path = shutil.which("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
 
@@ -67,7 +67,7 @@ def csv_of(page, chart, button="CSV", **options):
     with page.expect_download() as download:
         page.locator(f"#chart-{chart}").get_by_role("button", name=button, exact=True).click()
     text = Path(download.value.path()).read_text(encoding="utf-8-sig")
-    return pd.read_csv(io.StringIO(text), float_precision="round_trip", **options)
+    return pd.read_csv(io.BytesIO(text.encode()), engine="pyarrow", **options)
 
 
 def drawn(page, chart, layer):

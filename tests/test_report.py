@@ -16,7 +16,7 @@ from biasvar.report.page import recipe
 from browsing import DESKTOP, MARKUP, PHONE, chromium, column, csv_of, drawn, opened, readout, slide, written
 from support import WORKFLOWS, linear_study, study
 
-widths = pytest.mark.parametrize("width", [DESKTOP, PHONE])
+widths = pytest.mark.parametrize("width", [DESKTOP, pytest.param(PHONE, marks=pytest.mark.slow)])
 
 
 @pytest.fixture(scope="module")
