@@ -34,13 +34,15 @@ function fillTable({ grid, at, along }) {
   const table = byId("table");
   table.replaceChildren();
   const head = add(add(table, "thead"), "tr");
-  for (const text of [grid.dims[along].label, ...grid.parts.map((part) => part.label), ""]) add(head, "th", { scope: "col" }, text);
+  const header = [grid.dims[along].label, ...grid.parts.map((part) => part.label), ""];
+  for (const text of header) add(head, "th", { scope: "col" }, text);
   const body = add(table, "tbody");
   cellsAlong(grid, at, along).forEach((cell, i) => {
     const classes = [isFlagged(grid, cell) && "flagged", grid.standing[cell] && "lowest", i === at[along] && "chosen"];
     const row = add(body, "tr", { class: classes.filter(Boolean).join(" ") });
-    add(row, "th", { scope: "row" }, grid.dims[along].texts[i]);
-    for (const text of [...grid.parts.map((part) => valueText(grid, part, cell)), remarks(grid, cell)]) add(row, "td", {}, text);
+    add(row, "th", { scope: "row", "data-label": header[0] }, grid.dims[along].texts[i]);
+    const texts = [...grid.parts.map((part) => valueText(grid, part, cell)), remarks(grid, cell)];
+    texts.forEach((text, j) => add(row, "td", { "data-label": header[j + 1] }, text));
   });
 }
 
