@@ -73,7 +73,10 @@ def coverage(ds: xr.Dataset) -> str:
         covered = "the draw of training sets" + (
             " and of the test points" if sampling.test_points else ", on the test grid"
         )
-    return f"± is one standard error. It covers {covered}."
+    text = f"± is one standard error. It covers {covered}."
+    if "undecided" in ds and "bias2_se" in ds and (ds["bias2"] <= ds["bias2_se"]).any():
+        text += " For a systematic effect near 0 it can be about three times too wide."
+    return text
 
 
 def training_size(ds: xr.Dataset, size: int) -> str:
