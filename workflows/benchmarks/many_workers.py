@@ -41,7 +41,7 @@ PROCESSES = 4
 
 def host_workers(address: str, count: int, settings: dict[str, Any], naps: Any) -> None:
     logging.disable(logging.CRITICAL)
-    unit = plan_of(NARROW).units[0]
+    unit = plan_of(NARROW).on_backend("numpy").units[0]
     leaf = unit.workload.leaf
     real = tasks.compute(unit.experiment.fresh(), unit.sample_size, range(2**20, 2**20 + leaf), "")
     first = tasks.compute(unit.experiment.fresh(), unit.sample_size, range(leaf), "")
@@ -84,9 +84,9 @@ class Clock(Reporter):
 
 
 def measure(workers: int, seconds: float) -> dict[str, float]:
-    unit = plan_of(NARROW).units[0]
+    unit = plan_of(NARROW).on_backend("numpy").units[0]
     replicates = round(workers * seconds / unit.seconds / unit.workload.leaf) * unit.workload.leaf
-    plan = plan_of(Study(NARROW, overrides={"grid.replicates": replicates}))
+    plan = plan_of(Study(NARROW, overrides={"grid.replicates": replicates})).on_backend("numpy")
     settings, spawn = config.load().dask | encryption.temporary_keys(), multiprocessing.get_context("spawn")
     naps, clock = spawn.Queue(), Clock()
     with (
