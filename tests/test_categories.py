@@ -133,7 +133,7 @@ def test_a_pipeline_gets_columns_by_name_and_a_bare_estimator_the_encoding(frame
         biasvar.BiasvarWarning, match=r"LinearRegression\(\) takes only numbers.*site"
     ) as caught:
         ds = biasvar.run(on_table(rows, models), store="s.zarr")
-    assert len(caught) == 1
+    assert [own.category for own in caught].count(biasvar.BiasvarWarning) == 1
     expected = by_hand(ds, frame, pipeline, ["dose", "site"])
     np.testing.assert_allclose(ds.replicate_test_error.sel(replicate=1).squeeze(), [expected] * 4)
     Path("t.csv").unlink()

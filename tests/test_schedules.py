@@ -63,6 +63,7 @@ def test_the_batch_script_runs_under_slurm(clone, machines, slurm, damaged):
 
 
 def test_the_scrontab_entry_runs_under_slurm(clone, machines, slurm):
+    need("scrontab")
     entry = (SCHEDULES / "scrontab").read_text().replace("/path/to/biasvar", str(clone))
     os.chdir(clone.parent)
     machines[0].run("scrontab", "-", input=entry.replace("30 2 * * *", "* * * * *"))
