@@ -63,9 +63,10 @@ def host_workers(address: str, count: int, settings: dict[str, Any], naps: Any) 
 
     async def serve() -> None:
         local = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
-        workers = [await Worker(address, nthreads=1, memory_limit=0, **local) for _ in range(count)]
-        # Their housekeeping would run on other machines. Heartbeats are the scheduler's load too, and stay.
-        for worker in workers:
+        workers = []
+        for _ in range(count):
+            workers.append(worker := await Worker(address, nthreads=1, memory_limit=0, **local))
+            # Its housekeeping would run on another machine. Heartbeats load the scheduler too, and stay.
             for name in worker.periodic_callbacks.keys() - {"heartbeat"}:
                 worker.periodic_callbacks[name].stop()
         await asyncio.gather(*(worker.finished() for worker in workers))
