@@ -101,8 +101,6 @@ def slurm(login, node, monkeypatch):
             "NodeName": f"node NodeAddr={node.address} CPUs=2 RealMemory=16000",
             "PartitionName": "batch Nodes=node Default=YES",
         }
-        # conda-forge's scrontab cannot load the plugins of its own build.
-        settings |= {"PluginDir": debian for debian in Path("/usr/lib").glob("*/slurm-wlm")}
         Path(folder, "slurm.conf").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         monkeypatch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
         login.run("mungekey", "--keyfile", f"{folder}/key")
