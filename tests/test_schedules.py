@@ -62,17 +62,17 @@ def test_the_batch_script_runs_under_slurm(clone, machines, slurm, damaged):
     assert "The record is in" in Path("results/verification-1.log").read_text()
 
 
-def test_the_scrontab_entry_runs_under_slurm(clone, machines, slurm):
-    need("scrontab")
-    entry = (SCHEDULES / "scrontab").read_text().replace("/path/to/biasvar", str(clone))
+def test_the_scrontab_entrys_options_and_command_run_under_slurm(clone, machines, slurm):
+    """Debian ships no scrontab. Like it, this makes a job of the entry, from outside the clone."""
+    *lines, entry = (SCHEDULES / "scrontab").read_text().replace("/path/to/biasvar", str(clone)).splitlines()
+    options = [line.split(maxsplit=1)[1] for line in lines if line.startswith("#SCRON ")]
     os.chdir(clone.parent)
-    machines[0].run("scrontab", "-", input=entry.replace("30 2 * * *", "* * * * *"))
-    options = machines[0].run("squeue", "-h", "-o", "%j %c %m %l").split()
-    assert options == ["biasvar-verify", "2", "4G", "30:00"]
+    machines[0].run("sbatch", "--wait", "--export=PATH", *options, "--wrap", entry.split(maxsplit=5)[5])
     os.chdir(clone)
-    log = Path("results/verification.log")
-    wait_for(lambda: log.exists() and "The record is in" in log.read_text(), 300, pause=0.5)
-    assert passed(record()[1]), log.read_text()
+    assert "The record is in" in Path("results/verification.log").read_text()
+    assert passed(record()[1])
+    script = re.findall(r"#SBATCH (\S+)", (SCHEDULES / "verify.sbatch").read_text())
+    assert {option for option in script if not option.startswith("--output")} <= set(options)
 
 
 def test_actionlint_accepts_the_workflow():

@@ -16,7 +16,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import psutil
@@ -27,12 +26,6 @@ from sklearn.tree import DecisionTreeRegressor
 import baselines
 import biasvar
 from baselines import Work
-from biasvar.jobs.run import run_plan
-from biasvar.runtime import config
-from biasvar.runtime.driver import Cutter, Silent
-from biasvar.runtime.placement import Placement
-from biasvar.runtime.tasks import Task
-from biasvar.study.study import plan_of
 from timing import ROOT, Job, Stopwatch
 
 Table = Iterator[tuple[str, ...]]
@@ -200,28 +193,6 @@ def tables(watch: Stopwatch) -> Table:
         yield f"{rows:,}", rounded(seconds, "s"), f"{peak:.0f} MiB", rounded(arrays, "s")
 
 
-def driver(watch: Stopwatch) -> Table:
-    """All that this process does for a task: Dask's client and scheduler, merging and the checkpoint."""
-    clocks, overheads, learn = [], [], Cutter.learn
-
-    def spy(self: Cutter, task: Task, seconds: float, overhead: float) -> None:
-        clocks.append(time.process_time())
-        overheads.append(overhead)
-        learn(self, task, seconds, overhead)
-
-    Path("short.yaml").write_text("biasvar: {task-seconds: 0.01}")
-    plan = plan_of(NARROW.of_length(200_000).parsed)
-    with mock.patch.object(Cutter, "learn", spy):
-        run_plan(plan, "driver.zarr", Placement(config.load(Path("short.yaml")), workers=1), Silent())
-    wall, cpu = np.mean(overheads[4:]), np.mean(np.diff(clocks[4:]))
-    cutter = Cutter([Task(plan.units[0], range(2**50))], 1)
-    for _ in range(60):
-        task = cutter.cut(1000)
-        cutter.learn(task, task.seconds, wall)
-    yield "Driver's processor time for a task", "A task for 1,000 workers", "Workers that it could then feed"
-    yield f"{cpu * 1e3:.0f} ms", f"{task.seconds:.0f} s", f"{round(task.seconds / max(wall, cpu), -2):,.0f}"
-
-
 def forecast(watch: Stopwatch) -> Table:
     yield "Run", "Forecast over real time", "Forecast over real memory"
     jobs = {
@@ -261,9 +232,7 @@ def printed(table: Table) -> Iterator[str]:
 
 
 # `release` comes first, since it runs every job anew and the others can use those runs.
-PARTS = {
-    part.__name__: part for part in (machine, release, sweeps, shapes, loops, scale, tables, driver, forecast)
-}
+PARTS = {part.__name__: part for part in (machine, release, sweeps, shapes, loops, scale, tables, forecast)}
 
 
 def main() -> None:
