@@ -29,6 +29,8 @@ def submit(machines):
         recipe["biasvar"]["cluster"]["arguments"] |= small | changes
         Path("slurm.yaml").write_text(yaml.safe_dump(recipe))
         arguments = [write(document), "-o", "s.zarr", "--dask-config", "slurm.yaml", "--workers", workers]
+        # The kernel's leaves are long, and would sleep for longer than a job lives.
+        arguments += ["--backend", "numpy"]
         return process("run", *arguments, prefix=machines[0].prefix, env=troubled(trouble) | (env or {}))
 
     return start
@@ -52,7 +54,7 @@ def test_a_study_outlives_three_rounds_of_one_minute_jobs(submit, machines, slur
     with submit(trouble=f"slow {250 / STUDY['grid']['replicates']}", walltime="00:01:00") as run:
         status, err = finish(run, machines[0], 600)
     assert status == 0, err
-    assert biasvar.load("s.zarr").digest == biasvar.run(STUDY).digest
+    assert biasvar.load("s.zarr").digest == biasvar.run(STUDY, backend="numpy").digest
     *retired, _ = states(slurm)
     assert (len(retired) >= 2, set(retired)) == (True, {"COMPLETED"})
 
@@ -63,7 +65,7 @@ def test_a_job_that_is_cancelled_is_replaced(submit, machines, slurm):
         machines[0].run("scancel", "1")
         status, err = finish(run, machines[0])
     assert (status, len(states(slurm))) == (0, 2), err
-    assert biasvar.load("s.zarr").digest == biasvar.run(STUDY).digest
+    assert biasvar.load("s.zarr").digest == biasvar.run(STUDY, backend="numpy").digest
 
 
 @pytest.mark.parametrize("logs", [{}, {"log_directory": "logs"}])
@@ -145,5 +147,5 @@ def test_over_tls_without_a_shared_folder_and_through_a_cut_link(submit, machine
         node.run("ip", "link", "set", "wire", "up")
         status, err = finish(run, login, 300)
     assert (status, "over TLS" in err, len(states(slurm))) == (0, True, 1), err
-    assert biasvar.load("s.zarr").digest == biasvar.run(STUDY).digest
+    assert biasvar.load("s.zarr").digest == biasvar.run(STUDY, backend="numpy").digest
     assert len(set(node.run("cat", "starts").split()[1::2])) == 2, "a worker was restarted"
