@@ -222,6 +222,14 @@ def test_the_last_tasks_are_no_shorter_than_the_driver_can_take():
     assert 256 * 0.02 <= min(lengths[-1000:]) < max(lengths)
 
 
+def test_a_driver_that_was_held_up_cuts_no_task_longer_than_half_a_workers_share():
+    whole = Task(plan_of(study()).units[0], range(2**30))
+    cutter = Cutter([whole], task_seconds=1)
+    while task := cutter.cut(32):
+        cutter.learn(task, task.seconds, overhead=1000)
+        assert task.seconds <= whole.seconds / 64
+
+
 @pytest.mark.slow
 @pytest.mark.alone
 def test_one_driver_keeps_256_workers_busy():

@@ -67,14 +67,13 @@ class Cutter:
         gap = self._gaps.popleft()
         longest = 0.0
         if slowness := self._slowness.get(gap.unit.experiment.name):
-            overhead = statistics.fmean(self._overheads)
+            overhead = statistics.median(self._overheads)
             # Long enough to leave most of the driver's process to the scheduler, which may share it.
             wanted = max(self._task_seconds, max(4 * threads, 20) * overhead)
             # Short towards the end, so that the workers finish together.
             share = self._left / (2 * threads) if threads > 1 else self._left
             # But tasks that come back faster than the driver can take them would only delay the end.
-            fed = min(threads * overhead, (self._whole * slowness * overhead) ** 0.5)
-            share = max(share, 2 * fed / slowness)
+            share = max(share, min(2 * threads * overhead / slowness, self._whole / (8 * threads)))
             longest = min(2**0.5 * wanted / slowness, share) / Task(gap.unit, gap.replicates[:1]).seconds
         task = Task(gap.unit, gap.unit.workload.tree.first_node(gap.replicates, longest))
         if rest := gap.replicates[len(task.replicates) :]:
