@@ -1,6 +1,7 @@
 """Curves of the error that pass through as many parameters as training points, and their peaks."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,8 +53,10 @@ class Curve:
     """The values of the other dimensions."""
     along: str
     ds: xr.Dataset
-    descent: xr.Dataset
-    """What `double_descent` finds on it."""
+
+    @cached_property
+    def descent(self) -> xr.Dataset:
+        return double_descent(self.ds, along=self.along)
 
     @property
     def has_peak(self) -> bool:
@@ -130,7 +133,6 @@ def curves(ds: xr.Dataset) -> tuple[list[Curve], int]:
             crosses = _crosses(own, along).broadcast_like(own["n_failed"].isel({along: 0}, drop=True))
             places = np.flatnonzero(crosses.transpose(*others).values)
             for held in cells_at(own, others, places[spaced(len(places), MOST_CURVES)]):
-                curve = own.sel(held)
-                found.append(Curve(name, held, along, curve, double_descent(curve, along=along)))
+                found.append(Curve(name, held, along, own.sel(held)))
             total += len(places)
     return found, total
