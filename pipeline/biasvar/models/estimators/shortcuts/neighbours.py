@@ -2,11 +2,11 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from biasvar.arrays import Array, Mask
+from biasvar.arrays import Array, Index, Mask
 from biasvar.models.estimators.shortcuts.shortcut import Method, Shortcut
 
 TIE = 1e-10
@@ -34,6 +34,8 @@ class Neighbours(Shortcut):
         self._classes, self._labels = None, y
         if hasattr(self.estimator, "predict_proba"):
             self._classes, self._labels = np.unique(y, return_inverse=True)
+        for counts in self._searches:
+            self._plain(counts[-1])
 
     def predict(self, x: Any, method: Method) -> list[Any]:
         return [own for counts in self._searches for own in self._from_one_search(x, counts, method)]
@@ -45,9 +47,26 @@ class Neighbours(Shortcut):
             self._fits[k].fit(self._x, self._y)
         return self._fits[k]
 
+    def _nearest(self, search: Any, x: Any, count: int) -> tuple[Array, Index]:
+        """To find a good share of few rows, sorting them all is faster than searching a tree."""
+        rows = len(self._y)
+        plain = all(type(own) is np.ndarray and own.dtype == float for own in (x, self._x))
+        if (
+            not (plain and rows <= 8 * count and rows * len(x) <= 2**20 and np.isfinite(x).all())
+            # Only the order is then sure to be the library's, not the last bits of the distances.
+            or (search.effective_metric_, search.weights) != ("euclidean", "uniform")
+            or search._fit_method == "brute"
+        ):
+            return cast(tuple[Array, Index], search.kneighbors(x, count))
+        from scipy.spatial.distance import cdist  # scikit-learn has imported it by now.
+
+        distances = cdist(x, self._x)
+        nearest = distances.argsort(axis=1)[:, :count]
+        return np.take_along_axis(distances, nearest, axis=1), nearest
+
     def _from_one_search(self, x: Any, counts: list[int], method: Method) -> Iterator[Any]:
         search, rows = self._plain(counts[-1]), len(self._y)
-        distances, nearest = search.kneighbors(x, min(counts[-1] + 1, rows))
+        distances, nearest = self._nearest(search, x, min(counts[-1] + 1, rows))
         labels = self._labels[nearest]
         tied = _ties(distances, labels, complete=nearest.shape[1] == rows)
         weights = _inverse(distances) if search.weights == "distance" else None
