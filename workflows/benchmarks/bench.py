@@ -271,7 +271,9 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all)")
     parser.add_argument("--write", action="store_true", help="put the tables into the page")
     parser.add_argument(
-        "--processor-time", action="store_true", help="for a busy machine; it leaves out waiting and workers"
+        "--processor-time",
+        action="store_true",
+        help="for a busy machine; it misleads on workers and forecasts",
     )
     options = parser.parse_args()
     if unknown := set(options.parts) - PARTS.keys():
@@ -284,7 +286,8 @@ def main() -> None:
             table = "".join(printed(PARTS[name](watch)))
             if options.write:
                 before, mark, after = PAGE.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n\n")
-                PAGE.write_text(before + mark + table + re.sub(r"\A(\|.*\n)*", "", after), encoding="utf-8")
+                rest = re.sub(r"\A(\|.*\n)*\n?", "", after)
+                PAGE.write_text(before + mark + table + "\n" * bool(rest) + rest, encoding="utf-8")
 
 
 if __name__ == "__main__":
