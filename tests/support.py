@@ -3,12 +3,15 @@
 import contextlib
 import hashlib
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+import pytest
 
 from biasvar.settings.document import assign, to_toml
 from biasvar.study.study import plan_of
@@ -59,10 +62,12 @@ def contents(folder):
 
 
 @contextlib.contextmanager
-def process(*arguments, module="biasvar", env=None, **options):
+def process(*arguments, module="biasvar", env=None, prefix=(), **options):
     """A Python process in a group of its own, which is gone when the block ends."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-    command = [sys.executable, "-m", module, *map(str, arguments)]
+    # A shell starts a background job with SIGINT ignored, and children would inherit that from pytest.
+    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    command = [*prefix, sys.executable, "-m", module, *map(str, arguments)]
     with subprocess.Popen(
         command, text=True, env=os.environ | (env or {}), start_new_session=True, **options
     ) as child:
@@ -71,6 +76,17 @@ def process(*arguments, module="biasvar", env=None, **options):
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
+
+
+def need(*programs):
+    if missing := [program for program in programs if not shutil.which(program)]:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"not installed: {missing}")
+
+
+def troubled(trouble):
+    """The environment of workers that preload troubles.py."""
+    path = os.pathsep.join([str(ROOT / "tests"), *filter(None, [os.environ.get("PYTHONPATH")])])
+    return {"TROUBLE": trouble, "PYTHONPATH": path, "DASK_DISTRIBUTED__WORKER__PRELOAD": "['troubles']"}
 
 
 def command(*arguments, **options):

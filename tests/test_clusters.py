@@ -1,7 +1,7 @@
 """Real Dask clusters on loopback."""
 
-import contextlib
 import json
+import math
 import os
 import shutil
 import signal
@@ -17,6 +17,7 @@ from biasvar.runtime import clusters, config
 from biasvar.runtime.driver import Cutter
 from biasvar.runtime.tasks import Task
 from biasvar.study.study import plan_of
+from dask_processes import scheduler, worker
 from support import (
     ROOT,
     WORKFLOWS,
@@ -24,7 +25,6 @@ from support import (
     command,
     free_port,
     linear_study,
-    listening,
     process,
     study,
     wait_for,
@@ -99,34 +99,6 @@ def test_the_command_gives_the_same_digest_on_any_number_of_workers(workers):
     assert "Dashboard: http://127.0.0.1:" in err
 
 
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "module": "dask"}
-
-
-@contextlib.contextmanager
-def scheduler():
-    port = free_port()
-    loopback = ["--host", "127.0.0.1", "--port", port, "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-    with process("scheduler", *loopback, **QUIET) as child:
-        wait_for(lambda: listening(port))
-        yield f"tcp://127.0.0.1:{port}", child
-
-
-def worker(address, **env):
-    """In a folder of its own, since workers share no disk with the driver."""
-    Path("elsewhere").mkdir(exist_ok=True)
-    loopback = [
-        "--host",
-        "127.0.0.1",
-        "--dashboard-address",
-        "127.0.0.1:0",
-        "--no-dashboard",
-        "--no-nanny",
-        "--nthreads",
-        1,
-    ]
-    return process("worker", address, *loopback, env=env, cwd="elsewhere", **QUIET)
-
-
 LONG = study(degree=list(range(8)), sample_size=30, replicates=400_000)
 
 
@@ -194,13 +166,14 @@ def test_the_slurm_example_gives_the_right_job_script():
     example = config.load(WORKFLOWS / "slurm.yaml").own
     loopback = example.cluster.arguments | {"scheduler_options": {"host": "127.0.0.1"}}
     own = example.model_copy(update={"cluster": example.cluster.model_copy(update={"arguments": loopback})})
-    with clusters.make_cluster(own, 4) as cluster:
+    with clusters.started(config.Config(own, {}), 4) as cluster:
         script = cluster.job_script()
         assert cluster.dashboard_link.startswith("http://127.0.0.1:")
     for line in (
         "#SBATCH --cpus-per-task=8",
         "#SBATCH -t 01:00:00",
         "--nthreads 1",
+        "--lifetime 3300s",
         "--nworkers 8",
         sys.executable,
     ):
@@ -238,3 +211,20 @@ def test_tasks_lengthen_so_that_the_driver_can_feed_many_workers():
             task = cutter.cut(threads)
             cutter.learn(task, task.seconds, overhead=0.01)
         assert shortest <= task.seconds <= 2.1 * shortest
+
+
+def test_the_last_tasks_are_no_shorter_than_the_driver_can_take():
+    unit, lengths = plan_of(study()).units[0], []
+    cutter = Cutter([Task(unit, range(2 ** round(math.log2(256 * 300 / unit.seconds))))], task_seconds=1)
+    while task := cutter.cut(256):
+        cutter.learn(task, task.seconds, overhead=0.02)
+        lengths.append(task.seconds)
+    assert 256 * 0.02 <= min(lengths[-1000:]) < max(lengths)
+
+
+@pytest.mark.slow
+@pytest.mark.alone
+def test_one_driver_keeps_256_workers_busy():
+    benchmark = [sys.executable, WORKFLOWS / "benchmarks" / "many_workers.py"]
+    found = json.loads(subprocess.check_output(benchmark, timeout=1200))
+    assert (found["workers"], found["busy"] >= 0.9) == (256, True), found

@@ -5,8 +5,6 @@ import runpy
 import shlex
 from pathlib import Path
 
-import nbclient
-import nbformat
 import pytest
 
 import biasvar
@@ -128,6 +126,9 @@ def test_the_api_reference_and_the_notebook_are_up_to_date():
 
 @pytest.mark.slow
 def test_the_notebook_runs_and_its_text_agrees_with_its_numbers():
+    import nbclient
+    import nbformat
+
     notebook = nbformat.read(ROOT / "docs" / "tutorial-my-models.ipynb", as_version=4)
     nbformat.validate(notebook)
     nbclient.execute(notebook, cwd=Path.cwd(), timeout=600)
