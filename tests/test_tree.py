@@ -117,6 +117,7 @@ def test_a_store_without_blocks_is_extended_in_blocks_and_keeps_its_work(monkeyp
 
 
 @pytest.mark.filterwarnings("ignore::biasvar.BiasvarWarning")
+@pytest.mark.slow
 def test_large_summaries_leave_two_checkpoints_and_extend_bit_for_bit():
     def wide(replicates):
         grid = {"degree": [300, 500, 700, 900], "lam": [0.1, 1], "sample_size": 4, "replicates": replicates}

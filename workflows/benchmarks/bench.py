@@ -210,7 +210,7 @@ def driver(watch: Stopwatch) -> Table:
         learn(self, task, seconds, overhead)
 
     Path("short.yaml").write_text("biasvar: {task-seconds: 0.01}")
-    plan = plan_of(NARROW.of_length(200_000).parsed)
+    plan = plan_of(NARROW.of_length(30_000).parsed).on_backend("numpy")  # Its tasks can be short.
     with mock.patch.object(Cutter, "learn", spy):
         run_plan(plan, "driver.zarr", Placement(config.load(Path("short.yaml")), workers=1), Silent())
     wall, cpu = np.mean(overheads[4:]), np.mean(np.diff(clocks[4:]))
