@@ -104,7 +104,7 @@ def test_double_descent_is_found_by_medians_and_not_where_ridge_removes_it(cli):
         ds.risk_median.sel(degree=slice(15, None), lam=0).idxmin("degree").item(),
     )
     assert found.peak_error[0] == ds.risk_median.sel(degree=15, lam=0).item()
-    out = " ".join(cli("show", "s").out.split())
+    out = " ".join(cli("show", "s", "--all").out.split())
     assert "at degree 15, second minimum" in out
     assert "(mean risk): none" in out
 

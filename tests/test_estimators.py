@@ -323,12 +323,12 @@ def test_under_another_version_a_store_is_extended_only_if_its_numbers_come_back
 def test_the_simplest_k_nn_has_more_neighbours(cli):
     estimator = {"name": "KNeighborsRegressor", "degree": "n_neighbors"}
     noisy = {"noise": {"kind": "gaussian", "sd": 0.5}, "sample_size": 80, "replicates": 20}
-    result = cli("run", write(on_grid(estimator, [1, 3, *range(5, 15), 20], **noisy)), "-o", "s.zarr")
+    cli("run", write(on_grid(estimator, [1, 3, *range(5, 15), 20], **noisy)), "-o", "s.zarr")
     ds = biasvar.load("s.zarr")
     best, error = analysis.best(ds).squeeze(), ds.expected_error.squeeze()
     within = error.degree[error <= best.expected_error + best.expected_error_sem]
     assert best.degree_1se == within.max() > best.degree > within.min()
-    assert f"n_neighbors {int(best.degree_1se)}" in result.out
+    assert f"n_neighbors {int(best.degree_1se)}" in cli("show", "s.zarr", "--all").out
 
 
 @pytest.mark.parametrize(
@@ -342,10 +342,10 @@ def test_the_simplest_k_nn_has_more_neighbours(cli):
     ],
 )
 def test_a_simplest_cell_is_named_only_where_the_direction_is_known(cli, estimator, axes, simplest):
-    result = cli("run", write(on_axes({"estimator": estimator, "axes": axes})), "-o", "s.zarr")
+    cli("run", write(on_axes({"estimator": estimator, "axes": axes})), "-o", "s.zarr")
     best, dim = analysis.best(biasvar.load("s.zarr")), next(iter(axes))
     assert best[f"{dim}_1se"].item() == (best[dim].item() if simplest is None else simplest)
-    assert ("simplest" in result.out) == (simplest is not None)
+    assert ("simplest" in cli("show", "s.zarr", "--all").out) == (simplest is not None)
 
 
 def test_select_takes_an_estimator_and_agrees_with_scikit_learns_search():

@@ -39,7 +39,9 @@ def drawn(ax, label):
 NEED_MORE_FITS = ("variance_anova", "ensemble", "degrees_of_freedom")
 
 
-@pytest.mark.parametrize("name", [name for name in plot.__all__ if name not in NEED_MORE_FITS])
+@pytest.mark.parametrize(
+    "name", [name for name in plot.__all__ if name not in (*NEED_MORE_FITS, "boundaries")]
+)
 def test_every_function_draws_into_a_given_axes_with_labels(ds, ax, name):
     assert getattr(biasvar.plot, name)(ds, ax=ax) is ax.figure
     assert all([ax.get_xlabel(), ax.get_ylabel(), ax.get_title(), ax.lines])

@@ -41,7 +41,7 @@ PROCESSES = 4
 
 def host_workers(address: str, count: int, settings: dict[str, Any], naps: Any) -> None:
     logging.disable(logging.CRITICAL)
-    unit = plan_of(NARROW).units[0]
+    unit = plan_of(NARROW).on_backend("numpy").units[0]
     leaf = unit.workload.leaf
     real = tasks.compute(unit.experiment.fresh(), unit.sample_size, range(2**20, 2**20 + leaf), "")
     first = tasks.compute(unit.experiment.fresh(), unit.sample_size, range(leaf), "")
@@ -63,9 +63,10 @@ def host_workers(address: str, count: int, settings: dict[str, Any], naps: Any) 
 
     async def serve() -> None:
         local = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
-        workers = [await Worker(address, nthreads=1, memory_limit=0, **local) for _ in range(count)]
-        # Their housekeeping would run on other machines. Heartbeats are the scheduler's load too, and stay.
-        for worker in workers:
+        workers = []
+        for _ in range(count):
+            workers.append(worker := await Worker(address, nthreads=1, memory_limit=0, **local))
+            # Its housekeeping would run on another machine. Heartbeats load the scheduler too, and stay.
             for name in worker.periodic_callbacks.keys() - {"heartbeat"}:
                 worker.periodic_callbacks[name].stop()
         await asyncio.gather(*(worker.finished() for worker in workers))
@@ -84,9 +85,9 @@ class Clock(Reporter):
 
 
 def measure(workers: int, seconds: float) -> dict[str, float]:
-    unit = plan_of(NARROW).units[0]
+    unit = plan_of(NARROW).on_backend("numpy").units[0]
     replicates = round(workers * seconds / unit.seconds / unit.workload.leaf) * unit.workload.leaf
-    plan = plan_of(Study(NARROW, overrides={"grid.replicates": replicates}))
+    plan = plan_of(Study(NARROW, overrides={"grid.replicates": replicates})).on_backend("numpy")
     settings, spawn = config.load().dask | encryption.temporary_keys(), multiprocessing.get_context("spawn")
     naps, clock = spawn.Queue(), Clock()
     with (

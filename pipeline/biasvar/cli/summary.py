@@ -23,6 +23,7 @@ def show(ds: xr.Dataset, store: str) -> None:
     told = [verdict for verdict in found if verdict.shares][-1:] or found[-1:]
     answer = [
         terminal.wrapped(f"{shortened(name)}: {findings.setting(ds)['Grid']}", rest="  "),
+        *([_indented(findings.setting(ds)["Data"])] if "table_y" in ds else []),
         _digest(ds),
         _table(tables.lowest(found, simplest=False), "--all"),
         _indented(findings.coverage(ds)),

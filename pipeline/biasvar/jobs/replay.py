@@ -150,7 +150,7 @@ def theory(study: StudyLike) -> xr.Dataset:
     ...     },
     ...     "grid": {"degree": [1, 3, 9], "sample_size": 20, "replicates": 100},
     ... }
-    >>> biasvar.theory(study)["theory_variance"].idxmax("degree").item()
+    >>> int(biasvar.theory(study)["theory_variance"].idxmax("degree").item())
     9
     """
     plan = plan_of(study)
