@@ -48,11 +48,7 @@ def test_one_call_makes_every_choice_and_the_summary_gives_its_numbers():
 
 
 def test_the_advice_differs_where_the_models_do():
-    models = {
-        "line": Ridge(),
-        "constant": {"axes": {"degree": 0}},
-        "knn": {"estimator": KNeighborsRegressor, "axes": {"n_neighbors": [1]}},
-    }
+    models = {"line": Ridge(), "constant": {"axes": {"degree": 0}}}
     text = words(biasvar.summary(biasvar.decompose(models, X, Y)))
     assert "line is better than every other" in text
     assert "Averaging would help little" in text

@@ -91,7 +91,8 @@ def test_advice_chooses_among_the_models_settings_and_never_the_datas():
 
 def test_a_median_of_the_kept_replicates_says_so(cli):
     document = study(degree=[1, 7], lam=0, sample_size=10, replicates=400, keep={"replicates": 50})
-    assert "median risk of the first 50 replicates" in cli("run", write(document), "-o", "s.zarr").out
+    cli("run", write(document), "-o", "s.zarr")
+    assert "median risk of the first 50 replicates" in cli("show", "s.zarr", "--all").out
 
 
 def test_no_command_overwrites_an_input_or_a_file_of_another_kind(cli):
