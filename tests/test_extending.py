@@ -40,7 +40,8 @@ def test_a_basis_a_learner_and_a_statistic_take_one_file_and_one_row_each():
         "local": {"axes": {"bandwidth": [0.03, 0.1]}},
     }
     document = on_axes(None, keep={"worst_error": True, "coefficients": True}) | {"models": models}
-    status, out, err = command("run", write(document), "-o", "s.zarr", "--workers", 0, env=env)
+    status, _, err = command("run", write(document), "-o", "s.zarr", "--workers", 0, env=env)
+    out = command("show", "s.zarr", "--all", env=env)[1]
     assert (status, "local mean, bandwidth varied" in out, "basis fourier" in out) == (0, True, True), err
     ds, source = xr.open_zarr("s.zarr").squeeze().load(), oracle.source_of(study())
     np.testing.assert_array_equal(ds.n_params, [3, 7, np.nan, np.nan])

@@ -84,7 +84,7 @@ def run(
     ...     },
     ...     "grid": {"degree": [1, 3, 9], "sample_size": 20, "replicates": 100},
     ... }
-    >>> biasvar.run(study)["expected_error"].idxmin("degree").item()
+    >>> int(biasvar.run(study)["expected_error"].idxmin("degree").item())
     3
     """
     placement = Placement.for_python(client, wait, workers)
