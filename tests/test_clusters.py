@@ -53,6 +53,7 @@ LEARNERS = {
 }
 
 
+@pytest.mark.slow
 def test_every_learner_gives_the_same_digest_on_two_workers():
     alone = {name: biasvar.run(document).digest for name, document in LEARNERS.items()}
     assert all(

@@ -40,6 +40,7 @@ def assert_whole_or_error(expected):
         assert digest(ds) == expected
 
 
+@pytest.mark.slow
 def test_twenty_sigkills_give_the_same_digest(run, uninterrupted):
     rng, killed = np.random.default_rng(0), {"computing": 0, "publishing": 0}
     marker = Path("s.zarr/bias2/zarr.json")

@@ -132,6 +132,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("k", "added", "loss", "parts"), CASES)
+@pytest.mark.slow
 def test_the_exact_law_of_neighbours_gives_the_known_split(k, added, loss, parts):
     """Each of 32 groups of replicates gets the whole law, so the jackknife has nothing to correct."""
     law = [
