@@ -261,7 +261,7 @@ def test_commands_and_analyses_work_along_candidate(cli):
     assert best.candidate.values.tolist() == ds.expected_error.idxmin("candidate").values.tolist()
     assert best.candidate_1se.values.tolist() == best.candidate.values.tolist()
     assert all(label in shown for label in best.candidate.values)
-    assert "max_depth" in shown.split("Decomposition of tree")[1]
+    assert "max_depth" in cli("show", "s.zarr", "--all").out.split("Decomposition of tree")[1]
     rows = list(csv.DictReader(io.StringIO(cli("show", "s.zarr", "--csv").out)))
     assert [float(row["risk"]) for row in rows] == ds.risk.values.ravel().tolist()
     assert (rows[-1]["candidate"], rows[-1]["model"]) == ("'=cmd|x(degree=0)", "'=cmd|x")

@@ -36,7 +36,7 @@ def test_the_store_opens_with_xarray_alone_and_without_warnings():
     assert set(ds) == {*errors, *(f"{name}_sem" for name in errors), *others.split(), *population}
     assert all(variable.attrs["long_name"] for variable in ds.variables.values())
     assert (ds.format_version, ds.sizes["replicate"], ds.heavy_tail.dtype, ds.degree.dtype) == (
-        2,
+        3,
         10,
         bool,
         np.int64,
@@ -101,7 +101,7 @@ def test_csv_has_a_row_per_cell_at_full_precision(cli):
 def test_run_prints_the_summary_and_plain_progress(cli):
     result = cli("run", write(study(intercept="free")))
     assert result.out.startswith(cli("show", "results/study.zarr").out)
-    assert "free intercept" in result.out
+    assert "free intercept" in cli("show", "results/study.zarr", "--all").out
     assert "240 of 240 fits" in result.err
     assert "\r" not in result.err
     assert cli("run", "study.toml", "--quiet", "--overwrite").err == ""

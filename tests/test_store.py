@@ -29,7 +29,7 @@ def computed(monkeypatch):
     seen, summarise = [], Sweep.summarise
 
     def spy(self, replicates):
-        seen.append((self.sample_size, replicates))
+        seen.append((self.subject.sample_size, replicates))
         return summarise(self, replicates)
 
     monkeypatch.setattr(Sweep, "summarise", spy)

@@ -179,25 +179,27 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["tables", "simulations"])
     parser.add_argument("--count", type=int, default=300, help="tables of each population, or studies")
+    parser.add_argument("--population", nargs="+", choices=list(POPULATIONS), default=list(POPULATIONS))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--csv", help="write every estimate here")
     arguments = parser.parse_args()
     if arguments.part == "tables":
-        parts = [
+        parts = (
             on_tables(name, arguments.count, [20, 70], pairs=3000, seed=arguments.seed)
-            for name in POPULATIONS
-        ]
+            for name in arguments.population
+        )
         by = ["quantity", "nearly_equal", "population", "rows", "learner"]
     else:
         shapes = [(30, 500), (200, 500), (30, 2000), (30, 50), (200, 50)]
-        parts = [on_simulations(arguments.count, *shape, seed=arguments.seed) for shape in shapes]
+        parts = (on_simulations(arguments.count, *shape, seed=arguments.seed) for shape in shapes)
         by = ["quantity", "points", "replicates"]
-    frame = pd.concat(parts)
-    if arguments.csv:
-        frame.to_csv(arguments.csv, index=False)
-    found = scores(frame, by)
-    print(found.round(3).to_string(), end="\n\n")
-    print(found.groupby(by[:2]).agg(["min", "max"]).round(3).to_string())
+    done = []
+    for part in parts:
+        done.append(part)
+        print(scores(part, by).round(3).to_string(), end="\n\n", flush=True)
+        if arguments.csv:
+            pd.concat(done).to_csv(arguments.csv, index=False)
+    print(scores(pd.concat(done), by).groupby(by[:2]).agg(["min", "max"]).round(3).to_string())
 
 
 if __name__ == "__main__":
