@@ -196,7 +196,7 @@ def test_the_command_gives_what_the_function_gives(cli, file):
     assert list(Path().iterdir()) == [Path(file)]
     assert cli("decompose", file, *options, "-o", "s.zarr", "--workers", 0).status == 0
     frame, models = (
-        pd.read_csv(file, float_precision="round_trip"),
+        pd.read_csv(file, engine="pyarrow"),
         {"Ridge": {"estimator": "Ridge", "axes": {"alpha": [1, 2]}}},
     )
     ds = biasvar.decompose(models, frame[["a", "site"]], frame.y, seed=3, resample="bootstrap")

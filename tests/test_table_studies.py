@@ -28,7 +28,8 @@ def test_a_study_on_a_table_decomposes_what_can_be_known(cli, table):
     ds = biasvar.load("s.zarr")
     assert not {"bias2", "noise", "risk"} & set(ds)
     np.testing.assert_allclose(ds.bias2_plus_noise + ds.variance, ds.test_error, rtol=1e-10)
-    assert all(part in " ".join(result.out.split()) for part in ("free intercept", "understates variance"))
+    assert "understates variance" in " ".join(result.out.split())
+    assert "free intercept" in cli("show", "s.zarr", "--all").out
     samples = [biasvar.replay(ds, sample_size=150, replicate=k) for k in range(50)]
     assert all(len(np.unique(sample.y)) == 150 for sample in samples)
     test = ~np.isin(ds.table_y, np.concatenate([sample.y for sample in samples]))

@@ -243,11 +243,9 @@ def _resampling(ds: xr.Dataset) -> list[Caution]:
     if data.resample == "bootstrap":
         distinct = pool * (1 - (1 - 1 / pool) ** largest)
         found.append(
-            f"A bootstrap sample repeats {noun}: "
-            "one as large as its pool has only about 63% distinct ones. Here "
-            f"{largest} draws from {pool} {noun} give about {distinct:.0f}, "
-            "so a double-descent peak sits near "
-            f"p = {distinct:.0f}, not at p = {largest}."
+            f"A bootstrap sample repeats {noun}: {largest} draws from {pool} give about {distinct:.0f} "
+            f"distinct ones, so a double-descent peak sits near p = {distinct:.0f}, not at p = {largest}. "
+            "A sample as large as its pool holds only about 63% of it."
         )
     elif data.resample == "subsample" and largest > pool / 4:
         found.append(

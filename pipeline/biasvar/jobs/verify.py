@@ -140,6 +140,11 @@ def verify_store(
     derived = assemble(plan, checkpoints, manifest.replicates, [])
     # Inaccurate fits differ between machines, but not from their own checkpoints.
     whole = [side.drop_vars(["theory_bias2", "theory_variance"], errors="ignore") for side in (ds, derived)]
+    if ds.attrs["format_version"] == derived.attrs["format_version"]:
+        lost = [name for name in whole[1] if name not in ds]
+        result = replace(
+            result, problems=[f"The store lacks {name}, which its checkpoints give." for name in lost]
+        )
     found = _held_against(result, agreement.compare(*whole, skip_inaccurate=False), "its checkpoints")
     found = _held_against(found, agreement.compare(*(_theory(side) for side in (ds, derived))), "theory")
     if full:

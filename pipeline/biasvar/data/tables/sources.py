@@ -38,8 +38,8 @@ def _open_parquet(content: bytes) -> Sheet:
         from pyarrow.parquet import ParquetFile
     except ImportError:
         raise TableError(
-            "this installation of pyarrow does not read Parquet. Install one that does, "
-            "as biasvar's parquet extra has it."
+            "this installation of pyarrow does not read Parquet. "
+            "Install biasvar[parquet], which brings one that does."
         ) from None
     try:
         file = ParquetFile(io.BytesIO(content))

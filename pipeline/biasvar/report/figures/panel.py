@@ -166,7 +166,7 @@ def _share_linear_axis(panels: list[Panel]) -> None:
     top = min(top, float(max(12 * main.min(), 3 * np.median(main)))) if len(main) else top
     lowest = min((np.nanmin(y, initial=0) for panel in panels for _, y, _ in panel.series), default=0)
     for panel in panels:
-        _limit(panel, max(1.2 * lowest, -top), top)
+        _limit(panel, max(1.2 * float(lowest), -top), top)
 
 
 def _log_limits(panels: list[Panel]) -> tuple[float, float] | None:
