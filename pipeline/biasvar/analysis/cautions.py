@@ -107,7 +107,7 @@ def _heavy_tails(ds: xr.Dataset) -> list[Caution]:
     text = (
         f"Heavy tails in {_cells(mask)} (heavy_tail): a few replicates dominate, "
         "so the mean may be far too low, "
-        "or infinite, and its standard error cannot be trusted. Use the median, a larger sample or some λ."
+        "or infinite, and its standard error cannot be trusted. Use the median, more data or a larger λ."
     )
     lines = []
     ordered = mask.transpose(*grid_dims(ds)[1:], ...)

@@ -8,13 +8,20 @@ import xarray as xr
 from biasvar.analysis.cells import (
     error_of,
     listed,
+    part_names,
     sampling_of,
     with_error,
 )
 from biasvar.data.laws import SimulatedData, SimulatedTest
 from biasvar.data.table_settings import TableData, TableTest
-from biasvar.settings.wording import in_words, shortened
+from biasvar.settings.wording import counted, in_words, shortened
 from biasvar.study.stored import settings_of
+
+RESAMPLING = {
+    "subsample": "training sets are subsamples",
+    "bootstrap": "training sets are bootstrap samples",
+    "disjoint": "training sets come in disjoint pairs",
+}
 
 
 def setting(ds: xr.Dataset) -> dict[str, str]:
@@ -35,18 +42,17 @@ def setting(ds: xr.Dataset) -> dict[str, str]:
     varied = [key.removeprefix("model.") for key in settings.vary]
     for contender in settings.contenders:
         lines["Model" if contender.name is None else f"Model {contender.name}"] = contender.describe(varied)
-    count = ds["variance"].size
-    cells = f"{count:,} cell{'s' * (count != 1)} × {int(ds['n_replicates'].max()):,} replicates"
+    cells = f"{counted(ds['variance'].size, 'cell')} × {int(ds['n_replicates'].max()):,} replicates"
     return lines | {"Grid": f"{cells}; {tested}; seed {settings.seed}"}
 
 
 def _table(ds: xr.Dataset, data: TableData) -> str:
-    facts = [f"{ds.sizes['row']:,} rows", f"{ds.sizes['input']} input(s)"]
+    facts = [f"{ds.sizes['row']:,} rows", counted(ds.sizes["input"], "input")]
     if "table_groups" in ds:
         facts.append(f"{len(np.unique(ds['table_groups'])):,} groups")
     if dropped := json.loads(ds.attrs.get("table", "{}")).get("dropped"):
         facts.append(f"{dropped:,} more rows dropped")
-    return f"{data.y} in {data.origin} ({', '.join(facts)}), {data.resample}"
+    return f"{data.y} in {data.file or 'your table'} ({', '.join(facts)}), {RESAMPLING[data.resample]}"
 
 
 def _test_rows(ds: xr.Dataset, data: TableData, test: TableTest) -> str:
@@ -89,5 +95,5 @@ def shown(cell: xr.Dataset, name: str) -> str:
     """One cell's value with the standard error that people should see."""
     value, error = float(cell[name]), error_of(cell, name)
     if np.isnan(value) and not cell["n_failed"]:
-        return "n/a"
+        return "not split" if name in part_names(cell) else "n/a"
     return f"{value:.4g}" if error is None else with_error(value, float(error))

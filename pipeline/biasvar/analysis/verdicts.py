@@ -34,7 +34,7 @@ class Estimate(NamedTuple):
 
     def __str__(self) -> str:
         if math.isnan(self.value):
-            return "n/a"
+            return "not split"
         return f"{self.value:.4g}" if self.error is None else with_error(self.value, self.error)
 
 
@@ -91,7 +91,10 @@ class Verdict:
         value = f"{self.error}: {parts}" if parts else str(self.error)
         if self.tied:
             names = listed([describe(self.ds, own) for own in (self.lowest, *self.rivals)], 3, self.tied + 1)
-            text = f"these are too close to tell apart: {names}. At the first, the expected error is {value}."
+            text = (
+                f"these are too close to tell apart: {names}. "
+                f"The lowest expected error among them is {value}."
+            )
         elif self.lowest:
             text = f"the expected error is lowest at {describe(self.ds, self.lowest)}, where it is {value}."
         else:
@@ -105,7 +108,9 @@ class Verdict:
         if not self.error.value > 1e-18 * self.ds.attrs["label_mean_square"]:
             return "Nothing is left to gain, since the fit is exact."
         if not shares:
-            return "A smaller sample size can say, since the error is split only up to half of the rows."
+            return (
+                "The error is split only up to half of the rows, so see a smaller sample size for its parts."
+            )
         more = f"More data would lower the {words.variance}."
         if self.next_error >= self.error.value:
             more = f"The {words.variance} is worth lowering, but the next sample size does no better."

@@ -15,6 +15,7 @@ from biasvar.runtime.driver import Listener, Silent
 from biasvar.runtime.placement import Placement
 from biasvar.runtime.progress import Reporter
 from biasvar.settings.document import file_stem, parse_assignment
+from biasvar.settings.wording import counted
 from biasvar.study.plan import Plan
 from biasvar.study.study import Study, plan_of
 
@@ -65,9 +66,8 @@ def dry_run(plan: Plan, found: forecast.Forecast, store: str | None) -> None:
         1: "on 1 worker",
     }
     terminal.show(f"{plan.settings.name}: a dry run, so nothing is written.")
-    counts = (
-        f"{plan.cells:,} cell{'s' * (plan.cells != 1)} × {found.replicates:,} replicates"
-        + f" × {plan.folds} folds" * (plan.folds > 1)
+    counts = f"{counted(plan.cells, 'cell')} × {found.replicates:,} replicates" + f" × {plan.folds} folds" * (
+        plan.folds > 1
     )
     terminal.show(f"  Fits    {found.fits:,}{at_most} ({counts}){done}")
     terminal.show(f"  Tasks   about {found.tasks:,}")

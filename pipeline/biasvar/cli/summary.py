@@ -1,6 +1,7 @@
 """A result as text: one screen, or everything."""
 
 import shlex
+from pathlib import PurePath
 
 import xarray as xr
 
@@ -31,7 +32,7 @@ def show(ds: xr.Dataset, store: str) -> None:
         terminal.wrapped(f"What would help, with {told[0].condition}: {told[0].advice()}"),
         *_descent(ds),
     ]
-    page = shlex.quote(f"{file_stem(name)}.html")
+    page = shlex.quote(f"{file_stem(PurePath(store).stem)}.html")
     commands = [
         f"\nNext: biasvar report {shlex.quote(store)} -o {page}",
         f"      biasvar show {shlex.quote(store)} --all",

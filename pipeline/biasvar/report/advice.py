@@ -30,7 +30,10 @@ def advice(case: Case) -> list[str]:
 
 def _more_rows(case: Case) -> str:
     if len(case.sizes) < 2 or independent(case.ds).sizes["replicate"] < 2:
-        return "More data: one sample size cannot say. Run several, such as this one and its halvings."
+        return (
+            "More data lowers the variance, but one sample size cannot say by how much. "
+            "Run several, such as this one and its halvings."
+        )
     curve = case.ds.sel(case.standing.lowest)
     curve = curve.squeeze([dim for dim in grid_dims(curve) if dim != "sample_size"])
     step = analysis.difference(curve, {"sample_size": case.sizes[-2]}, {"sample_size": case.sizes[-1]})
@@ -38,19 +41,23 @@ def _more_rows(case: Case) -> str:
     span = f"Going from {case.sizes[-2]:,} to {case.amount(case.sizes[-1])}"
     if not np.isfinite(gain):
         return f"More data: fits failed with {case.amount(case.sizes[-2])}, so the trend is not known."
-    if gain > TIE * error:
+    clear = gain > TIE * error
+    if clear:
         text = f"{span} lowered the error by {with_error(gain, error)}."
     else:
-        text = f"{span} changed the error by {with_error(-gain, error)}, which is no clear gain."
+        text = f"{span} changed the error by {with_error(-gain, error)}, which is within its uncertainty."
     if len(case.sizes) < 3:
         return f"More data: {text}"
     ahead = analysis.extrapolate(curve, sample_size=MORE * case.sizes[-1]).squeeze()
     if not ahead["trusted"]:
         return f"More data: {text} The curve does not support a forecast beyond that."
     now, then = float(case.at(case.standing.lowest)["expected_error"]), float(ahead["expected_error"])
-    verdict = "would help" if then < (1 - SMALL_SHARE / 2) * now else "would help little"
+    verdict = "would help little"
+    if then < (1 - SMALL_SHARE / 2) * now:
+        verdict = "would help" if clear else "may help"
     return (
-        f"More data {verdict}. {text} With {MORE * case.sizes[-1]:,} it should be about {rounded(then)}, "
+        f"More data {verdict}. {text} By the whole curve, the error with {MORE * case.sizes[-1]:,} "
+        f"should be about {rounded(then)}, "
         f"and between {rounded(float(ahead['low']))} and {rounded(float(ahead['high']))}."
     )
 
@@ -104,4 +111,4 @@ def _another_model(case: Case) -> str:
             f"{text} Some of it is bias: "
             f"{describe(case.ds, where)} leaves only {shown(other, 'bias2_plus_noise')}."
         )
-    return f"{text} None of those tried here leaves clearly less."
+    return f"{text} No model tried here has clearly less bias than this one."

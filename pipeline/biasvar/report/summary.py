@@ -25,6 +25,7 @@ from biasvar.analysis.flags import flags
 from biasvar.report.advice import advice
 from biasvar.report.blocks import Block, Heading, Paragraph, Rows, Text
 from biasvar.report.case import Case, cases
+from biasvar.settings.wording import counted
 from biasvar.study.stored import settings_of
 
 MOST_ROWS = 12
@@ -51,7 +52,7 @@ def summary(ds: xr.Dataset) -> str:
     ds = prepared(ds)
     if "sample_size" not in ds.dims and "sample_size" in ds.coords:
         ds = ds.assign({name: own.expand_dims("sample_size") for name, own in ds.items() if _per_cell(name)})
-    blocks: list[Block] = [Heading(settings_of(ds).name)]
+    blocks: list[Block] = [Heading(f"Study: {settings_of(ds).name}")]
     blocks += [Paragraph(f"{topic}: {text}") for topic, text in findings.setting(ds).items()]
     for case in cases(ds):
         if case.title:
@@ -96,10 +97,8 @@ def _error(case: Case) -> str:
     text += "."
     if "table_y" in case.ds and (baseline := case.loss.baseline(case.ds["table_y"].values)):
         text += f" Always predicting {case.loss.words.constant} would give about {rounded(baseline)}."
-    if len(case.standing.rivals):
-        text += (
-            f" This is the lowest estimate, but {len(case.standing.rivals):,} more cannot be told from it."
-        )
+    if rivals := len(case.standing.rivals):
+        text += f" This is the lowest estimate, but it is tied with {counted(rivals, 'other')}."
     return " ".join([text, *(flag.caveat for flag in flags(cell))])
 
 
@@ -169,10 +168,9 @@ def _comparison(case: Case) -> str:
             "by more than two standard errors of the difference."
         )
     others = case.ds["variance"].size // len(case.sizes) - len(names)
-    return (
-        f"{opening} these are too close to tell apart: {listed(names, 4)}."
-        + " The rest are clearly worse, or failed." * bool(others)
-    )
+    failed = ", or failed" * bool(case.ds["n_failed"].sel(sample_size=case.sizes[-1]).any())
+    rest = f" The rest are clearly worse{failed}." * bool(others)
+    return f"{opening} these are too close to tell apart: {listed(names, 4)}.{rest}"
 
 
 def _table(case: Case) -> Rows:

@@ -46,12 +46,18 @@ class Table(NamedTuple):
 def tables(ds: xr.Dataset) -> Iterator[Table]:
     yield lowest(verdicts(ds, MOST_ROWS), simplest=True)
     groups = list(slices(ds, [dim for dim in grid_dims(ds) if dim not in model_dims(ds)]))
-    some = groups if len(groups) <= MOST_TABLES else [groups[0], groups[-1]]
+    split = next(
+        (group for group in reversed(groups) if "overlap" not in ds or not ds["overlap"].sel(group).any()),
+        groups[-1],
+    )
+    some = [
+        group for group in groups if len(groups) <= MOST_TABLES or group in (groups[0], split, groups[-1])
+    ]
     if "candidate" in ds.dims:
         for group in some:
             yield _models(f"Each model at its lowest error, at {describe(ds, group)}", ds.sel(group))
     for name, own in each_model(ds).items():
-        yield from _decompositions(own, name, some if name is None else some[-1:])
+        yield from _decompositions(own, name, some if name is None else [split])
 
 
 def _columns(ds: xr.Dataset) -> dict[str, str]:

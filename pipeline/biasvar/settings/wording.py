@@ -29,6 +29,10 @@ def in_words(setting: Any, varied: Collection[str] = (), key: str = "") -> str:
     return f"{setting.get('kind', '')} {listed}".strip()
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def shortened(text: str, most: int = 60) -> str:
     """The middle goes, since long names tend to differ at their ends."""
     half = most // 2

@@ -39,6 +39,7 @@ def render(ds: xr.Dataset) -> str:
     return templates.get_template("page.html").render(
         name=study["name"],
         lead=answers[-1],
+        several_models="candidate" in ds.dims,
         answers=answers,
         open_answers=[answers[place] for place in spaced(len(answers), OPEN_ANSWERS)],
         case_count=count_cases(ds),

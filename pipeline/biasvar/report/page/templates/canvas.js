@@ -9,7 +9,7 @@ const LAYERS = {
   strokes: ["segment", { x0: 0, y0: 0, x1: 0, y1: 0, line_color: "black", line_width: 1.5 }],
   lines: ["multi_line", { xs: [], ys: [], line_color: "black", line_width: 2, line_alpha: 1, line_dash: "solid" }],
   marks: ["scatter", { x: 0, y: 0, marker: "circle", size: 6, line_color: "black", fill_color: "black" }],
-  cursor: ["segment", { x0: 0, y0: 0, x1: 0, y1: 0, line_color: "#777", line_width: 1 }],
+  cursor: ["segment", { x0: 0, y0: 0, x1: 0, y1: 0, line_color: "#777", line_width: 1, line_dash: "dotted" }],
 };
 const DASHES = { "-": "solid", "--": "dashed", ":": "dotted", "-.": "dashdot" };
 
@@ -46,6 +46,13 @@ class Canvas {
   frame(x, y) {
     this.figure.x_range.setv({ start: x.low, end: x.high });
     this.figure.y_range.setv({ start: y.low, end: y.high });
+    if (!y.log || y.ticks) return;
+    // Over a decade or two, Bokeh's own ticks leave the lower part of the axis bare.
+    const first = Math.floor(Math.log10(y.low));
+    const round = range(4).flatMap((power) => [1, 2, 5].map((digit) => Number(`${digit}e${first + power}`))).filter((tick) => tick >= y.low && tick <= y.high);
+    const few = y.high < 300 * y.low && round.length >= 3;
+    this.figure.yaxes[0].ticker = this.figure.ygrids[0].ticker = few ? new Bokeh.FixedTicker({ ticks: round }) : new Bokeh.LogTicker();
+    this.figure.yaxes[0].major_label_overrides = new Map(few ? round.map((tick) => [tick, format(tick)]) : []);
   }
 
   fill(name, rows = []) {

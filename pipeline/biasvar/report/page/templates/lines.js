@@ -27,7 +27,8 @@ function axisOfValues(curves, log, whole) {
   }
   if (log) {
     const high = Math.min(greatest(all), Math.max(1e3 * least(guide), greatest(calm), 3 * quantile(guide, 0.5)));
-    return padded(Math.max(least(all), 1e-3 * least(guide)), high, true);
+    const lower = curves.flatMap((curve) => curve.values.map((value, i) => Math.max(value / 1.5, value - Z * (curve.errors?.[i] || 0)))).filter(usable);
+    return padded(Math.max(least(lower), 1e-3 * least(guide)), high, true);
   }
   const reach = curves.flatMap((curve) => curve.values.map((value, i) => value + Z * (curve.errors?.[i] || 0))).filter(usable);
   const high = Math.min(greatest(reach), Math.max(5 * quantile(guide, 0.25), quantile(calm.length ? calm : all, 0.9)));
