@@ -95,10 +95,10 @@ def _error(case: Case) -> str:
     elif case.loss.answer != "class":
         text += f", and the error rate is {shown(cell, 'error_rate')}"
     text += "."
-    if "table_y" in case.ds and (baseline := case.loss.baseline(case.ds["table_y"].values)):
-        text += f" Always predicting {case.loss.words.constant} would give about {rounded(baseline)}."
     if rivals := len(case.standing.rivals):
         text += f" This is the lowest estimate, but it is tied with {counted(rivals, 'other')}."
+    if "table_y" in case.ds and (baseline := case.loss.baseline(case.ds["table_y"].values)):
+        text += f" Always predicting {case.loss.words.constant} would give about {rounded(baseline)}."
     return " ".join([text, *(flag.caveat for flag in flags(cell))])
 
 
