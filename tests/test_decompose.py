@@ -54,6 +54,31 @@ def test_the_advice_differs_where_the_models_do():
     assert "Averaging would help little" in text
 
 
+@pytest.mark.parametrize(
+    ("sizes", "verdict"), [([12, 16, 24, 40], "would help."), ([100, 200, 400], "would help little.")]
+)
+def test_more_data_is_advised_where_the_closed_form_says_that_it_helps(sizes, verdict):
+    """The error is 1 + 5/(m − 6). Four times the rows take off 10% at m = 40, and 1% at m = 400."""
+    data = {
+        "target": {"kind": "linear"},
+        "inputs": {"kind": "gaussian", "dimension": 5},
+        "noise": {"kind": "gaussian", "sd": 1},
+    }
+    grid = {"degree": 5, "sample_size": sizes, "replicates": 1000}
+    ds = biasvar.run({"data": data, "model": {"basis": "linear", "intercept": "none"}, "grid": grid})
+    assert f"More data {verdict}" in words(biasvar.summary(ds))
+
+
+def test_the_tables_show_the_largest_size_that_is_split_and_the_page_is_named_after_the_store(cli):
+    models = {"line": Ridge(), "tree": {"estimator": DecisionTreeRegressor(), "axes": {"max_depth": [1, 3]}}}
+    biasvar.decompose(models, X, Y, sample_size=[10, 20, 30, 50, 100], replicates=4, store="mine.zarr")
+    text = cli("show", "mine.zarr", "--all").out
+    assert "Each model at its lowest error, at sample size 50" in text
+    assert "not split" in text
+    assert "not split" not in text.split("Decomposition of tree at sample size 50")[1].split("Warnings")[0]
+    assert "report mine.zarr -o mine.html" in cli("show", "mine.zarr").out
+
+
 def test_own_test_rows_replace_the_folds():
     ds = biasvar.decompose("Ridge", X[:40], Y[:40], test=(X[40:], Y[40:]), axes={"alpha": [1, 10]})
     assert (ds.sample_size.values.tolist(), ds.n_replicates.max(), ds.block_size.sum()) == (
