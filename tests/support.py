@@ -61,12 +61,17 @@ def contents(folder):
     return {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
 
 
+def heed_signals():
+    """A background job ignores SIGINT, nohup ignores SIGHUP, and children would inherit both from pytest."""
+    for ending in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(ending, signal.SIG_DFL)
+
+
 @contextlib.contextmanager
 def process(*arguments, module="biasvar", env=None, prefix=(), **options):
     """A Python process in a group of its own, which is gone when the block ends."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-    # A shell starts a background job with SIGINT ignored, and children would inherit that from pytest.
-    options.setdefault("preexec_fn", lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    options.setdefault("preexec_fn", heed_signals)
     command = [*prefix, sys.executable, "-m", module, *map(str, arguments)]
     with subprocess.Popen(
         command, text=True, env=os.environ | (env or {}), start_new_session=True, **options

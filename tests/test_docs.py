@@ -135,7 +135,7 @@ def test_the_notebook_runs_and_its_text_agrees_with_its_numbers():
     ds = biasvar.load("patients.zarr").sel(sample_size=176)
     shares = (ds.variance / ds.expected_error).to_series()
     assert ds.expected_error.idxmax() == "tree(max_depth=8)"
-    assert 0.4 < shares["tree(max_depth=8)"] < 0.5
+    assert round(shares["tree(max_depth=8)"], 1) == 0.5  # The text says "about half".
     assert shares["ridge"] < 0.1
 
 
