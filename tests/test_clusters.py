@@ -103,6 +103,7 @@ def test_the_command_gives_the_same_digest_on_any_number_of_workers(workers):
 LONG = study(degree=list(range(8)), sample_size=30, replicates=400_000)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_changes_nothing():
     with (
         scheduler() as (address, _),
@@ -131,6 +132,7 @@ def test_no_workers_stops_with_status_3():
     assert (status, "no workers" in err, "--wait" in err) == (3, True, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("event", ["scheduler dies", "scheduler freezes", "worker freezes"])
 def test_a_cluster_that_fails_stops_the_run_with_status_3(event):
     arguments = ["run", write(LONG), "--set", "grid.replicates=100000000", "-o", "s.zarr", "--wait", 10]
@@ -147,6 +149,7 @@ def test_a_cluster_that_fails_stops_the_run_with_status_3(event):
     assert (run.returncode, "resume" in err, "Traceback" in err) == (3, True, False), err
 
 
+@pytest.mark.slow
 def test_other_code_is_refused_and_another_blas_is_recorded():
     shutil.copytree(ROOT / "pipeline" / "biasvar", "other/biasvar")
     with Path("other/biasvar/recorders/sweep.py").open("a") as source:

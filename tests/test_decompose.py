@@ -101,6 +101,7 @@ def test_sizes_that_are_too_small_for_a_model_are_left_out_unless_they_were_aske
             biasvar.decompose(model, X, Y, sample_size=sizes)
 
 
+@pytest.mark.slow
 def test_it_stores_extends_verifies_and_runs_on_dask():
     models, options = (
         {"tree": DecisionTreeRegressor(max_depth=3)},

@@ -109,6 +109,7 @@ class Product:
         return np.full(len(x), self.value_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("resample", "ratios"), [("subsample", [1 / 2, 5 / 6]), ("disjoint", [1, 1])])
 def test_two_of_four_signs_show_the_known_share_of_the_variance(resample, ratios):
     """Over all tables of four signs, the mean of two has variance 1/2 and their product variance 1."""

@@ -285,6 +285,7 @@ def draw_study(case):
     )
 
 
+@pytest.mark.slow
 def test_random_studies_are_right_or_flagged():
     assert_right_or_flagged(draw_study)
 

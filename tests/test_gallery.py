@@ -215,7 +215,9 @@ def test_an_example_never_replaces_a_users_file(cli):
     ) == (2, 2, "mine")
 
 
-@pytest.mark.parametrize("name", CLAIMS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "network")) for name in CLAIMS]
+)
 def test_a_study_bears_out_its_claim_and_yields_a_report(cli, name):
     check, overrides = CLAIMS[name]
     assert cli("example", name).status == 0

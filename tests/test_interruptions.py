@@ -74,6 +74,7 @@ def test_twenty_sigkills_give_the_same_digest(run, uninterrupted):
     assert not list(Path("s.zarr").glob(".biasvar-partial*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "workers", "status"),
     [(signal.SIGINT, 2, 130), (signal.SIGTERM, 1, 3), (signal.SIGKILL, 1, -9)],

@@ -44,6 +44,7 @@ def url(server, monkeypatch, tmp_path):
     return f"s3://results/{tmp_path.name}/s.zarr"
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::biasvar.BiasvarWarning")
 def test_a_store_on_s3_runs_extends_verifies_and_is_repaired(url, cli):
     assert cli("run", write(study()), "-o", url).status == 0
@@ -64,6 +65,7 @@ def test_other_objects_are_left_alone_and_a_missing_bucket_is_explained(url, cli
     assert (result.status, "bucket" in result.err.lower()) == (3, True)
 
 
+@pytest.mark.slow
 def test_a_second_writer_is_refused_and_a_killed_one_does_not_block(url, cli):
     document = write(study(replicates=10**8))
     with process("run", document, "-o", url, "--workers", 0):

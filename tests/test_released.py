@@ -21,6 +21,7 @@ def stores(in_scratch_folder):
     shutil.unpack_archive(ROOT / "tests" / "stores" / "released.zip")
 
 
+@pytest.mark.slow
 def test_the_released_program_runs_unchanged():
     done = subprocess.run(
         [sys.executable, ROOT / "tests" / "released_program.py"], capture_output=True, text=True

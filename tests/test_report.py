@@ -181,6 +181,7 @@ def test_values_are_read_by_pointer_and_keyboard_and_flags_follow_them(report, b
         ]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*takes only numbers")
 def test_several_models_on_a_frame_with_folds_are_explored_and_reproduced(browser):
     rng, formula = np.random.default_rng(0), "=1+1"

@@ -129,6 +129,7 @@ def test_intervals_cover_over_200_seeds(test_size, summary):
         assert (abs(coverage - 0.945) <= 0.046).all(), (name, coverage)
 
 
+@pytest.mark.slow
 def test_two_replicates_are_unbiased():
     document = study(
         inputs=GRID,

@@ -132,6 +132,7 @@ def flip(path):
 DAMAGE = {"deleted": Path.unlink, "emptied": lambda path: path.write_bytes(b""), "flipped": flip}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::biasvar.BiasvarWarning")
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_damage_to_any_chunk_or_checkpoint_is_found_and_repaired(cli, damage):
@@ -341,6 +342,7 @@ def test_compare_says_identical_or_how_far_apart(cli):
     assert biasvar.compare(a, a.assign(bias2=a.bias2 + 1e-7 * a.expected_error)).status == "different"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "document",
     [
