@@ -92,7 +92,8 @@ def test_replay_gives_the_data_that_were_fitted():
 def test_csv_has_a_row_per_cell_at_full_precision(cli):
     ds = biasvar.run(study(vary={"data.noise.sd": [0.1, 0.5]}), store="s.zarr")
     dims = ["degree", "lam", "sample_size", "data_noise_sd"]
-    table = pd.read_csv(io.StringIO(cli("show", "s.zarr", "--csv").out), index_col=dims)
+    shown = io.StringIO(cli("show", "s.zarr", "--csv").out)
+    table = pd.read_csv(shown, index_col=dims, float_precision="round_trip")
     assert len(table) == 12
     for name in ("bias2", "variance_sem", "heavy_tail", "n_failed", "n_params"):
         np.testing.assert_array_equal(table[name].to_xarray(), ds[name].broadcast_like(ds.risk))

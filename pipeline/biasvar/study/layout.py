@@ -43,7 +43,8 @@ class Layout:
             more = [
                 (0, max(0, new - old)) for new, old in zip((*self._shape, *own), array.shape, strict=True)
             ]
-            array = np.pad(array, more, constant_values=_PADDING[values.dtype.kind])
+            padding = np.array(_PADDING[values.dtype.kind], values.dtype)  # Or "" becomes NumPy's own text.
+            array = np.pad(array, more, constant_values=padding)
             self._arrays[name] = dims, array
         size = self._settings.grid.sample_size.index(unit.sample_size)
         varied = [unit.experiment.place[axis.dim] for axis in self._settings.vary_axes]
