@@ -125,10 +125,11 @@ def _probe(whole: Task) -> _Probe:
     )
     outcome = compute(*arguments)
     setup = time.perf_counter() - start - outcome.seconds
-    # The first pass ran on cold caches. Tracing slows the work, so memory has a pass of its own.
-    measured = compute(*arguments).seconds if outcome.seconds < PROBE_SECONDS / 4 else outcome.seconds
-    memory = unit.workload.task_bytes
+    measured, memory = outcome.seconds, unit.workload.task_bytes
+    if outcome.seconds < PROBE_SECONDS * 2:
+        measured = min(measured, compute(*arguments).seconds)  # The first pass ran on cold caches.
     if outcome.seconds < PROBE_SECONDS:
+        # Tracing slows the work, so memory has a pass of its own.
         tracemalloc.start()
         compute(unit.experiment.fresh(), *arguments[1:])
         memory = tracemalloc.get_traced_memory()[1] + 3 * unit.workload.summary_bytes

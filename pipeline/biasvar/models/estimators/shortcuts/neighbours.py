@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -19,6 +19,7 @@ class Neighbours(Shortcut):
     module = "sklearn.neighbors"
     names = ("KNeighborsRegressor", "KNeighborsClassifier")
     parameter = "n_neighbors"
+    _euclidean_trees: ClassVar[dict[str, bool]] = {}
 
     @classmethod
     def accepts(cls, estimator: Any) -> bool:
@@ -34,8 +35,6 @@ class Neighbours(Shortcut):
         self._classes, self._labels = None, y
         if hasattr(self.estimator, "predict_proba"):
             self._classes, self._labels = np.unique(y, return_inverse=True)
-        for counts in self._searches:
-            self._plain(counts[-1])
 
     def predict(self, x: Any, method: Method) -> list[Any]:
         return [own for counts in self._searches for own in self._from_one_search(x, counts, method)]
@@ -47,17 +46,29 @@ class Neighbours(Shortcut):
             self._fits[k].fit(self._x, self._y)
         return self._fits[k]
 
-    def _nearest(self, search: Any, x: Any, count: int) -> tuple[Array, Index]:
-        """To find a good share of few rows, sorting them all is faster than searching a tree."""
+    def _searches_a_euclidean_tree(self, k: int) -> bool:
+        """The library chooses by the parameters and the data's shape, so one fit answers for later ones."""
+        key = repr((type(self.estimator), vars(self.estimator), k, self._x.shape))
+        if key not in self._euclidean_trees:
+            fit = self._plain(k)
+            self._euclidean_trees[key] = fit.effective_metric_ == "euclidean" and fit._fit_method != "brute"
+        return self._euclidean_trees[key]
+
+    def _nearest(self, k: int, x: Any, count: int) -> tuple[Array, Index]:
+        """To find a good share of few rows, sorting them all is faster than growing and searching a tree."""
         rows = len(self._y)
-        plain = all(type(own) is np.ndarray and own.dtype == float for own in (x, self._x))
-        if (
-            not (plain and rows <= 8 * count and rows * len(x) <= 2**20 and np.isfinite(x).all())
-            # Only the order is then sure to be the library's, not the last bits of the distances.
-            or (search.effective_metric_, search.weights) != ("euclidean", "uniform")
-            or search._fit_method == "brute"
+        plain = all(
+            type(own) is np.ndarray and own.dtype == float and np.isfinite(own).all() for own in (x, self._x)
+        )
+        if not (
+            plain
+            and rows <= 8 * count
+            and rows * len(x) <= 2**20
+            # Only the order is sure to be the library's, not the last bits of the distances.
+            and self.estimator.weights == "uniform"
+            and self._searches_a_euclidean_tree(k)
         ):
-            return cast(tuple[Array, Index], search.kneighbors(x, count))
+            return cast(tuple[Array, Index], self._plain(k).kneighbors(x, count))
         from scipy.spatial.distance import cdist  # scikit-learn has imported it by now.
 
         distances = cdist(x, self._x)
@@ -65,11 +76,11 @@ class Neighbours(Shortcut):
         return np.take_along_axis(distances, nearest, axis=1), nearest
 
     def _from_one_search(self, x: Any, counts: list[int], method: Method) -> Iterator[Any]:
-        search, rows = self._plain(counts[-1]), len(self._y)
-        distances, nearest = self._nearest(search, x, min(counts[-1] + 1, rows))
+        rows = len(self._y)
+        distances, nearest = self._nearest(counts[-1], x, min(counts[-1] + 1, rows))
         labels = self._labels[nearest]
         tied = _ties(distances, labels, complete=nearest.shape[1] == rows)
-        weights = _inverse(distances) if search.weights == "distance" else None
+        weights = _inverse(distances) if self.estimator.weights == "distance" else None
         answers: Iterator[tuple[Any, Mask | bool]]
         if self._classes is None:
             answers = _means(labels, weights, counts)
@@ -79,7 +90,7 @@ class Neighbours(Shortcut):
             doubtful = tied[:, k - 1] | close
             if doubtful.any():
                 # Brute force works on blocks of points, so its choice may depend on the other points.
-                again = slice(None) if search._fit_method == "brute" else doubtful
+                again = slice(None) if self._plain(k)._fit_method == "brute" else doubtful
                 found[again] = getattr(self._plain(k), method)(x[again])
             yield found
 
