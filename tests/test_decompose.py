@@ -1,6 +1,7 @@
 """One call on a model and a table."""
 
 import json
+import re
 import time
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import biasvar
 from biasvar.analysis.cells import with_error
+from biasvar.analysis.verdicts import verdicts
 from biasvar.jobs import run as run_job
 from biasvar.settings.document import to_toml
 from support import checkpoints, study
@@ -52,6 +54,22 @@ def test_the_advice_differs_where_the_models_do():
     text = words(biasvar.summary(biasvar.decompose(models, X, Y)))
     assert "line is better than every other" in text
     assert "Averaging would help little" in text
+
+
+@pytest.mark.parametrize("source", ["table", "simulation"])
+def test_more_data_is_not_dismissed_where_it_lowers_the_bias(source):
+    """Ridge shrinks a unit slope to about m / (m + 200), so the error is 4/9 at m = 100 and 1/4 at 200."""
+    if source == "table":
+        x = np.random.default_rng(0).normal(size=2000)
+        data = {"table": pd.DataFrame({"x": x, "y": x}), "y": "y"}
+    else:
+        data = {"target": "x", "inputs": {"kind": "gaussian"}, "noise": {"kind": "gaussian", "sd": 0.01}}
+    grid = {"sample_size": [100, 200], "replicates": 100}
+    ds = biasvar.run({"data": data, "model": {"estimator": Ridge(200)}, "grid": grid})
+    first, last = (own.advice() for own in verdicts(ds, 2))
+    fall = re.match(r"The variance is small, but the error is (\d+)% lower at the next sample size", first)
+    assert int(fall[1]) / 100 == pytest.approx(1 - 9 / 16, abs=0.05)
+    assert "More data" not in last
 
 
 @pytest.mark.parametrize(

@@ -111,20 +111,24 @@ class Verdict:
             return (
                 "The error is split only up to half of the rows, so see a smaller sample size for its parts."
             )
-        more = f"More data would lower the {words.variance}."
-        if self.next_error >= self.error.value:
-            more = f"The {words.variance} is worth lowering, but the next sample size does no better."
-        advice = [more] if shares["variance"] >= SMALL_SHARE else []
+        advice = self._more_data()
         if "bias2" not in shares:
-            rest = "another model or better inputs can lower {}, and only as far as that is not noise."
-            if advice:
-                return f"{more} Only {rest.format('the rest')}"
-            return f"More data would help little. Only {rest.format('the larger part')}"
+            opening = advice or f"Little of the error is {words.variance}."
+            return f"{opening} Another model or better inputs can lower the rest, as far as it is not noise."
         if shares["bias2"] >= SMALL_SHARE:
-            advice.append(f"A model that suits the data better would lower the {words.bias}.")
-        return (
-            " ".join(advice) or f"Little is left to gain, since {shares['noise']:.0%} of the error is noise."
-        )
+            advice += f" A model that suits the data better would lower the {words.bias}."
+        return advice.strip() or f"Little is left to gain, since {shares['noise']:.0%} of the error is noise."
+
+    def _more_data(self) -> str:
+        """A small variance rules nothing out: under a fixed penalty, more data lowers the bias too."""
+        variance, fall = loss_of(self.ds).words.variance, 1 - self.next_error / self.error.value
+        if self.shares["variance"] >= SMALL_SHARE:
+            if fall <= 0:
+                return f"The {variance} is worth lowering, but the next sample size does no better."
+            return f"More data would lower the {variance}."
+        if fall >= SMALL_SHARE:
+            return f"The {variance} is small, but the error is {fall:.0%} lower at the next sample size."
+        return ""
 
 
 def case_dims(ds: xr.Dataset) -> list[str]:
