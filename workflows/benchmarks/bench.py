@@ -163,9 +163,10 @@ def release(watch: Stopwatch) -> Table:
     usual = {"Wide": WIDE, "Narrow": NARROW} | SHAPES | LEARNERS
     rows = {(name, job): None for name, own in usual.items() for job in (own, own.of_length(1024))}
     yield "Sweep", "Replicates", "Now", "The release", "Now over then"
-    # Two sweeps are under way at a time, on a core each.
+    # Two sweeps are under way at a time, on a core each. That slows both, so no other table uses these runs.
     with ThreadPoolExecutor(min(2, os.cpu_count() or 1)) as lanes:
         yield from lanes.map(in_turns, *zip(*rows, strict=True))
+    watch.runs.clear()
 
 
 def scale(watch: Stopwatch) -> Table:
@@ -231,7 +232,6 @@ def printed(table: Table) -> Iterator[str]:
         yield lines
 
 
-# `release` comes first, since it runs every job anew and the others can use those runs.
 PARTS = {part.__name__: part for part in (machine, release, sweeps, shapes, loops, scale, tables, forecast)}
 
 
