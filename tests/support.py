@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import importlib
 import os
 import shutil
 import signal
@@ -9,13 +10,18 @@ import socket
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
+import numpy as np
 import pytest
+from bs4 import BeautifulSoup
 
+from biasvar import BiasvarWarning
 from biasvar.settings.document import assign, to_toml
 from biasvar.study.study import plan_of
 
+FEW = {"folds": 2, "replicates": 4}
 ROOT = Path(__file__).parents[1]
 WORKFLOWS = ROOT / "workflows"
 
@@ -137,3 +143,37 @@ def plain_risk(estimator, document, replicate):
     sample = source.sample(plan.settings.grid.sample_size[0], range(replicate, replicate + 1))
     estimator.fit(sample.x[0], sample.y[0])
     return ((estimator.predict(source.holdout.x) - source.holdout.truth) ** 2).mean()
+
+
+def optional(module):
+    """CI installs torch and skorch, which are too large for every developer's environment."""
+    if os.environ.get("CI") == "true" and os.environ.get("BIASVAR_WITHOUT_TORCH") is None:
+        return importlib.import_module(module)
+    return pytest.importorskip(module)
+
+
+def table(rows, inputs, seed=0):
+    """y is the first input plus noise of variance 1."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, inputs))
+    return x, x[:, 0] + rng.normal(size=rows)
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+@contextlib.contextmanager
+def warned():
+    """Gives a list that holds biasvar's warnings once the block has ended."""
+    texts = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield texts
+    texts += [str(each.message) for each in caught if issubclass(each.category, BiasvarWarning)]
+
+
+def page_text(cli, store):
+    assert cli("report", store, "-o", "page.html").status == 0
+    page = BeautifulSoup(Path("page.html").read_text(encoding="utf-8"), "html.parser")
+    return words(page.body.get_text(" "))

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from biasvar.jobs.run import load, run
     from biasvar.jobs.select import Selection, select
     from biasvar.jobs.verify import Verification, verify
+    from biasvar.report.frame import to_frame
     from biasvar.report.summary import summary
     from biasvar.study.study import Study
 
@@ -52,12 +53,14 @@ __all__ = [
     "select",
     "summary",
     "theory",
+    "to_frame",
     "verify",
 ]
 
 _HOMES = {
     "jobs.compare": ("Comparison", "compare"),
     "jobs.decompose": ("decompose",),
+    "report.frame": ("to_frame",),
     "report.summary": ("summary",),
     "jobs.fit": ("FittedModel", "fit"),
     "jobs.replay": ("replay", "theory"),

@@ -5,10 +5,14 @@ import math
 import re
 import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 WIDTH = 100
+
+_FLAGS = ContextVar("flags", default=False)
 
 
 def inert(text: str) -> str:
@@ -73,3 +77,22 @@ def size(count: float) -> str:
     return (
         f"{count / 2**30:.1f} GiB" if count >= 2**30 else f"{count / 2**20:.{int(count < 2**20 * 10)}f} MiB"
     )
+
+
+@contextmanager
+def on_the_command_line() -> Iterator[None]:
+    """Messages then name flags in place of keywords."""
+    token = _FLAGS.set(True)
+    try:
+        yield
+    finally:
+        _FLAGS.reset(token)
+
+
+def as_typed(in_python: str, on_command_line: str) -> str:
+    """Whichever of the two this user would write."""
+    return on_command_line if _FLAGS.get() else in_python
+
+
+def overwriting() -> str:
+    return as_typed("overwrite=True", "--overwrite")

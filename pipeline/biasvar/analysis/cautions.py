@@ -9,6 +9,7 @@ import xarray as xr
 from biasvar.analysis import flags
 from biasvar.analysis.cells import (
     describe,
+    every_cell,
     grid_dims,
     kept,
     listed,
@@ -17,15 +18,17 @@ from biasvar.analysis.cells import (
     median_label,
     name_cells,
     number,
+    rounding,
     sampling_of,
 )
 from biasvar.analysis.models import each_model
 from biasvar.data.classes import classes_of
 from biasvar.data.table_settings import TableData, TableTest
+from biasvar.models.troubles import FAILED
 from biasvar.recorders import kinds
-from biasvar.recorders.loss import ROUNDING
 from biasvar.settings.wording import shortened
 from biasvar.study import table_sources
+from biasvar.study.notices import notices_of
 from biasvar.study.schema import Precision
 from biasvar.study.stored import settings_of, table_of
 
@@ -49,6 +52,7 @@ class Caution(NamedTuple):
 
 def cautions(ds: xr.Dataset) -> list[Caution]:
     checks = (
+        _notices,
         _failures,
         undefined_values,
         _heavy_tails,
@@ -66,11 +70,16 @@ def _cells(mask: xr.DataArray) -> str:
     return f"{int(mask.sum()):,} of {mask.size:,} cells"
 
 
+def _notices(ds: xr.Dataset) -> list[Caution]:
+    return [Caution(notice.text, []) for notice in notices_of(ds)]
+
+
 def _failures(ds: xr.Dataset) -> list[Caution]:
     found = []
+    explained = [notice.model for notice in notices_of(ds) if notice.topic == FAILED]
     for contender in settings_of(ds).contenders:
         own = ds["n_failed"].where(ds["model"] == contender.name, 0) if contender.name else ds["n_failed"]
-        if own.any():
+        if own.any() and contender.name not in explained:
             text = (
                 f"{int(own.sum()):,} fits{f' of {contender.name}' * bool(contender.name)} failed in "
                 f"{_cells(own > 0)} (n_failed), "
@@ -116,7 +125,7 @@ def _heavy_tails(ds: xr.Dataset) -> list[Caution]:
         values = f"{median_label(ds)} {float(kept(cell).median()):.3g}, mean {float(cell[name]):.3g}"
         lines.append(f"{describe(ds, {dim: cell[dim].item() for dim in dims})}: {values}")
     if int(mask.sum()) > MOST_LINES:
-        lines += ["All such cells (their medians are in `show --csv`):", *name_cells(ds, mask)]
+        lines += [f"All such cells (their medians are in {every_cell()}):", *name_cells(ds, mask)]
     return [Caution(text, lines)]
 
 
@@ -144,7 +153,7 @@ def _shortfall(ds: xr.Dataset) -> list[Caution]:
     rule, name = settings_of(ds).grid.replicates, "risk" if "risk" in ds else "expected_error"
     if not isinstance(rule, Precision):
         return []
-    short = ds[f"{name}_sem"] > rule.rel_sem * ds[name] + ROUNDING * ds.attrs["label_mean_square"]
+    short = ds[f"{name}_sem"] > rule.rel_sem * ds[name] + rounding(ds)
     groups = {
         f"at the maximum of {rule.max:,} replicates. Raise grid.replicates.max": short & ~ds["heavy_tail"],
         "and were not waited for, since their tails are heavy": short & ds["heavy_tail"],

@@ -14,13 +14,14 @@ import xarray as xr
 from biasvar.arrays import Index
 from biasvar.errors import InputError
 from biasvar.recorders.kinds import LOSSES
-from biasvar.recorders.loss import Loss
+from biasvar.recorders.loss import ROUNDING, Loss
 from biasvar.recorders.uncertainty import Sampling
 from biasvar.settings.axes import Axis, as_text, is_number
 from biasvar.settings.objects import hold
 from biasvar.settings.section import suggest
 from biasvar.study.schema import Settings
 from biasvar.study.stored import settings_of
+from biasvar.terminal import as_typed
 
 _NEEDED = ("expected_error", "expected_error_sem", "variance", "heavy_tail", "n_failed")
 
@@ -140,6 +141,16 @@ def sampling_of(ds: xr.Dataset) -> Sampling:
     return Sampling(**json.loads(ds.attrs["sampling"])) if "sampling" in ds.attrs else Sampling(0)
 
 
+def rounding(ds: xr.Dataset) -> float:
+    """Errors that differ by less than this differ by rounding alone.
+
+    A fit may lose many digits of the labels' spread, but few of a constant that is added to them all.
+    """
+    mean_square = ds.attrs.get("label_mean_square", 0)
+    variance = ds.attrs.get("label_variance", ds["table_y"].var() if "table_y" in ds else mean_square)
+    return float(ROUNDING * (variance + 1e-6 * mean_square)) or 1e-100
+
+
 def require_dim(ds: xr.Dataset, dim: str) -> None:
     if dim not in grid_dims(ds):
         raise InputError(
@@ -230,6 +241,11 @@ def spaced(count: int, most: int) -> Index:
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
+def every_cell() -> str:
+    """What gives the table of all cells."""
+    return as_typed("`biasvar.to_frame`", "`show --csv`")
+
+
 def name_cells(ds: xr.Dataset, mask: xr.DataArray, most: int = 12) -> list[str]:
     """Short phrases that together name every marked cell: values that go together are joined into runs."""
     dims = [dim for dim in map(str, mask.dims) if ds.sizes[dim] > 1] or [str(dim) for dim in mask.dims]
@@ -248,7 +264,7 @@ def name_cells(ds: xr.Dataset, mask: xr.DataArray, most: int = 12) -> list[str]:
         )
         for block in blocks[:most]
     ]
-    return phrases + [f"and {len(blocks) - most} more groups; `show --csv` lists every cell"] * (
+    return phrases + [f"and {len(blocks) - most} more groups; {every_cell()} lists every cell"] * (
         len(blocks) > most
     )
 

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.agreement import FLOOR
-from biasvar.analysis.cells import is_numeric, kept, loss_name, prepared, require_dim
+from biasvar.analysis.cells import is_numeric, kept, loss_name, prepared, require_dim, rounding
 from biasvar.errors import InputError
 
 SIGNIFICANCE = 3.0
@@ -56,7 +55,7 @@ def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
         _summarise,
         error,
         sem,
-        kwargs={"axis": ds[along].values, "floor": FLOOR * ds.attrs.get("label_mean_square", 0) or 1e-300},
+        kwargs={"axis": ds[along].values, "floor": rounding(ds)},
         input_core_dims=[[along], [along]],
         output_core_dims=[[]] * 6,
         vectorize=True,
@@ -68,7 +67,7 @@ def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
 
 def _summarise(error: Any, sem: Any, axis: Any, floor: float) -> tuple[float, ...]:
     known = np.isfinite(error)
-    error, sem, axis = error[known] + floor, sem[known], axis[known]
+    error, sem, axis = np.maximum(error[known], floor), sem[known], axis[known]
     chosen, prominence = None, 1.0
     for peak in range(1, len(error) - 1):
         sides = [int(error[:peak].argmin()), peak + 1 + int(error[peak + 1 :].argmin())]
@@ -77,4 +76,4 @@ def _summarise(error: Any, sem: Any, axis: Any, floor: float) -> tuple[float, ..
         noise = np.hypot(sem[peak] / error[peak], sem[sides] / error[sides])
         if (rise > SIGNIFICANCE * noise + 1e-6).all() and np.exp(rise.min()) > prominence:
             chosen, prominence = [sides[0], peak, sides[1]], np.exp(rise.min())
-    return (np.nan,) * 6 if chosen is None else (*axis[chosen].astype(float), *(error[chosen] - floor))
+    return (np.nan,) * 6 if chosen is None else (*axis[chosen].astype(float), *error[chosen])

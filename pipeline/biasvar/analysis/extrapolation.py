@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.agreement import FLOOR
-from biasvar.analysis.cells import grid_dims, independent, loss_name, prepared, require_dim
+from biasvar.analysis.cells import grid_dims, independent, loss_name, prepared, require_dim, rounding
 from biasvar.arrays import Array, Index, Mask
 from biasvar.errors import InputError
 from biasvar.settings.axes import is_number
@@ -231,8 +230,7 @@ def _noise(ds: xr.Dataset) -> tuple[Array, Array]:
 
 
 def _curves(ds: xr.Dataset, noise: Array) -> Curves:
-    rounding = FLOOR * ds.attrs.get("label_mean_square", 0) or 1e-100
-    excess = np.maximum(_by_cell(ds, ds["expected_error"]) - noise, 0) + rounding
+    excess = np.maximum(_by_cell(ds, ds["expected_error"]) - noise, rounding(ds))
     covariance = _covariance(ds, excess)
     # A standard error of ten times the value says nothing, and could make the covariance singular.
     known = np.isfinite(excess) & (covariance.diagonal(axis1=1, axis2=2) < 10**2)

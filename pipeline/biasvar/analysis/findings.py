@@ -17,6 +17,7 @@ from biasvar.data.table_settings import TableData, TableTest
 from biasvar.settings.wording import counted, in_words, shortened
 from biasvar.study.stored import settings_of
 
+MOST_NAMES = 8
 RESAMPLING = {
     "subsample": "training sets are subsamples",
     "bootstrap": "training sets are bootstrap samples",
@@ -47,12 +48,21 @@ def setting(ds: xr.Dataset) -> dict[str, str]:
 
 
 def _table(ds: xr.Dataset, data: TableData) -> str:
-    facts = [f"{ds.sizes['row']:,} rows", counted(ds.sizes["input"], "input")]
+    facts = [f"{ds.sizes['row']:,} rows", _inputs(ds)]
     if "table_groups" in ds:
         facts.append(f"{len(np.unique(ds['table_groups'])):,} groups")
     if dropped := json.loads(ds.attrs.get("table", "{}")).get("dropped"):
         facts.append(f"{dropped:,} more rows dropped")
-    return f"{data.y} in {data.file or 'your table'} ({', '.join(facts)}), {RESAMPLING[data.resample]}"
+    return f"{data.y} in {data.file or 'your table'} ({'; '.join(facts)}), {RESAMPLING[data.resample]}"
+
+
+def _inputs(ds: xr.Dataset) -> str:
+    names = [shortened(str(name), 30) for name in np.ravel(ds["input"])]
+    if not json.loads(ds.attrs.get("table", "{}")).get("named", True):
+        return counted(len(names), "input")
+    return f"{counted(len(names), 'input')}: {', '.join(names[:MOST_NAMES])}" + ", …" * (
+        len(names) > MOST_NAMES
+    )
 
 
 def _test_rows(ds: xr.Dataset, data: TableData, test: TableTest) -> str:

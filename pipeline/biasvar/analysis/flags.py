@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import sampling_of
-from biasvar.recorders.loss import ROUNDING
+from biasvar.analysis.cells import rounding, sampling_of
 from biasvar.recorders.uncertainty import dominates
 
 MANY_UNDECIDED = 0.25
@@ -67,6 +66,6 @@ def dominated_by_test_points(ds: xr.Dataset) -> xr.DataArray:
     with np.errstate(all="ignore"):
         excess, scatter = deviations.max("block", skipna=False), (deviations**2).sum("block")
         mask = excess.copy(data=dominates(excess.values, scatter.values, ds.sizes["block"]))
-    beyond_the_mean = excess > ds["expected_error"] + ROUNDING * ds.attrs["label_mean_square"]
+    beyond_the_mean = excess > ds["expected_error"] + rounding(ds)
     dominated: xr.DataArray = mask & beyond_the_mean & ~ds["heavy_tail"]
     return dominated

@@ -11,6 +11,7 @@ from biasvar.recorders.theory import Theory
 from biasvar.settings.section import suggest
 from biasvar.store.digest import digest
 from biasvar.study.layout import on_own_axes, with_model_labels
+from biasvar.study.notices import notices_of
 from biasvar.study.stored import settings_of, study_of
 
 
@@ -60,6 +61,9 @@ def model(ds: xr.Dataset, name: str) -> xr.Dataset:
         own = own.isel(term=named.values)
     own = on_own_axes(own, contender).assign_attrs(study=json.dumps(study, ensure_ascii=False))
     own = with_model_labels(own, settings_of(own))
+    if "notices" in own.attrs:
+        notices = [notice._asdict() for notice in notices_of(ds) if notice.model in (None, name)]
+        own.attrs["notices"] = json.dumps(notices, ensure_ascii=False)
     return own.assign_attrs(digest=digest(own))
 
 

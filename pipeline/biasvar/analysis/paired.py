@@ -12,6 +12,7 @@ from biasvar.analysis.cells import (
     independent,
     loss_name,
     prepared,
+    rounding,
     sampling_of,
     select,
 )
@@ -118,8 +119,8 @@ def rank(ds: xr.Dataset) -> xr.Dataset:
     if "block_error" in ds:
         se = _for_population(ds, se, beyond_best(ds["block_error"]), units, ds.coords.get("sample_size"))
     gap = beyond_best(error)
-    rounding = 1e-9 * abs(error) + 1e-18 * ds.attrs.get("label_mean_square", 0)
-    found = {"difference": gap, "difference_se": se, "tied": (gap <= TIE * se + rounding) | (gap == 0)}
+    slack = 1e-9 * abs(error) + rounding(ds)
+    found = {"difference": gap, "difference_se": se, "tied": (gap <= TIE * se + slack) | (gap == 0)}
     return xr.Dataset(
         {name: own.transpose(*grid_dims(ds)).drop_attrs(deep=False) for name, own in found.items()}
     )

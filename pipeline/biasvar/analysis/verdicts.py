@@ -15,6 +15,7 @@ from biasvar.analysis.cells import (
     listed,
     loss_of,
     part_names,
+    rounding,
     spaced,
     with_error,
 )
@@ -105,7 +106,7 @@ class Verdict:
         shares, words = self.shares, loss_of(self.ds).words
         if self.failed:
             return "The warnings give the cause."
-        if not self.error.value > 1e-18 * self.ds.attrs["label_mean_square"]:
+        if not self.error.value > rounding(self.ds):
             return "Nothing is left to gain, since the fit is exact."
         if not shares:
             return (

@@ -1,5 +1,6 @@
 """The command line: arguments, progress, tables and exit statuses. It holds no logic of its own."""
 
+import errno
 import importlib
 import io
 import os
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 
 from biasvar.cli.arguments import parser
 from biasvar.errors import BiasvarError, StoppedError
-from biasvar.terminal import say
+from biasvar.terminal import on_the_command_line, say
 
 BUG, INTERRUPTED = 70, 130
 
@@ -24,16 +25,30 @@ def _terminate(*_: object) -> None:
     raise _Terminated
 
 
+def _write_unicode() -> None:
+    """Windows would write to a file or pipe in its local code page, which lacks λ."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            chosen = sys.platform != "win32" or "PYTHONIOENCODING" in os.environ
+            stream.reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
+
+
+def _is_closed_pipe(error: BaseException) -> bool:
+    """Windows reports one as an invalid argument, with no file's name."""
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None
+    return isinstance(error, BrokenPipeError)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    _write_unicode()
     arguments = parser().parse_args(argv)
     endings = [signal.SIGTERM]
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As under nohup.
         endings.append(signal.SIGHUP)
     previous = {number: signal.signal(number, _terminate) for number in endings}
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), on_the_command_line():
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
             module, function = arguments.handler.split(":")
             status: int = getattr(importlib.import_module(f"biasvar.cli.{module}"), function)(arguments)
@@ -49,11 +64,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         )
         say(f"{'Terminated' if isinstance(interrupt, _Terminated) else 'Interrupted'}.{resume}")
         return StoppedError.exit_status if isinstance(interrupt, _Terminated) else INTERRUPTED
-    except BrokenPipeError:
-        # The reader has what it wanted, as with `| head`. Python would complain again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
     except (MemoryError, OSError) as error:
+        if _is_closed_pipe(error):
+            # The reader has what it wanted, as with `| head`. Python would complain again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 0
         say(f"error: {'Out of memory. ' * isinstance(error, MemoryError)}{error}")
         return StoppedError.exit_status
     except Exception:

@@ -165,7 +165,7 @@ def _table(own: argparse.ArgumentParser, usual_inputs: str = "all other numeric 
         "file",
         type=Path,
         metavar="FILE",
-        help="CSV or other text, xlsx, ARFF or Parquet; also in gzip or zip",
+        help="CSV or other text, xlsx, ARFF, Parquet, Stata or JSON; also in gzip or zip",
     )
     own.add_argument("--y", required=True, metavar="COL", help="the column to predict")
     own.add_argument(

@@ -44,7 +44,7 @@ def decompose(arguments: Namespace) -> int:
     for key in changes:
         if key.split(".")[0] in ("data", "test"):
             raise InputError(f"--set cannot change {key} here. Use the command's own options for the table.")
-    study = completed(study, table, loss, sizes, arguments.replicates)
+    study = completed(study, table, loss, changes.get("grid.sample_size", sizes), arguments.replicates)
     with naming(ORIGIN):
         for key, value in changes.items():
             study = assign(study, key, value)
@@ -64,9 +64,7 @@ def decompose(arguments: Namespace) -> int:
         if store:
             terminal.show(f"\nStore: {store}\nFor figures: biasvar report {store} -o report.html")
 
-    with_workable_sizes(
-        work, study, table, chosen=bool(sizes or changes.keys() & {"grid", "grid.sample_size"})
-    )
+    with_workable_sizes(work, study, table)
     return 0
 
 
@@ -100,6 +98,8 @@ def _usual_models(table: Table, answer: Answer) -> Document:
     if gaps or importlib.util.find_spec("sklearn"):
         binned = gaps or len(table.y) >= BINNED_ROWS
         kind = "Regressor" if answer == "number" else "Classifier"
-        return models | {"boosting": {"estimator": f"{'Hist' * binned}GradientBoosting{kind}"}}
+        return models | {
+            "boosting": {"estimator": ("HistGradientBoosting" if binned else "GradientBoosting") + kind}
+        }
     terminal.say("Gradient boosting is left out, since scikit-learn is not installed.")
     return models

@@ -12,7 +12,12 @@ _OPTIONS = ("y", "x", "groups", "order", "header", "na", "missing", "categorical
 
 def options(arguments: Namespace, **changes: Any) -> Reading:
     given = {name: getattr(arguments, name) for name in _OPTIONS} | changes
-    return Reading(**given, test_where=_marks(arguments.test_where), spelling="option")
+    return Reading(
+        **given,
+        test_where=_marks(arguments.test_where),
+        will_split=arguments.command != "fit",
+        spelling="option",
+    )
 
 
 def table(arguments: Namespace, **changes: Any) -> Table:

@@ -6,7 +6,7 @@ from argparse import Namespace
 import xarray as xr
 
 from biasvar import terminal
-from biasvar.cli import as_csv, summary
+from biasvar.cli import summary
 from biasvar.errors import UnfinishedStoreError
 from biasvar.jobs import forecast
 from biasvar.jobs.run import load, run_plan
@@ -94,7 +94,7 @@ def show(arguments: Namespace) -> int:
         terminal.show("If no run is working on it, run the same command again to resume.")
         return 0
     if arguments.csv:
-        as_csv.show(ds)
+        summary.show_csv(ds)
     elif arguments.all:
         summary.show_all(ds)
     else:

@@ -1,6 +1,7 @@
 """A result as text: one screen, or everything."""
 
 import shlex
+import sys
 from pathlib import PurePath
 
 import xarray as xr
@@ -10,6 +11,7 @@ from biasvar.analysis import findings, peaks
 from biasvar.analysis.cautions import Caution, cautions
 from biasvar.analysis.verdicts import verdicts
 from biasvar.report import tables
+from biasvar.report.frame import to_frame
 from biasvar.settings.document import file_stem
 from biasvar.settings.wording import shortened
 from biasvar.study.stored import study_of
@@ -57,6 +59,13 @@ def show_all(ds: xr.Dataset) -> None:
     for caution in found:
         lines += [_bullet(caution.text), *(f"    {line}" for line in caution.cells)]
     terminal.show("\n".join(lines))
+
+
+def show_csv(ds: xr.Dataset) -> None:
+    frame = to_frame(ds)
+    for name in frame.select_dtypes(exclude=["number", "bool"]):
+        frame[name] = frame[name].map(terminal.as_cell)
+    frame.to_csv(sys.stdout, index=False, lineterminator="\n", na_rep="nan")
 
 
 def _digest(ds: xr.Dataset) -> str:

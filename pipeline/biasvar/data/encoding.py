@@ -138,4 +138,20 @@ def _moments(days: Array, dtype: str | None) -> Any:
         return moments
     unit, _, zone = dtype.removeprefix("datetime64[").removesuffix("]").partition(", ")
     index = pd.DatetimeIndex(moments).as_unit(unit)
-    return (index.tz_localize("UTC").tz_convert(zone) if zone else index).array
+    return (index.tz_localize("UTC").tz_convert(_zone(zone)) if zone else index).array
+
+
+def _zone(text: str) -> Any:
+    """From its name in a pandas type. pandas cannot read back those that it writes for dateutil and pytz."""
+    from dateutil import tz
+
+    kind, _, argument = text.removesuffix(")").partition("(")
+    if kind == "tzfile":
+        path = argument.strip("'\"")
+        # Another machine may keep its zones in another folder.
+        return tz.gettz(path.rpartition("zoneinfo/")[2]) or tz.gettz(path)
+    if kind == "tzoffset":
+        return tz.tzoffset(None, int(argument.rpartition(",")[2]))
+    if kind == "pytz.FixedOffset":
+        return tz.tzoffset(None, 60 * int(argument))
+    return {"tzutc": tz.UTC, "tzlocal": tz.tzlocal()}.get(kind, text)

@@ -225,7 +225,11 @@ class SimulatedData(Section):
         if test_dimension != dimension:
             reason = f"has dimension {test_dimension}, but data.inputs has {dimension}"
             raise SettingError("test.inputs", f"{reason}. Make them equal.")
-        (target, noise), classes = self._labelling(dimension), 0
+        target, noise = self._labelling(dimension)
+        if isinstance(self.target, PythonObject):
+            points = test_inputs.law(generator(seed, Stream.TEST_INPUTS), (min(test.size, 32), dimension))
+            self.target.require_no_randomness("data.target", points, columns=self.noise.kind == "categorical")
+        classes = 0
         if as_classes and isinstance(noise, simulation.ClassNoise):
             classes = noise.probabilities(
                 test_inputs.law(generator(seed, Stream.TEST_INPUTS), (1, dimension))

@@ -1,5 +1,6 @@
 """Training sets drawn from a pool of a table's rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -31,6 +32,8 @@ class Resampling:
     """Of all the folds. It decides whether pairs can be disjoint."""
     classes: int = 0
     """How many there are, if y holds their numbers."""
+    arrange: Callable[[Index], Index] = np.asarray
+    """Puts the drawn rows into the order in which a model gets them. (replicate, point)"""
 
     @cached_property
     def interval(self) -> Interval:
@@ -64,8 +67,9 @@ class Resampling:
         """(replicate, point)"""
         positions = self._positions(size, redrawn(replicates, _DRAWS_PER_FOLD * self.fold))
         if self.groups is None:
-            return self.split.train[positions]
-        return np.array([np.concatenate([self._members[group] for group in own]) for own in positions])
+            return self.arrange(self.split.train[positions])
+        members = [np.concatenate([self._members[group] for group in groups]) for groups in positions]
+        return self.arrange(np.array(members))
 
     @cached_property
     def _members(self) -> list[Index]:

@@ -97,6 +97,10 @@ class Holdout:
         return float(np.mean(self.labels**2))
 
     @cached_property
+    def label_variance(self) -> float:
+        return float(self.labels.var())
+
+    @cached_property
     def block_starts(self) -> Index:
         """The first point of each of up to 64 blocks of neighbouring points. No group is cut."""
         if self.groups is None:

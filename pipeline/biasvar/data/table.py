@@ -65,6 +65,8 @@ class Table:
     from_frame: bool = False
     dropped: int = 0
     """How many rows were left out for their missing values, or as comments or titles that look like data."""
+    notices: tuple[str, ...] = ()
+    """The warnings that reading it gave."""
 
     @property
     def names(self) -> list[str]:
@@ -79,6 +81,15 @@ class Table:
     def rows(self, which: Index) -> Table:
         optional = {name: values[which] for name, values in self.per_row.items()}
         return replace(self, x=self.x[which], y=self.y[which], **optional)
+
+    def in_order(self, rows: Index) -> Index:
+        """Training rows as a model gets them, along the last axis: by time, or with groups as in the table.
+
+        Rows that came sorted by group would let a search's own folds respect the groups by accident.
+        """
+        if self.order is None:
+            return rows if self.groups is None else np.sort(rows)
+        return np.take_along_axis(rows, np.lexsort((rows, self.order[rows])), axis=-1)
 
     def inputs(self, positions: list[int]) -> Table:
         return replace(self, columns=tuple(self.columns[i] for i in positions), x=self.x[:, positions])

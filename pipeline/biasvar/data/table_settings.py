@@ -29,6 +29,7 @@ class TableData(Section):
     categorical: Annotated[list[str], BeforeValidator(_listed)] = optional([])
     groups: str | None = optional()
     order: str | None = optional()
+    row_order: Literal["table", "drawn"] = optional("table")
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

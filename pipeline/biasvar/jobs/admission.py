@@ -12,7 +12,7 @@ from biasvar.jobs import corrections, spot_check
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.driver import missing
-from biasvar.settings.document import Document
+from biasvar.settings.document import Document, assign
 from biasvar.settings.section import naming
 from biasvar.store import manifest as manifests
 from biasvar.store.folder import Folder
@@ -20,6 +20,7 @@ from biasvar.store.manifest import Manifest
 from biasvar.study import extension
 from biasvar.study import stored as stored_study
 from biasvar.study.plan import Plan, experiments_of, unit_fingerprint
+from biasvar.terminal import overwriting
 
 
 def new_manifest(plan: Plan) -> Manifest:
@@ -44,21 +45,28 @@ def units_of(study: Document, table_digest: str | None) -> dict[str | None, set[
     return units
 
 
-def with_stored_inputs(plan: Plan, folder: Folder) -> Plan:
-    """A stored study keeps its inputs, also where a row counter was one of them."""
+def with_stored_defaults(plan: Plan, folder: Folder) -> Plan:
+    """A stored study keeps what it was computed with, where a default has changed since."""
     try:
         stored = manifests.find(folder)
     except DamagedStoreError:
         return plan
-    if not (stored and plan.table and plan.read_as_released) or stored.table_digest == plan.table_digest:
+    if stored is None or plan.table is None:
         return plan
-    with warnings.catch_warnings(action="ignore"):
-        table = plan.read_as_released()
-    if table is None or table.digest != stored.table_digest:
-        return plan
-    text = f"{folder} was computed with the row counter {table.names[0]} as an input, so it stays one there."
-    warnings.warn(f"{text} To leave it out, choose another store, or pass --overwrite.", BiasvarWarning, 2)
-    return Plan.of(plan.live_document, plan.origin, table).like(plan)
+    study, table, kept = plan.live_document, plan.table, []
+    if plan.read_as_released and stored.table_digest != table.digest:
+        with warnings.catch_warnings(action="ignore"):
+            released = plan.read_as_released()
+        if released and released.digest == stored.table_digest:
+            table = released
+            kept.append(f"the row counter {table.names[0]} as an input, so it stays one there")
+    if "row_order" in stored.study.get("data", {}) and "row_order" not in study["data"]:
+        study = assign(study, "data.row_order", stored.study["data"]["row_order"])
+        kept.append("training rows in the order of their draw, not the table's, so they stay so there")
+    for text in kept:
+        remedy = f"To change that, choose another store, or pass {overwriting()}."
+        warnings.warn(f"{folder} was computed with {text}. {remedy}", BiasvarWarning, 2)
+    return Plan.of(study, plan.origin, table).like(plan) if kept else plan
 
 
 def admit(
@@ -90,7 +98,9 @@ def admit(
             plan, checkpoints, stored, [own for own in (worth_keeping, published) if own]
         )
     if conflict:
-        raise InputError(f"{folder} was computed with {conflict}. Choose another store, or pass --overwrite.")
+        raise InputError(
+            f"{folder} was computed with {conflict}. Choose another store, or pass {overwriting()}."
+        )
     return stored
 
 
@@ -178,7 +188,7 @@ def _salvage(plan: Plan, folder: Folder, *, overwrite: bool) -> Manifest:
             return replace(salvaged, study={})
         raise InputError(
             f"{folder} has a damaged manifest, and holds work on another study. Run that one, "
-            "or pass --overwrite."
+            f"or pass {overwriting()}."
         )
     ds = xr.open_zarr(str(folder), chunks=None)
     table = stored_study.table_of(ds)

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import xarray as xr
@@ -10,9 +9,10 @@ import xarray as xr
 from biasvar.data.table import Table
 from biasvar.data.table_settings import FRAME, TableTest
 from biasvar.data.tables import from_arrays
+from biasvar.data.tables.doubts import with_advice_on_loss
 from biasvar.data.tables.reading import Missing
 from biasvar.errors import BiasvarWarning
-from biasvar.jobs.run import RefusedError, run_plan, warn_of_gaps
+from biasvar.jobs.run import TooSmallError, run_plan, warn_of_gaps
 from biasvar.models.contender import Contender
 from biasvar.recorders.kinds import LOSSES
 from biasvar.recorders.loss import Loss
@@ -25,6 +25,7 @@ from biasvar.study import table_sources
 from biasvar.study.plan import Plan
 from biasvar.study.schema import AnyLoss, read_models
 from biasvar.study.study import model_tables
+from biasvar.terminal import as_typed
 
 T = TypeVar("T")
 
@@ -54,6 +55,8 @@ def decompose(
     store: Location | None = None,
     client: Any = None,
     workers: int | None = None,
+    name: str | None = None,
+    overwrite: bool = False,
 ) -> xr.Dataset:
     """Split the error of your models on your table into variance, and bias² plus noise.
 
@@ -72,7 +75,7 @@ def decompose(
         is "brier", or "zero_one" if a model gives no probabilities.
     sample_size : axis, optional
         The numbers of training rows, or of groups. By default all that a fold leaves, and up to four
-        halvings.
+        halvings. Where a fit fails at one of those, that size is left out for its model.
     replicates : int or stopping rule, optional
         Training sets for each fold; 10 by default, or 50 with `test`, and four times that under
         "log" and "zero_one".
@@ -101,6 +104,10 @@ def decompose(
     workers : int, optional
         In place of a client, start a local Dask cluster of so many processes. A script that does this needs
         an ``if __name__ == "__main__":`` guard.
+    name : str, optional
+        What the summary and the page call the result. By default it is the name of y.
+    overwrite : bool
+        Discard what the store holds.
 
     Returns
     -------
@@ -124,7 +131,9 @@ def decompose(
         "categorical": categorical,
         "missing": missing,
     }
-    table, loss = with_loss(lambda labels: from_arrays(x, y, labels=labels, **roles), models, loss)
+    table, loss = with_loss(
+        lambda labels: from_arrays(x, y, labels=labels, will_split=True, **roles), models, loss
+    )
     data: Document = {
         "table": FRAME,
         "y": table.response.name,
@@ -136,14 +145,12 @@ def decompose(
     for key, given in (("groups", groups), ("order", order)):
         data[key] = given if isinstance(given, str | None) else key
     tested = {"folds": folds} if test is None else {"table": FRAME}
-    study = {"name": table.response.name, "seed": seed, "data": data, "test": tested, "keep": keep or {}}
+    name = table.response.name if name is None else name
+    study = {"name": name, "seed": seed, "data": data, "test": tested, "keep": keep or {}}
     study = completed(plain(study) | models, table, loss, sample_size, replicates)
     placement, listener = Placement.for_python(client, workers=workers), Reporter(quiet_seconds=2)
     ds = with_workable_sizes(
-        lambda plan: run_plan(plan, store, placement, listener, timed=True),
-        study,
-        table,
-        chosen=sample_size is not None,
+        lambda plan: run_plan(plan, store, placement, listener, overwrite=overwrite, timed=True), study, table
     )
     warn_of_gaps(ds)
     return ds
@@ -165,7 +172,10 @@ def with_loss(read: Callable[[bool], Table], study: Document, loss: Any) -> tupl
     has_text = any(isinstance(level, str) for level in table.response.levels)
     regressors = [own for own in answers if own == {"number", "class"}]
     if all("number" in own for own in answers) and not has_text and (regressors or not is_category):
-        return read(False) if is_category else table, "squared"
+        if is_category:
+            with warnings.catch_warnings(action="ignore"):  # The first reading has given them.
+                table = read(False)
+        return with_advice_on_loss(table, as_typed('loss="brier"', "--loss brier")), "squared"
     return table, "brier" if all("probabilities" in own for own in answers) else "zero_one"
 
 
@@ -184,9 +194,10 @@ def completed(study: Document, table: Table, loss: Any, sample_size: Any, replic
     if replicates is None:
         # A vote, or a mean of logarithms, needs more fits than a variance does.
         replicates = (10 if table.is_test is None else 50) * (1 if loss_kind(loss).quadratic else 4)
+    grid = {"sample_size": sample_size, "replicates": replicates}
     if sample_size is None:
-        sample_size = _usual_sizes(study, table)
-    return study | dict(plain({"loss": loss, "grid": {"sample_size": sample_size, "replicates": replicates}}))
+        grid |= {"sample_size": _usual_sizes(study, table), "on_failure": "skip"}
+    return study | dict(plain({"loss": loss, "grid": grid}))
 
 
 def _usual_sizes(study: Document, table: Table) -> list[int]:
@@ -202,18 +213,12 @@ def _usual_sizes(study: Document, table: Table) -> list[int]:
     return [*(size for size in halvings if size * rows_each >= FEWEST_ROWS), pool]
 
 
-def with_workable_sizes(work: Callable[[Plan], T], study: Document, table: Table, *, chosen: bool) -> T:
-    """Unless the user has chosen the sample sizes, those that are too small for a model are left out."""
+def with_workable_sizes(work: Callable[[Plan], T], study: Document, table: Table) -> T:
+    """Unless the user has chosen the sample sizes, those that are too small for every model are left out."""
     try:
         return work(Plan.of(study, ORIGIN, table))
-    except RefusedError as refusal:
-        sizes = [] if chosen else study["grid"]["sample_size"]
-        for first in range(1, len(sizes)):
-            with suppress(RefusedError):
-                found = work(Plan.of(assign(study, "grid.sample_size", sizes[first:]), ORIGIN, table))
-                reason = str(refusal).removeprefix(f"{ORIGIN}: ")
-                warnings.warn(
-                    f"Sample sizes below {sizes[first]} are left out, since {reason}", BiasvarWarning, 3
-                )
-                return found
-        raise
+    except TooSmallError as refusal:
+        sizes = [size for size in study["grid"]["sample_size"] if size >= refusal.smallest]
+        reason = str(refusal).removeprefix(f"{ORIGIN}: ")
+    warnings.warn(f"Sample sizes below {sizes[0]} are left out, since {reason}", BiasvarWarning, 3)
+    return work(Plan.of(assign(study, "grid.sample_size", sizes), ORIGIN, table))

@@ -11,13 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import psutil
 
-from biasvar.jobs.admission import admit, with_stored_inputs
+from biasvar.jobs.admission import admit, with_stored_defaults
 from biasvar.jobs.run import try_out
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.driver import missing
 from biasvar.runtime.memory import PROCESS_BYTES
 from biasvar.runtime.placement import CLUSTER_START_SECONDS, Placement
-from biasvar.runtime.tasks import Task, compute, one_thread
+from biasvar.runtime.tasks import Task, compute
+from biasvar.runtime.threads import one_thread
 from biasvar.settings.section import naming
 from biasvar.store import manifest as manifests
 from biasvar.store.folder import Location, MemoryFolder, open_folder
@@ -47,7 +48,8 @@ def forecast(plan: Plan, store: Location | None, placement: Placement, *, overwr
         MemoryFolder() if store is None else open_folder(store),
         plan.settings.grid.most_replicates,
     )
-    plan = plan if overwrite else with_stored_inputs(plan, folder)
+    plan = plan if overwrite else with_stored_defaults(plan, folder)
+    plan = plan.on_working_backend()
     with naming(plan.origin):
         placement.check(plan)
         resumed = admit(plan, folder, overwrite=overwrite) and not overwrite

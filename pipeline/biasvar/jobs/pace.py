@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from biasvar.runtime.checkpoints import Checkpoints
-from biasvar.runtime.tasks import one_thread
+from biasvar.runtime.threads import one_thread
 from biasvar.study.experiment import Experiment
 from biasvar.study.plan import Plan
 

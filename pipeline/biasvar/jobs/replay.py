@@ -10,7 +10,7 @@ from biasvar.data.resampling import Resampling
 from biasvar.data.table import input_names
 from biasvar.errors import InputError
 from biasvar.recorders.theory import CONDITIONS
-from biasvar.runtime.tasks import one_thread
+from biasvar.runtime.threads import one_thread
 from biasvar.settings.section import naming, suggest
 from biasvar.study import result, stored, table_sources
 from biasvar.study.plan import experiments_of

@@ -12,21 +12,26 @@ import xarray as xr
 
 from biasvar.analysis.cautions import undefined_values
 from biasvar.errors import BiasvarWarning, DamagedStoreError, InputError, StoppedError
+from biasvar.formats import FORMAT_VERSION
 from biasvar.jobs import pace
-from biasvar.jobs.admission import admit, new_manifest, resumes_overwrite, units_of, with_stored_inputs
+from biasvar.jobs.admission import admit, new_manifest, resumes_overwrite, units_of, with_stored_defaults
+from biasvar.models.troubles import FAILED
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.driver import Listener, Silent, missing
 from biasvar.runtime.placement import Drivers, Placement
-from biasvar.runtime.tasks import one_thread
+from biasvar.runtime.tasks import Outcome, Task
+from biasvar.runtime.threads import one_thread
+from biasvar.settings.document import assign
 from biasvar.settings.section import SettingError, naming
 from biasvar.store import lock, publishing
 from biasvar.store import manifest as manifests
 from biasvar.store.checkpoints import key
 from biasvar.store.digest import digest
 from biasvar.store.folder import Folder, Location, MemoryFolder, open_folder
-from biasvar.store.manifest import FORMAT_VERSION, Manifest
-from biasvar.study import checks, result
+from biasvar.store.manifest import Manifest
+from biasvar.study import checks, notices, result
+from biasvar.study.experiment import Experiment
 from biasvar.study.plan import Plan
 from biasvar.study.schema import Precision
 from biasvar.study.study import StudyLike, plan_of
@@ -35,8 +40,16 @@ from biasvar.terminal import duration
 LONG_SECONDS = 20.0
 
 
-class RefusedError(InputError):
-    """A model could not be fitted at the smallest sample size."""
+class TooSmallError(InputError):
+    """No model can be fitted at the smallest sample sizes, which the study allows to be left out."""
+
+    def __init__(self, message: str, smallest: int) -> None:
+        super().__init__(message)
+        self.smallest = smallest
+        """The smallest size at which one can."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.smallest)
 
 
 def run(
@@ -96,6 +109,10 @@ def run(
 def warn_of_gaps(ds: xr.Dataset) -> None:
     for caution in undefined_values(ds):
         warnings.warn(caution.text, BiasvarWarning, 3)
+    # Those of the table and of the models were given before the work.
+    for notice in notices.notices_of(ds):
+        if notice.topic not in ("table", "model"):
+            warnings.warn(notice.text, BiasvarWarning, 3)
 
 
 def load(store: Location) -> xr.Dataset:
@@ -131,9 +148,11 @@ def run_plan(
     """`timed` measures the fits first, and tells the listener if the work will take long."""
     folder = None if store is None else open_folder(store)
     if folder and not overwrite:
-        plan = with_stored_inputs(plan, folder)
-    with naming(plan.origin), Drivers(placement, plan, listener) as drivers:
+        plan = with_stored_defaults(plan, folder)
+    with naming(plan.origin):
         placement.check(plan)
+    plan = plan.on_working_backend()
+    with naming(plan.origin), _within_memory(), Drivers(placement, plan, listener) as drivers:
         if folder is None:
             try_out(plan)
             plan = _timed(plan, None, listener) if timed else plan
@@ -155,21 +174,45 @@ def run_plan(
                 ) from error
 
 
+@contextmanager
+def _within_memory() -> Iterator[None]:
+    """A plan is refused if biasvar's own arrays cannot fit, but nothing foretells an estimator's."""
+    try:
+        yield
+    except MemoryError as error:
+        remedy = "Use fewer rows, classes or cells, or a machine with more."
+        raise StoppedError(f"Out of memory. {f'{error}. ' if str(error) else ''}{remedy}") from error
+
+
 def try_out(plan: Plan, folder: Folder | None = None) -> None:
-    """Fit each model that the store has no work of, so that a refusal comes before the sweep."""
-    checkpoints = Checkpoints(folder or MemoryFolder())
-    begun = {id(unit.experiment) for unit in plan.units if checkpoints.finished(unit.fingerprint)}
-    for notice in {
-        experiment.inputs.notice: None for experiment in plan.experiments if experiment.inputs.notice
-    }:
-        warnings.warn(notice, BiasvarWarning, 4)
-    for experiment in plan.distinct_in("model"):
-        if id(experiment) not in begun:
-            try:
-                with plan.naming(experiment), one_thread():
-                    checks.try_out(experiment.fresh())
-            except SettingError as error:
-                raise RefusedError(f"{plan.origin}: {error}") from None
+    """Fit each model whose smallest sample size is still to do, so that a refusal comes before the sweep."""
+    checkpoints, sizes = Checkpoints(folder or MemoryFolder()), plan.settings.grid.sample_size
+    begun = {
+        id(unit.experiment) for unit in plan.units[:: len(sizes)] if checkpoints.finished(unit.fingerprint)
+    }
+    for notice in notices.of_models(plan):
+        warnings.warn(notice.text, BiasvarWarning, 4)
+    trials = [
+        (sizes[0], None) if id(experiment) in begun else _smallest_workable(plan, experiment)
+        for experiment in plan.distinct_in("model")
+    ]
+    smallest, refusal = min(trials, key=lambda trial: trial[0])
+    if refusal:
+        raise TooSmallError(f"{plan.origin}: {refusal}", smallest)
+
+
+def _smallest_workable(plan: Plan, experiment: Experiment) -> tuple[int, SettingError | None]:
+    """With the reason why the size below it is not. Unless failures may be skipped, the first must work."""
+    grid, experiment, refusal = plan.settings.grid, experiment.fresh(), None
+    for size in grid.sample_size if grid.on_failure == "skip" else grid.sample_size[:1]:
+        try:
+            with plan.naming(experiment), one_thread():
+                checks.try_out(experiment, size)
+        except SettingError as error:
+            refusal = error
+        else:
+            return size, refusal
+    raise InputError(f"{plan.origin}: {refusal}")
 
 
 def _timed(plan: Plan, folder: Folder | None, listener: Listener) -> Plan:
@@ -216,6 +259,7 @@ def _write(
             published_replicates=stored.published_replicates,
             environments=stored.environments,
             arrays=stored.arrays,
+            troubles=stored.troubles,
         )
     job = _Run(plan, folder, manifest)
     ds = job.compute(drivers)
@@ -232,7 +276,10 @@ def _write(
 
 
 def _finished(plan: Plan, folder: Folder, stored: Manifest | None) -> xr.Dataset | None:
-    if stored is None or stored.files is None or stored.study != plan.document:
+    if stored is None or stored.files is None:
+        return None
+    # Once the work is done, it no longer matters what a failure would have led to.
+    if assign(stored.study, "grid.on_failure", None) != assign(plan.document, "grid.on_failure", None):
         return None
     checkpoints = Checkpoints(folder)
     if missing(plan, checkpoints, stored.replicates) or checkpoints.damaged():
@@ -270,7 +317,12 @@ class _Run:
                 driver.complete(plan, checkpoints, total, self._saw)
             if total == stages[-1] or self._precise(total):
                 break
-        return assemble(plan, checkpoints, total, self.manifest.environments)
+        ds = assemble(plan, checkpoints, total, self.manifest.environments)
+        ds = notices.with_notices(ds, plan, self.manifest.troubles)
+        failures = [notice.text for notice in notices.notices_of(ds) if notice.topic == FAILED]
+        if failures and ds["n_failed"].all():
+            raise StoppedError(" ".join(failures))
+        return ds
 
     def _precise(self, total: int) -> bool:
         rule = self.plan.settings.grid.replicates
@@ -286,8 +338,11 @@ class _Run:
         self.manifest = replace(self.manifest, **changes)
         self.manifest.write(self.folder)
 
-    def _saw(self, environment: dict[str, str]) -> None:
-        known = self.manifest.environments
+    def _saw(self, task: Task, outcome: Outcome) -> None:
+        troubles, unit = self.manifest.troubles, task.unit.fingerprint
+        if outcome.troubles.keys() - troubles.get(unit, {}).keys():
+            self._record(troubles=troubles | {unit: outcome.troubles | troubles.get(unit, {})})
+        known, environment = self.manifest.environments, outcome.environment
         if environment in known:
             return
         reference = known[0] if known else provenance.environment()

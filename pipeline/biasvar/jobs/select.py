@@ -1,6 +1,5 @@
 """Choose a model's settings and inputs for a user's data, then refit."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,7 +14,7 @@ from biasvar.data.streams import Stream, generator
 from biasvar.data.table import Table
 from biasvar.data.tables import from_arrays
 from biasvar.data.tables.reading import Missing
-from biasvar.errors import BiasvarWarning, InputError
+from biasvar.errors import InputError
 from biasvar.jobs import validation
 from biasvar.jobs.fit import FittedModel, fit_rows
 from biasvar.jobs.training import Arguments, Trainer, as_arguments, contender_of
@@ -165,7 +164,15 @@ def select(
     {'inputs': 'all', 'degree': 2, 'lam': 0.0}
     """
     table = from_arrays(
-        x, y, weights=weights, groups=groups, order=order, test=test, categorical=categorical, missing=missing
+        x,
+        y,
+        weights=weights,
+        groups=groups,
+        order=order,
+        test=test,
+        categorical=categorical,
+        missing=missing,
+        will_split=True,
     )
     model = {
         "basis": basis,
@@ -229,14 +236,14 @@ def select_on_table(
         trainer = choice.trainer_at(simplest if one_se else best)
         honest: dict[str, Any] = {}
         if len(test):
-            errors = validation.by_splits(trainer, [Split(pool, test)])
+            errors = validation.by_splits(trainer, [Split(table.in_order(pool), test)])
             honest = {
                 "test_error": errors.held_out.item(),
                 "test_error_sem": errors.held_out_sem.item(),
                 "n_test_rows": len(test),
             }
         # The user's own test rows stay test rows. Those that were only set aside here go back.
-        final = fit_rows(trainer, np.arange(len(table.y)) if table.is_test is None else pool)
+        final = fit_rows(trainer, table.in_order(np.arange(len(table.y)) if table.is_test is None else pool))
         cells = [{dim: scores[dim].values.tolist()[i] for dim, i in own.items()} for own in (best, simplest)]
         return Selection(scores, cells[0], cells[1], final, method.describe(table.rows(pool)), **honest)
 
@@ -352,13 +359,11 @@ class _Choice:
 
 def _score(trainer: Trainer, method: Method) -> dict[str, Array]:
     table = trainer.table
-    if trainer.inputs.notice:
-        warnings.warn(trainer.inputs.notice, BiasvarWarning, 5)
     if method.method == "loo" and table.groups is None:
-        trainer.try_out(np.arange(1, len(table.y)))
+        trainer = trainer.tried_out(np.arange(1, len(table.y)))
         errors = validation.leave_one_out(trainer)
     else:
-        trainer.try_out(next(method.splits(table, trainer.seed)).train)
+        trainer = trainer.tried_out(next(method.splits(table, trainer.seed)).train)
         errors = validation.by_splits(trainer, method.splits(table, trainer.seed))
     found = {
         "train_error": errors.train,

@@ -17,7 +17,7 @@ from biasvar.recorders.recorder import WITNESSES, Measurements
 from biasvar.recorders.sweep import Sweep
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
-from biasvar.runtime.tasks import one_thread
+from biasvar.runtime.threads import one_thread
 from biasvar.store.folder import Folder
 from biasvar.store.manifest import Manifest
 from biasvar.study.plan import Plan, Unit
@@ -59,16 +59,17 @@ def rounds_differently(manifest: Manifest, plan: Plan) -> bool:
 
 
 def spots(plan: Plan, checkpoints: Checkpoints, manifest: Manifest) -> Iterator[Spot]:
-    """The first and the last batch of kept replicates, in as many units of each model as fit the budget."""
+    """The first and the last batch of kept replicates, in as many units of each model as fit the budget.
+
+    A model's first and last unit are always among them. An edit may show only at a large sample size.
+    """
     kept = max(plan.settings.keep.replicates, WITNESSES)
     started = [unit for unit in plan.distinct_units if checkpoints.holding(unit.fingerprint, kept)]
     cost = sum(2 * unit.workload.seconds * unit.workload.batch for unit in started)
-    stride = max(1, round(cost / BUDGET_SECONDS))
-    chosen = {
-        id(unit)
-        for _, own in groupby(started, lambda unit: unit.experiment.name)
-        for unit in list(own)[::stride]
-    }
+    stride, chosen = max(1, round(cost / BUDGET_SECONDS)), set[int]()
+    for _, of_model in groupby(started, lambda unit: unit.experiment.name):
+        units = list(of_model)
+        chosen.update(map(id, [*units[::stride], units[-1]]))
     for experiment, unit in plan.walk():
         if id(unit) in chosen:
             pieces, batch = checkpoints.holding(unit.fingerprint, kept), unit.workload.batch

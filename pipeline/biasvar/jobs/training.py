@@ -1,8 +1,9 @@
 """A model at some values of its axes, trained on rows of a user's table as a study would train it."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from biasvar.arrays import Array, Index
 from biasvar.data.samples import Interval, Sample
 from biasvar.data.table import Table
-from biasvar.errors import InputError
+from biasvar.errors import BiasvarWarning, InputError
 from biasvar.models import kinds
 from biasvar.models.contender import Contender
 from biasvar.models.fits import Fits
@@ -82,6 +83,8 @@ class Trainer:
     """Those whose values are fitted together."""
     table: Table
     seed: int
+    plain: bool = False
+    """As in a `Setup`."""
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -107,6 +110,7 @@ class Trainer:
             seed=self.seed,
             distinct_points=x.shape[2] == 1 and bool(np.diff(np.sort(x[:, :, 0])).all()),
             wants_coef=wants_coef,
+            plain=self.plain,
         )
         model.check(setup)
         terms = max(model.n_params(setup) or [0])
@@ -122,7 +126,14 @@ class Trainer:
     def joint_axes(self) -> tuple[Axis, ...]:
         return self.model.joint_axes(self.axes, len(self.inputs.names))
 
-    def try_out(self, rows: Index) -> None:
-        """Refuse what only real fits reveal, before many of them are made."""
+    def tried_out(self, rows: Index) -> "Trainer":
+        """Refuse what only real fits reveal, before many of them are made, and check any shared work."""
         training = self.on(rows[None])
-        training.model.try_out(training.setup, training.sample, self.table.y)
+        model, setup = training.model, training.setup
+        model.try_out(setup, training.sample, self.table.y)
+        for notice in model.notices(setup):
+            warnings.warn(notice, BiasvarWarning, 6)
+        # Many models fit their training rows exactly, whatever else they get wrong.
+        others = training.transform(np.delete(self.table.x, rows, axis=0)[None, :100])[0]
+        plain = model.needs_plain_fits(replace(setup, prefetched=(others,)), lambda: training.sample)
+        return replace(self, plain=True) if plain else self

@@ -85,13 +85,13 @@ class Method(Section):
                 if not len(split.train) or not len(split.test):
                     reason = f"holds out {len(split.test)} of {len(table.y)} rows"
                     raise SettingError("holdout", f"{reason}. Leave some on each side.")
-                yield split
+                yield Split(table.in_order(split.train), split.test)
                 continue
             folds = len(units) if self.method == "loo" else self._folds(units)
             if folds > units.most_folds or len(units) < 2:
                 raise SettingError("folds", f"is {folds}, but {units.describe()}. Use fewer folds.")
             _limit_refits(folds if self.method == "loo" else 0)
-            yield from units.folds(folds)
+            yield from (Split(table.in_order(train), test) for train, test in units.folds(folds))
 
     def _folds(self, units: Units) -> int:
         return self.folds or max(1, min(10, units.most_folds))

@@ -27,6 +27,7 @@ from biasvar.study import stored
 from biasvar.study.layout import Layout
 from biasvar.study.plan import Plan
 from biasvar.study.study import StudyLike, objects_of
+from biasvar.terminal import as_typed
 
 
 @dataclass(frozen=True)
@@ -129,9 +130,8 @@ def verify_store(
         )
     spot_check.require_same_streams(folder, manifest)
     study = assign(stored.study_of(ds), "grid.replicates", manifest.replicates)
-    plan = Plan.of(stored.with_objects_of(study, objects), str(folder), stored.table_of(ds)).on_backend(
-        backend
-    )
+    plan = Plan.of(stored.with_objects_of(study, objects), str(folder), stored.table_of(ds))
+    plan = plan.on_backend(backend).on_working_backend()
     if missing(plan, checkpoints, manifest.replicates):
         return replace(
             result,
@@ -159,10 +159,10 @@ def verify_store(
     else:
         found = _with_spots(found, ds, plan, list(spot_check.spots(plan, checkpoints, manifest)))
     if found.problems and (faults := corrections.since(folder, plan.experiments)):
+        again = as_typed("pass overwrite=True", f"biasvar run STUDY -o {folder} --overwrite")
         advice = (
-            f"{corrections.RELEASE} wrote this store, and its numbers have been corrected since: "
-            f"{'; '.join(faults)}. "
-            f"To recompute them, run its study again: biasvar run STUDY -o {folder} --overwrite"
+            f"This store is from {corrections.RELEASE}, whose numbers have been corrected since: "
+            f"{'; '.join(faults)}. To recompute them, run its study again: {again}"
         )
         found = replace(found, problems=[advice, *found.problems])
     status = (

@@ -20,7 +20,7 @@ from biasvar.models.bases import BASES
 from biasvar.models.bases.basis import Basis
 from biasvar.models.fits import Fits
 from biasvar.models.linear_fits import LinearLearner
-from biasvar.models.model import Diagnosis, Model
+from biasvar.models.model import Correction, Diagnosis, Model
 from biasvar.models.objectives import Descent, Stochastic
 from biasvar.models.penalised import PenalisedModel
 from biasvar.models.setup import CALL, PASS, Cost, Setup
@@ -83,15 +83,16 @@ class LinearModel(PenalisedModel):
     def grows_along(self) -> str:
         return "degree" if self.basis.has_degree else "sample_size"
 
-    def corrections(self) -> list[str]:
+    def corrections(self, axes: tuple[Axis, ...]) -> list[Correction]:
         if not self._direct:
             return []
         early = f"the {self.penalty.kind} solver stopped early where λ was small against the data's scale"
-        return {
+        faults = {
             "ridge": ["columns of very different scale were taken for dependent ones, or lost their digits"],
             "tikhonov": ["a Tikhonov matrix that is singular or badly scaled lost its digits"],
             "lasso": ["the lasso set a free intercept to zero at a huge λ", early],
-        }.get(self.penalty.kind, [early])
+        }
+        return [Correction(2, fault) for fault in faults.get(self.penalty.kind, [early])]
 
     @property
     def has_shared_features(self) -> bool:

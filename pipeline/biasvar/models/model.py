@@ -1,7 +1,7 @@
 """What a kind of model provides. A new one needs `learner`, `cost` and `describe`; the rest has defaults."""
 
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -32,6 +32,12 @@ class Diagnosis(NamedTuple):
     rank: int
     condition: float = np.nan
     warning: str | None = None
+
+
+class Correction(NamedTuple):
+    last_format: int
+    """The newest store format that may hold the wrong numbers."""
+    fault: str
 
 
 class Model(Section):
@@ -137,6 +143,10 @@ class Model(Section):
     def try_out(self, setup: Setup, sample: Sample, labels: Array) -> None:
         """Refuse what only a real fit can reveal. `labels` are all that are known before the sweep."""
 
+    def needs_plain_fits(self, setup: Setup, draw: Callable[[], Sample]) -> bool:
+        """Whether sharing work among cells changes their predictions, on the sample that can be drawn."""
+        return False
+
     def held_fixed(self) -> "Model":
         """The same model with one draw of any random features, since one table has no replicates."""
         return self
@@ -172,8 +182,12 @@ class Model(Section):
         """The versions of the packages that decide this model's numbers."""
         return {}
 
-    def corrections(self) -> list[str]:
-        """Faults of biasvar 0.1.0 that could have given this model wrong numbers."""
+    def notices(self, setup: Setup) -> list[str]:
+        """What a reader of the result should know of how this model was fitted."""
+        return [setup.inputs.notice] if setup.inputs.notice else []
+
+    def corrections(self, axes: tuple[Axis, ...]) -> list[Correction]:
+        """Faults of earlier releases that could have given this model wrong numbers."""
         return []
 
     def n_params(self, setup: Setup) -> tuple[int, ...] | None:

@@ -68,6 +68,12 @@ class Setup:
     """Inputs at which every fit will be asked to predict."""
     compiled: bool = False
     """Whether to fit in the compiled kernel. It is set only for a model that `suits_kernel`."""
+    plain: bool = False
+    """Whether each cell needs a fit of its own, since sharing work gave other predictions."""
+    tolerant: bool = False
+    """Whether an exception in a fit marks it as failed, and does not end the work."""
+    one_thread: bool = False
+    """Whether the fits are to leave the other cores to other tasks."""
     flop: float = 5e-11
     """Seconds for an operation in a matrix product. Only a forecast puts in the machine's own."""
 

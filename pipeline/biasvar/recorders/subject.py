@@ -1,7 +1,8 @@
 """What recorders look at: a model at one sample size, on each fold of the data."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -51,10 +52,23 @@ class Fold:
                 return Scoring.by_projection(self.source.holdout, self.features)
         return Scoring.by_prediction(self.source.holdout, self.setup.shape[0])
 
-    def learner(self, *also_at: Array, compiled: bool = False) -> Learner:
+    @cached_property
+    def needs_plain_fits(self) -> Callable[[int], bool]:
+        """At a sample size. The first replicate decides, so that all tasks and workers decide alike."""
+        setup = replace(self.setup, prefetched=(self.source.holdout.x,))
+
+        @cache
+        def decide(size: int) -> bool:
+            return self.model.needs_plain_fits(setup, lambda: self.source.sample(size, range(1)))
+
+        return decide
+
+    def learner(self, *also_at: Array, compiled: bool = False, plain: bool = False) -> Learner:
         """For samples of any size. Its fits will predict on the test set, and at these further inputs."""
         prefetched = (self.source.holdout.x, *also_at)
-        setup = replace(self.setup, features=self.features, prefetched=prefetched, compiled=compiled)
+        setup = replace(
+            self.setup, features=self.features, prefetched=prefetched, compiled=compiled, plain=plain
+        )
         return _AnySize(self.model, setup)
 
 

@@ -87,7 +87,8 @@ class Sweep:
 
     @cached_property
     def learners(self) -> list[Learner]:
-        return [fold.learner(*self._points) for fold in self.subject.folds]
+        plain = self.subject.folds[0].needs_plain_fits(self.subject.sample_size)
+        return [fold.learner(*self._points, plain=plain) for fold in self.subject.folds]
 
     @cached_property
     def _compiled_learners(self) -> list[Learner]:

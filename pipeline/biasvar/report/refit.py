@@ -43,7 +43,8 @@ def refit(cell: xr.Dataset, experiment: Experiment, points: Array, count: int) -
     # Samples of groups differ in size, so they cannot be drawn together.
     batches = [range(k, k + 1) for k in replicates] if "table_groups" in cell else [replicates]
     samples = [experiment.source.sample(size, batch) for batch in batches]
-    learner, curves = experiment.folds[0].learner(points), []
+    fold = experiment.folds[0]
+    learner, curves = fold.learner(points, plain=fold.needs_plain_fits(size)), []
     for sample in samples:
         with np.errstate(all="ignore"):
             fits = learner.fit(sample)

@@ -15,8 +15,10 @@ from biasvar.errors import BiasvarWarning, InputError, StoppedError
 from biasvar.runtime import encryption, signals
 from biasvar.runtime.config import Config
 from biasvar.runtime.driver import Listener
+from biasvar.terminal import as_typed
 
 CLOSE_SECONDS = 10
+GUARD = '`if __name__ == "__main__":`'
 
 
 @contextmanager
@@ -129,9 +131,11 @@ def _construct(cluster_class: Any, name: str, arguments: dict[str, Any]) -> Any:
             f"{name} refused biasvar.cluster.arguments: {error}. Correct the Dask configuration."
         ) from error
     except (OSError, RuntimeError) as error:
-        raise StoppedError(
-            f"{name} did not start: {error}. Check the Dask configuration, or use --workers 0."
-        ) from error
+        remedy = as_typed(
+            f"Put the script's work under {GUARD}, since each worker imports it. Or pass workers=0.",
+            "Check the Dask configuration, or use --workers 0.",
+        )
+        raise StoppedError(f"{name} did not start: {str(error).rstrip('.')}. {remedy}") from None
 
 
 def _scale(cluster: Any, workers: int) -> None:

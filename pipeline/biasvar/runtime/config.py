@@ -119,9 +119,19 @@ def load(path: Path | None = None) -> Config:
     return Config(own, flatten(merged))
 
 
+class _Loader(yaml.SafeLoader):
+    """YAML 1.1 reads 2:00:00 as the number 7200, which SLURM would take for minutes. Here it stays text."""
+
+    def whole_number(self, node: yaml.ScalarNode) -> int | str:
+        return str(node.value) if ":" in node.value else self.construct_yaml_int(node)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.whole_number)
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
-        content = yaml.safe_load(read_text(path)) or {}
+        content = yaml.load(read_text(path), _Loader) or {}
     except yaml.YAMLError as error:
         raise InputError(
             f"{path} is not valid YAML: {' '.join(str(error).split())}. Indent with spaces."

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.executors import Executor
-from biasvar.runtime.tasks import Task
+from biasvar.runtime.tasks import Outcome, Task
 from biasvar.study.plan import Plan
 
 
@@ -89,9 +89,9 @@ class Driver:
     listener: Listener
 
     def complete(
-        self, plan: Plan, checkpoints: Checkpoints, total: int, saw: Callable[[dict[str, str]], None]
+        self, plan: Plan, checkpoints: Checkpoints, total: int, saw: Callable[[Task, Outcome], None]
     ) -> None:
-        """Bring every unit to `total` replicates. `saw` hears of the environment of each task."""
+        """Bring every unit to `total` replicates. `saw` hears of each task before it is stored."""
         for unit in plan.units:
             checkpoints.settle(unit.fingerprint, unit.workload.tree)
         gaps = missing(plan, checkpoints, total)
@@ -111,7 +111,7 @@ class Driver:
             sending, began = (time.perf_counter() - began) / max(1, in_flight - before), time.perf_counter()
             task, outcome, idle = self.executor.collect()
             in_flight -= 1
-            saw(outcome.environment)
+            saw(task, outcome)
             checkpoints.add(task.unit.fingerprint, task.unit.workload.tree, task.replicates, outcome.summary)
             cutter.learn(task, outcome.seconds, sending + time.perf_counter() - began - idle)
             fits, spent = fits + task.unit.workload.fits * len(task.replicates), spent + task.seconds

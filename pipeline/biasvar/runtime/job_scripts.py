@@ -20,6 +20,20 @@ _TIME_LIMITS = {
 }
 
 
+_CONDOR_LIMITS = ("allowed_execute_duration", "allowed_job_duration", "maxruntime", "requestruntime")
+"""In seconds. The first two are HTCondor's own, and the others are the attributes that sites ask for."""
+_CONDOR_FLAVOURS = {
+    "espresso": 1200,
+    "microcentury": 3600,
+    "longlunch": 7200,
+    "workday": 28_800,
+    "tomorrow": 86_400,
+    "testmatch": 259_200,
+    "nextweek": 604_800,
+}
+"""The values of CERN's JobFlavour."""
+
+
 def keeps_secrets(job_class: type) -> bool:
     """Whether only its owner can read a job's script. LSF and HTCondor, for two, show it to everyone."""
     return issubclass(job_class, SLURMJob | PBSJob)
@@ -46,6 +60,15 @@ def time_limit(header: str) -> int | None:
     return 86400 * int(days or 0) + sum(part * unit for part, unit in zip(parts, units, strict=False)) or None
 
 
+def condor_time_limit(directives: dict[str, Any]) -> int | None:
+    """In seconds. HTCondor has several limits, and the shortest ends the job."""
+    given = {
+        re.sub(r"^(\+|my\.)", "", key.lower()): str(value).strip('" ') for key, value in directives.items()
+    }
+    limits = [int(given[key]) for key in _CONDOR_LIMITS if given.get(key, "").isdigit()]
+    return min(limits, default=_CONDOR_FLAVOURS.get(given.get("jobflavour", "")))
+
+
 def lifetime(limit: float) -> float:
     """A worker's clock starts after its job's, and it needs time to leave."""
     return limit - min(limit / 4, 300)
@@ -63,7 +86,9 @@ def job_class(base: Any, settings: dict[str, Any]) -> type:
                 return list(dask.config.get(f"jobqueue.{plain.config_name}.{key}", override_with=own) or [])
 
             flags = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-            limit = time_limit(plain.job_header or "")
+            limit = time_limit(plain.job_header or "") or condor_time_limit(
+                getattr(plain, "job_header_dict", {})
+            )
             if limit and not dask.config.get("distributed.worker.lifetime.duration"):
                 flags += ["--lifetime", f"{lifetime(limit):.0f}s"]
             # The user's flags come last and win. Their prologue does too, since it may turn on `set -x`.

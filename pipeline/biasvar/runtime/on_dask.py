@@ -20,10 +20,10 @@ import cloudpickle
 from distributed import Client, Future, KilledWorker
 from distributed.client import FutureCancelledError
 
+from biasvar import terminal
 from biasvar.errors import StoppedError
-from biasvar.runtime import provenance
 from biasvar.runtime.memory import PROCESS_BYTES
-from biasvar.runtime.tasks import Outcome, Task
+from biasvar.runtime.tasks import Outcome, Task, describe_driver
 from biasvar.runtime.watchdog import WORKER_PATIENCE, Watchdog, Worker
 from biasvar.study.experiment import Experiment
 from biasvar.study.plan import Plan
@@ -211,7 +211,7 @@ class OnDask:
         table = packed if isinstance(packed, _Table) else None
         future = self._client.submit(
             self._function,
-            provenance.environment() | unit.experiment.libraries,
+            describe_driver(unit.experiment),
             *(table.future if table else packed, unit.sample_size, task.replicates, task.label),
             # A key that was used before would return the result of whoever used it.
             key=f"biasvar-{unit.fingerprint}-{uuid.uuid4().hex}",
@@ -251,7 +251,7 @@ class OnDask:
         if order.losses > len(RESTS):
             raise StoppedError(
                 f"A task at sample size {size} was lost {order.losses} times; the last time {cause}. "
-                "Check the workers' logs and memory; --dry-run says how much a task needs."
+                f"Check the workers' logs and memory; a task needs about {terminal.size(self._task_bytes)}."
             )
         if order.departures >= MOST_DEPARTURES:
             raise StoppedError(

@@ -1,5 +1,6 @@
 """Where a job runs: in this process, on a given client or scheduler, or on a cluster started for it."""
 
+import os
 import sys
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
@@ -33,6 +34,9 @@ class Placement:
                 raise InputError("client and workers both say where to run. Pass one of them.")
             if not isinstance(workers, Integral) or isinstance(workers, bool) or not 0 <= workers <= 100_000:
                 raise InputError(f"workers must be a whole number from 0 to 100,000, not {workers!r}.")
+            if workers and _is_starting_worker():
+                # The script has no main guard. The process that started this one says so, once.
+                os._exit(1)
             return cls(workers=int(workers), wait=wait)
         if client is None and "distributed" in sys.modules:
             with suppress(ValueError):
@@ -103,3 +107,9 @@ def _usable_cores() -> int:
     from dask.system import CPU_COUNT
 
     return int(CPU_COUNT)
+
+
+def _is_starting_worker() -> bool:
+    """Whether this is a new process that is still importing its parent's script."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    return bool(multiprocessing and getattr(multiprocessing.current_process(), "_inheriting", False))

@@ -1,20 +1,20 @@
 """A task is a subtree of replicates of one unit. It is a pure function, and writes nothing."""
 
-import threading
+import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from biasvar.errors import StoppedError
 from biasvar.linalg.kernel import library
+from biasvar.models import troubles
 from biasvar.recorders import encoding
 from biasvar.runtime import provenance
+from biasvar.runtime.threads import one_thread
 from biasvar.store import checkpoints
 from biasvar.study.experiment import Experiment
 from biasvar.study.plan import Unit
@@ -39,30 +39,7 @@ class Outcome(NamedTuple):
     summary: bytes
     seconds: float
     environment: dict[str, str]
-
-
-class _OneThread:
-    """The thread count changes last bits. It is a setting of the process, which may run several tasks."""
-
-    def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-        self._limits: Any = None
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            self._limits = self._limits if self._users else threadpool_limits(1)
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._limits.restore_original_limits()
-
-
-one_thread = _OneThread()
+    troubles: dict[str, str]
 
 
 @cache
@@ -73,13 +50,13 @@ def _keep_freed_memory() -> None:
 
 def compute(experiment: Experiment, sample_size: int, replicates: range, label: str) -> Outcome:
     _keep_freed_memory()
-    with one_thread():
+    with one_thread(), troubles.collecting() as noted:
         sweep, tree = experiment.sweep(sample_size), experiment.workload(sample_size).tree
         start = time.perf_counter()
         summary = tree.reduce(tree.leaves(replicates), sweep.summarise)
     environment = provenance.environment() | experiment.libraries
     return Outcome(
-        checkpoints.seal(encoding.encode(summary), label), time.perf_counter() - start, environment
+        checkpoints.seal(encoding.encode(summary), label), time.perf_counter() - start, environment, noted
     )
 
 
@@ -91,10 +68,32 @@ def _unpack(packed: bytes) -> Experiment:
     return experiment
 
 
+def describe_driver(experiment: Experiment) -> dict[str, Any]:
+    """The versions that a worker must share, and the settings that the caller has given scikit-learn."""
+    driver: dict[str, Any] = provenance.environment() | experiment.libraries
+    if "scikit-learn" in driver:
+        driver["scikit-learn settings"] = sys.modules["sklearn"].get_config()
+    return driver
+
+
+def _with_settings_of(driver: dict[str, Any]) -> AbstractContextManager[Any]:
+    """scikit-learn keeps them for each thread."""
+    if "scikit-learn settings" not in driver:
+        return nullcontext()
+    try:
+        import sklearn
+    except ImportError:
+        return nullcontext()
+    known = sklearn.get_config()
+    settings = {name: value for name, value in driver["scikit-learn settings"].items() if name in known}
+    context: AbstractContextManager[Any] = sklearn.config_context(**settings)
+    return context
+
+
 def compute_for(
-    driver: dict[str, str], packed: bytes, sample_size: int, replicates: range, label: str
+    driver: dict[str, Any], packed: bytes, sample_size: int, replicates: range, label: str
 ) -> tuple[Any, ...]:
-    """What a worker runs, for a driver with the given environment."""
+    """What a worker runs, for a driver that `describe_driver` has described."""
     own = provenance.environment()
     if own["code"] != driver["code"]:
         found, wanted = (f"{side['biasvar']} (code {side['code']})" for side in (own, driver))
@@ -106,7 +105,15 @@ def compute_for(
             f"A worker's NumPy {own['numpy']} draws other random numbers. "
             f"Install NumPy {driver['numpy']} there."
         )
-    experiment = _unpack(packed)
+    with _with_settings_of(driver):
+        experiment = _unpack(packed)
+        _require_same_packages(driver, experiment, sample_size, replicates)
+        return tuple(compute(experiment, sample_size, replicates, label))
+
+
+def _require_same_packages(
+    driver: dict[str, Any], experiment: Experiment, sample_size: int, replicates: range
+) -> None:
     for package, version in experiment.libraries.items():
         if driver.get(package, version) != version:
             raise StoppedError(
@@ -117,6 +124,5 @@ def compute_for(
     if kernel and replicates.stop > kernel.first and library.installed() != experiment.backend:
         raise StoppedError(
             f"This process has the backend {experiment.backend}, but a worker has {library.installed()}. "
-            "Install the extra fast alike on both, or pass --backend numpy."
+            "Install the extra fast alike on both, or choose the backend numpy."
         )
-    return tuple(compute(experiment, sample_size, replicates, label))

@@ -11,6 +11,7 @@ from typing import Any
 from distributed import Client
 
 from biasvar.errors import StoppedError
+from biasvar.terminal import as_typed
 
 SCHEDULER_PATIENCE = 30.0
 """Seconds for which a scheduler that was there may stay silent, at most."""
@@ -86,12 +87,14 @@ class Watchdog:
         if answered and not self.workers and waited > self._wait:
             raise StoppedError(
                 f"The Dask scheduler at {self._address} cannot run tasks. It has had no workers for "
-                f"{waited:.0f} s. Start workers, or allow a batch queue more time with --wait."
+                f"{waited:.0f} s. Start workers, or allow a batch queue more time with "
+                f"{as_typed('wait=', '--wait')}."
             )
         if answered and waited > max(self._wait, WORKER_PATIENCE):
             raise StoppedError(
                 f"The Dask scheduler at {self._address} cannot run tasks. Its workers have been silent or "
-                f"paused for {waited:.0f} s. Check their logs and memory, or allow more time with --wait."
+                f"paused for {waited:.0f} s. Check their logs and memory, or allow more time with "
+                f"{as_typed('wait=', '--wait')}."
             )
         return answered
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from dataclasses import is_dataclass
 from typing import Annotated, Any
 
@@ -60,6 +61,26 @@ class PythonObject(Kind):
             else values.reshape(x.shape[:-1])
         )
 
+    def require_no_randomness(self, key: str, x: Array, *arguments: int, columns: bool = False) -> None:
+        """A point must get the same value in every call, wherever it stands among the others."""
+        first, again, reordered = (
+            self.call(key, points, *arguments, columns=columns) for points in (x, x, x[::-1])
+        )
+        size = np.abs(first[np.isfinite(first)]).max(initial=0)
+        # In another order, single precision may round otherwise.
+        for other, share in ((again, 1e-12), (reordered[::-1], 1e-5)):
+            if other.shape != first.shape or not np.allclose(first, other, 0, share * size, equal_nan=True):
+                remedy = (
+                    "Draw its features once, outside the function, or use the basis relu or cosine."
+                    if arguments
+                    else "Return the noiseless value, and give the noise as data.noise."
+                )
+                raise SettingError(
+                    key,
+                    "gives other values for the same points when it is called again, as if it drew random "
+                    f"numbers. {remedy}",
+                )
+
 
 def hold(value: Any) -> Any:
     """The value itself if JSON gives it back unchanged, and else a `PythonObject` that holds it."""
@@ -114,7 +135,8 @@ def describe(value: Any) -> str:
     """A name that is the same in every process: no addresses, and no module, which may be `__main__`."""
     if hasattr(value, "__name__"):
         return str(value.__name__)
-    if hasattr(value, "get_params") and type(value).__module__.startswith("sklearn"):
+    is_estimator = isinstance(value, getattr(sys.modules.get("sklearn.base"), "BaseEstimator", ()))
+    if is_estimator and type(value).__module__.startswith("sklearn"):
         text = value.__repr__(N_CHAR_MAX=10_000)
     elif hasattr(value, "get_params") or is_dataclass(value) or _is_value(value):
         text = repr(value)

@@ -3,8 +3,10 @@
 import os
 import re
 import shutil
+import sys
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
@@ -14,6 +16,7 @@ from biasvar.errors import InputError, StoppedError
 
 PARTIAL = ".biasvar-partial-"
 """Begins the name of a file that is still being written."""
+READER_PAUSES = (0.01, 0.1, 0.5, 1, 2, 4, 8) if sys.platform == "win32" else ()
 
 
 class Folder(Protocol):
@@ -41,6 +44,16 @@ def reaching(folder: object, action: str, errors: type[Exception] = OSError) -> 
         ) from error
 
 
+def _despite_readers(change: Callable[[Path], object], path: Path) -> None:
+    """Windows neither replaces nor removes a file while `show`, or a virus scanner, has it open."""
+    for pause in READER_PAUSES:
+        with suppress(PermissionError):
+            change(path)
+            return
+        time.sleep(pause)
+    change(path)
+
+
 class LocalFolder:
     def __init__(self, path: Path) -> None:
         if any(part.exists() and not part.is_dir() for part in (path, *path.parents)):
@@ -66,7 +79,7 @@ class LocalFolder:
                     file.write(data)
                     file.flush()
                     os.fsync(file.fileno())
-                partial.replace(target)
+                _despite_readers(partial.replace, target)
             finally:
                 partial.unlink(missing_ok=True)
 
@@ -80,12 +93,15 @@ class LocalFolder:
 
     def move(self, key: str, target: str) -> None:
         with reaching(self, "write to"):
-            (self.path / key).replace(self.path / target)
+            _despite_readers((self.path / key).replace, self.path / target)
 
     def delete(self, key: str) -> None:
         path = self.path / key
         with reaching(self, "write to"):
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+            if path.is_dir() and not path.is_symlink():
+                _despite_readers(shutil.rmtree, path)
+            else:
+                _despite_readers(lambda file: file.unlink(missing_ok=True), path)
 
     def names(self, key: str = "") -> list[str]:
         with reaching(self, "read"), suppress(FileNotFoundError):

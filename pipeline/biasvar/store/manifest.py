@@ -9,11 +9,11 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from biasvar.errors import DamagedStoreError, InputError
+from biasvar.formats import FORMAT_VERSION, current_study
 from biasvar.store.checkpoints import CHECKPOINTS
 from biasvar.store.folder import PARTIAL, Folder
 from biasvar.store.lock import LEASES, LOCK
 
-FORMAT_VERSION = 3
 MANIFEST = "biasvar-manifest.json"
 ROOT = "zarr.json"
 LITTER = (
@@ -40,6 +40,8 @@ class Manifest:
     """Every array folder that biasvar has made here. It deletes no others."""
     files: dict[str, str] | None = None
     """The SHA-256 of each file of the Dataset. None until the run has finished."""
+    troubles: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By unit, what its tasks reported of their fits."""
 
     def write(self, folder: Folder, key: str = MANIFEST) -> None:
         content = {"format_version": FORMAT_VERSION, **asdict(self)}
@@ -65,7 +67,9 @@ def published_attributes(folder: Folder) -> dict[str, Any]:
 
 
 def published_study(folder: Folder) -> dict[str, Any] | None:
-    return _json(str(published_attributes(folder).get("study")).encode()) or None
+    attributes = published_attributes(folder)
+    study = _json(str(attributes.get("study")).encode())
+    return current_study(study, attributes.get("format_version")) or None
 
 
 def _contents(folder: Folder) -> list[str]:
@@ -99,6 +103,7 @@ def find(folder: Folder) -> Manifest | None:
     if version not in signed:
         fault = "is missing" if data is None else "fails its checksum"
         raise DamagedStoreError(f"{folder} is damaged: {MANIFEST} {fault}. Run the study again to repair it.")
+    content["study"] = current_study(content["study"], version)
     return Manifest(**content)
 
 

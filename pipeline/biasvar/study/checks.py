@@ -53,9 +53,9 @@ def check_values(experiment: Experiment) -> None:
         experiment.model.check_values(experiment.folds[0].setup, x[:, :100_000])
 
 
-def try_out(experiment: Experiment) -> None:
-    """A few real fits, on the first replicate of the smallest size."""
-    subject = experiment.recorders(experiment.settings.grid.sample_size[0]).loss.subject
+def try_out(experiment: Experiment, size: int) -> None:
+    """A few real fits, on the first replicate of a sample size."""
+    subject = experiment.recorders(size).loss.subject
     sample, holdout = subject.source.sample(subject.sample_size, range(1)), subject.source.holdout
     labels = np.append(holdout.labels, sample.y) if experiment.table is None else experiment.table.y
     with np.errstate(all="ignore"):

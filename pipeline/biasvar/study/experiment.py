@@ -70,12 +70,15 @@ class Experiment:
     def identity(self, table_digest: str | None, *, defaults: bool) -> dict[str, Any]:
         """The settings, as JSON, that decide a cell's values. A table counts by its numbers, not its file."""
         dump = self.settings.model_dump(mode="json", exclude_defaults=not defaults)
-        found = {"seed": self.settings.seed} | {
+        found: dict[str, Any] = {"seed": self.settings.seed} | {
             key: dump[key] for key in ("loss", "data", "test", "model") if key in dump
         }
         if table_digest:
             resample = dump["data"].get("resample", "subsample")
             found["data"] = {"file": f"numbers with SHA-256 {table_digest[:16]}", "resample": resample}
+            # Rows in the order of their draw leave no mark, since the earliest stores have them so.
+            if dump["data"].keys() & {"groups", "order"} and "row_order" not in dump["data"]:
+                found["data"]["row_order"] = "table"
             found["test"] = {
                 key: value for key, value in dump["test"].items() if key in ("fraction", "folds")
             }
@@ -163,6 +166,8 @@ class Experiment:
             classes=self._classes,
             answer=self.settings.answer,
             wants_coef=self.keep["coefficients"],
+            tolerant=self.settings.grid.on_failure == "skip",
+            one_thread=True,
         )
 
     @cached_property

@@ -6,6 +6,7 @@ import hashlib
 import itertools
 import json
 import math
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ import numpy as np
 
 from biasvar import terminal
 from biasvar.data.table import Table
-from biasvar.errors import InputError
+from biasvar.errors import BiasvarWarning, InputError
 from biasvar.linalg.kernel import library
 from biasvar.recorders.kinds import RECORDERS
 from biasvar.settings.document import Document
@@ -163,8 +164,18 @@ class Plan:
         ]
         return replace(self, units=units)
 
+    def on_working_backend(self) -> Plan:
+        """On NumPy, with a warning, if the work would need a kernel that cannot be had."""
+        kernels = (unit.workload.kernel for unit in self.units)
+        needed = any(kernel and kernel.first < self.settings.grid.most_replicates for kernel in kernels)
+        if not (needed and (fault := library.fault())):
+            return self
+        text = f"NumPy does the work of the compiled kernel, more slowly: {fault}. Reinstall the extra fast."
+        warnings.warn(text, BiasvarWarning, 2)
+        return self.on_backend(library.NUMPY)
+
     def like(self, other: Plan) -> Plan:
-        """On the other's backend."""
+        """This plan, set to compute on the same backend as `other`."""
         return self.on_backend(library.NUMPY if other.backend == library.NUMPY else "auto")
 
     @property
@@ -232,12 +243,18 @@ class Plan:
     def refuse_tasks_over(self, limit: float, what: str) -> None:
         if self.task_bytes > limit:
             need, room = terminal.size(self.task_bytes), terminal.size(max(0, limit))
+            classes = len(self.units[0].workload.subject.setup.classes)
+            remedy = "Lower the largest degree or sample_size, the number of cells, or test.size."
+            if classes and self.table:
+                rows = self.units[0].workload.subject.test_size
+                remedy = (
+                    f"Each fit gives {classes:,} classes a probability on each of {rows:,} test rows. "
+                    "Use fewer rows, classes or cells."
+                )
+            if limit < MAX_TASK_BYTES:
+                remedy += " Or allow each worker more memory."
             raise SettingError(
-                "grid",
-                f"needs about {need} for one task, more than {what} of {room}. Lower the largest degree or "
-                "sample_size, the number of cells, or test.size."
-                + " Or allow each worker more memory."
-                * (limit < MAX_TASK_BYTES),
+                "grid", f"needs about {need} for one task, more than {what} of {room}. {remedy}"
             )
 
     def _check_memory(self) -> None:

@@ -31,6 +31,7 @@ def read(
     if not (isinstance(data, TableData) and isinstance(test, TableTest)):
         return None
     from biasvar.data.tables import Reading, read_table
+    from biasvar.data.tables.doubts import with_advice_on_loss
 
     def source(section: str, own: TableData | TableTest) -> Any:
         if own.table and section not in frames:
@@ -39,12 +40,14 @@ def read(
             )
         return frames.get(section) if own.file is None else folder / own.file
 
-    options = data.model_dump(exclude={"file", "table", "resample"})
+    options = data.model_dump(exclude={"file", "table", "resample", "row_order"})
     reading = Reading(
         **options,
         test_where=test.where,
         counter_is_input=counter_is_input,
         spelling="key",
+        will_split=True,
         labels=settings.answer != "number",
     )
-    return read_table(source("data", data), reading, source("test", test))
+    table = read_table(source("data", data), reading, source("test", test))
+    return table if "loss" in settings.model_fields_set else with_advice_on_loss(table, 'loss = "brier"')

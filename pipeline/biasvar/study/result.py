@@ -26,7 +26,7 @@ MOST_BLOCK_ERRORS = 2**22
 
 
 def assemble(plan: Plan, summary_of: Callable[[Unit], Summary]) -> xr.Dataset:
-    facts: dict[str, Any] = {"label_mean_square": 0.0}
+    facts: dict[str, Any] = {"label_mean_square": 0.0, "label_variance": 0.0}
     blocks = int(np.clip(MOST_BLOCK_ERRORS // plan.cells, 4, MOST_BLOCKS))
 
     def estimates(unit: Unit, recorders: Recorders) -> Estimates:
@@ -34,7 +34,8 @@ def assemble(plan: Plan, summary_of: Callable[[Unit], Summary]) -> xr.Dataset:
         found["block_error"], facts["block_size"] = _fewer_blocks(
             found["block_error"], holdout.block_sizes, blocks
         )
-        facts["label_mean_square"] = max(facts["label_mean_square"], holdout.label_mean_square)
+        for name in ("label_mean_square", "label_variance"):
+            facts[name] = max(facts[name], getattr(holdout, name))
         if classes := recorders.loss.subject.setup.classes:
             facts["classes"] = json.dumps(classes, ensure_ascii=False)
         facts["sampling"] = json.dumps(asdict(recorders.loss.sampling))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -53,6 +53,7 @@ class Grid(Section):
     lam: Lams | None = optional()
     sample_size: Annotated[list[Annotated[int, Field(ge=1, le=10**7)]], _WHOLE_AXIS]
     replicates: SerializeAsAny[Annotated[int | Precision, PlainValidator(_replicates)]]
+    on_failure: Literal["stop", "skip"] = optional("stop")
 
     @property
     def most_replicates(self) -> int:

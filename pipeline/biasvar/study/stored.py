@@ -10,6 +10,7 @@ import xarray as xr
 
 from biasvar.data.table import Column, Table
 from biasvar.errors import InputError
+from biasvar.formats import current_study
 from biasvar.settings.document import Document
 from biasvar.settings.objects import object_names, with_objects
 from biasvar.settings.section import naming, validate
@@ -28,7 +29,7 @@ _PER_ROW = {
 def study_of(ds: xr.Dataset) -> Document:
     if "study" not in ds.attrs:
         raise InputError("This Dataset has no `study` attribute. Pass one from biasvar.run or biasvar.load.")
-    return dict(json.loads(ds.attrs["study"]))
+    return current_study(json.loads(ds.attrs["study"]), ds.attrs.get("format_version"))
 
 
 def settings_of(ds: xr.Dataset) -> Settings:

@@ -36,6 +36,7 @@ def of(table: Table, settings: Settings, x: Array, weights: str | None) -> list[
             folds=len(parts),
             smallest_pool=smallest,
             classes=len(labels),
+            arrange=np.asarray if data.row_order == "drawn" else table.in_order,
         )
         for fold, split in enumerate(parts)
     ]

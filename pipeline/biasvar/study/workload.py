@@ -147,6 +147,10 @@ class Workload:
         if subject.folds[0].projected:
             test += 4 * terms * min(subject.test_size, 3 * terms)
         working = 2 * self.leaf * self.load.held + self.batch * self._scratch + self._cost.overhead
+        if subject.setup.classes:
+            # Scoring takes about ten copies of a batch's probabilities, on its training and test points.
+            points = subject.setup.sample_size + subject.folds[0].test_size
+            working += 10 * self.batch * self.cells * points * subject.setup.outputs
         return 8 * (working + 4 * self.load.summary + test)
 
     @cached_property

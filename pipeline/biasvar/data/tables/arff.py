@@ -21,7 +21,9 @@ from biasvar.data.tables.frames import of_series
 from biasvar.data.tables.reading import TableError
 
 _START = re.compile(r"(?:\s|%[^\r\n]*[\r\n])*+@relation\s", re.I)
-_TEXT_TYPE = re.compile(r"(?<=\s)string$|\{.*\}\s*(%.*)?$", re.I)
+_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*|(?:{_QUOTED}|[^%])*)", re.I)
+_IN_QUOTES = re.compile(r"""^(['"])(.*)\1$""")
 _QUOTE = re.compile(r"""(?:^|[,\s])(['"])""")
 
 
@@ -35,34 +37,39 @@ def open_arff(text: str) -> Sheet:
     start = next((number for number, line in lines.items() if line.lower().startswith("@data")), None)
     if start is None:
         raise _unreadable("it has no @data line")
-    meta = _declarations([line for number, line in lines.items() if number <= start])
+    names, meta = _declarations([line for number, line in lines.items() if number < start])
     rows = {number: line for number, line in lines.items() if number > start}
     if any(line.startswith("{") for line in rows.values()):
         raise TableError("it is sparse ARFF, which is not read. Save it as dense ARFF or CSV.")
-    names = [name.strip("'\"") for name in meta.names()]
     frame = _split(rows, len(names))
 
     def cells(i: int) -> Cells:
-        written = frame[i].str.strip().str.strip("'\"")
+        written = frame[i].str.strip().str.replace(_IN_QUOTES, r"\2", regex=True)
         return _typed(names[i], written.mask(written.isin(["?", ""])), *meta[meta.names()[i]])
 
     return Sheet(names, cache(cells), np.array(list(rows)))
 
 
-def _declarations(lines: list[str]) -> Any:
+def _declarations(lines: list[str]) -> tuple[list[str], Any]:
+    """The names, and SciPy's account of the types. It takes no names in double quotes, and no comments."""
     from scipy.io import arff
 
-    # The rows say which categories there are, so every kind of text is declared alike.
-    header = "".join(_TEXT_TYPE.sub(" {a,b}", line) + "\n" for line in lines)
-    # SciPy asks for the form of a date, which ARFF lets a file leave out.
-    header = re.sub(r"(?im)^(@attribute\s.+\sdate)$", r"\1 yyyy-MM-dd", header)
+    declared = [found for line in lines if (found := _ATTRIBUTE.match(line))]
+    header = "@relation table\n"
+    for i, found in enumerate(declared):
+        kind = found[2].strip()
+        # The rows say which categories there are, so every kind of text is declared alike.
+        kind = "{a,b}" if kind.lower() == "string" or kind.startswith("{") else kind
+        # SciPy asks for the form of a date, which ARFF lets a file leave out.
+        header += f"@attribute a{i} {'date yyyy-MM-dd' if kind.lower() == 'date' else kind}\n"
+    header += "@data\n"
     try:
         meta = arff.loadarff(io.StringIO(header))[1]
     except (arff.ArffError, csv.Error, ValueError, NotImplementedError, StopIteration) as error:
         raise _unreadable(error) from None
     if not meta.names() or "relational" in meta.types():
         raise _unreadable("it needs attributes that are numeric, nominal, strings or dates")
-    return meta
+    return [re.sub(r"\\(.)", r"\1", _IN_QUOTES.sub(r"\2", found[1])) for found in declared], meta
 
 
 def _split(rows: dict[int, str], width: int) -> Any:

@@ -1,5 +1,6 @@
 """A `Table` from the arrays, lists and data frames that Python's callers give."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,11 +10,11 @@ import pandas as pd
 
 from biasvar.arrays import Array
 from biasvar.data.table import Column, Table, input_names
-from biasvar.data.tables import columns, rows, values
+from biasvar.data.tables import columns, doubts, rows, values
 from biasvar.data.tables.cells import Cells, Sheet
 from biasvar.data.tables.columns import Coded, Kind
 from biasvar.data.tables.frames import is_frame, open_frame, to_pandas
-from biasvar.data.tables.reading import Missing, Reading, naming, warn
+from biasvar.data.tables.reading import Missing, Reading, naming, noting, warn
 from biasvar.data.tables.rows import Part
 from biasvar.errors import InputError
 from biasvar.settings.section import suggest
@@ -30,11 +31,24 @@ def from_arrays(
     categorical: Sequence[str | int] = (),
     missing: Missing = "refuse",
     labels: bool = False,
+    will_split: bool = False,
 ) -> Table:
     """Every column of x is an input, but for one that `groups` names. Rows are paired by position."""
-    reading = Reading("y", missing=missing, labels=labels)
+    reading = Reading("y", missing=missing, labels=labels, will_split=will_split)
+    with noting() as said:
+        table = _table(
+            x, {"y": y, "weights": weights, "groups": groups, "order": order}, test, categorical, reading
+        )
+        doubts.check(table, "x", reading, said)
+    return replace(table, notices=tuple(re.sub("^x: ", "In the table, ", text) for text in said))
+
+
+def _table(
+    x: Any, given: dict[str, Any], test: Any, categorical: Sequence[str | int], reading: Reading
+) -> Table:
     from_frame, x = is_frame(x), to_pandas(x)
-    given = {"y": y, "weights": weights, "groups": groups, "order": order}
+    if getattr(x, "ndim", 0) == 2:
+        rows.check_width(x.shape[1] - isinstance(given["groups"], str))
     given = {role: to_pandas(value) for role, value in given.items() if value is not None or role == "y"}
     values.check_pairing({"x": x, **given})
     names = values.names_of(x)
@@ -180,6 +194,7 @@ def _complete(part: Part, name: str, reading: Reading) -> Part:
                 raise InputError(
                     f"{which} is nan in row {row}, column {column}{called}. Drop or fill such rows, "
                     f"or leave them out with {reading.spell('missing', 'drop')}."
+                    + rows.other_remedies(part, reading)
                 )
     with naming(name):
         return rows.complete(part, np.arange(len(part.x)), name, reading)

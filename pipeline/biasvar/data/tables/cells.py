@@ -112,4 +112,6 @@ def of_objects(name: str, objects: Sequence[Any]) -> Cells:
 def _is_exact_number(cell: Any) -> bool:
     if isinstance(cell, Integral):
         return not isinstance(cell, bool) and abs(int(cell)) <= LARGEST_EXACT_INTEGER
+    if isinstance(cell, Decimal) and cell.is_finite() and cell == cell.to_integral_value():
+        return abs(cell) <= LARGEST_EXACT_INTEGER
     return isinstance(cell, Real | Decimal)

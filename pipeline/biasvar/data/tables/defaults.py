@@ -7,7 +7,8 @@ import numpy as np
 
 from biasvar.data.tables import categories, columns, numbers
 from biasvar.data.tables.cells import Cells, Sheet, folded
-from biasvar.data.tables.reading import Reading, TableError, warn
+from biasvar.data.tables.columns import Kind
+from biasvar.data.tables.reading import AmbiguityError, Reading, TableError, warn
 
 _COUNTER = re.compile(r"row[._ ]?names?|unnamed: ?0(\.\d+)?|\.\.\.1|__index_level_0__")
 _PERHAPS_COUNTER = ("index", "id")
@@ -85,3 +86,22 @@ def _is_counter(cells: Cells, sheet: Sheet, source: object, reading: Reading) ->
             f"To leave it out, name the inputs, as in {reading.spell('x', 'NAME')}."
         )
     return certain and counts
+
+
+def without_unreadable(
+    inputs: dict[int, tuple[Cells, Kind]], sheet: Sheet, source: object, reading: Reading
+) -> dict[int, tuple[Cells, Kind]]:
+    """Nobody asked for a default input, so one that cannot be read is left out, as long as another can be."""
+    faults = {}
+    for position, wanted in inputs.items():
+        try:
+            columns.convert([wanted], sheet, reading)
+        except AmbiguityError:
+            pass
+        except TableError as error:
+            faults[position] = error
+    if len(faults) == len(inputs):
+        return inputs
+    for position, fault in faults.items():
+        warn(f"{source}: {sheet.header[position]} is not used as an input, since {fault}")
+    return {position: wanted for position, wanted in inputs.items() if position not in faults}

@@ -1,5 +1,6 @@
 """Data frames of pandas and polars."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -13,6 +14,7 @@ from biasvar.data.table import Column, Level
 from biasvar.data.tables import dates
 from biasvar.data.tables.cells import LARGEST_EXACT_INTEGER, Cells, Sheet, of_objects, of_text
 
+_NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype(), pa.bool_(): pd.BooleanDtype()}
 _NO_SINGLE_VALUE = (list, dict, set, np.ndarray, complex)
 
 
@@ -21,14 +23,52 @@ def is_frame(value: Any) -> bool:
 
 
 def to_pandas(value: Any) -> Any:
-    """Anything that is not of polars comes back as it is."""
+    """Anything that is not of polars or pandas comes back as it is."""
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return _without_views(value)
     if _is_polars(value, "LazyFrame"):
         value = value.collect()
-    return value.to_pandas() if _is_polars(value, "DataFrame", "Series") else value
+    if _is_polars(value, "Series"):
+        return to_pandas(value.to_frame()).iloc[:, 0]
+    if not _is_polars(value, "DataFrame"):
+        return value
+    # Arrow has no integers of 128 bits.
+    wide = [value[name] for name, kind in value.schema.items() if str(kind).endswith("Int128")]
+    narrowed = [column.cast(int, strict=False) for column in wide]
+    value = value.with_columns(
+        narrow if narrow.null_count() == column.null_count() else column.cast(str)
+        for column, narrow in zip(wide, narrowed, strict=True)
+    )
+    return with_exact_integers(value.to_pandas(), lambda name: value[name].to_arrow(), value.columns)
+
+
+def with_exact_integers(frame: Any, column_of: Callable[[str], Any], names: Iterable[str]) -> Any:
+    """Beside a missing value, Arrow gives pandas integers as floats, which merges long ones."""
+    for name in set(names) & set(frame.select_dtypes(float).columns):
+        if (frame[name].abs() >= LARGEST_EXACT_INTEGER).to_numpy().any():
+            exact = column_of(name).to_pandas(types_mapper=_NULLABLE.get)
+            frame[name] = exact.array
+    return frame
 
 
 def _is_polars(value: Any, *names: str) -> bool:
     return type(value).__module__.partition(".")[0] == "polars" and type(value).__name__ in names
+
+
+def _without_views(frame: Any) -> Any:
+    """pandas can hold Arrow's views of text, but do nothing with them."""
+    if isinstance(frame, pd.Series):
+        return (
+            _without_views(frame.to_frame()).iloc[:, 0].rename(frame.name) if _is_view(frame.dtype) else frame
+        )
+    frame = frame.copy(deep=False)
+    for i in (i for i, dtype in enumerate(frame.dtypes) if _is_view(dtype)):
+        frame.isetitem(i, pa.array(frame.iloc[:, i]).cast(pa.large_string()).to_pandas().array)
+    return frame
+
+
+def _is_view(dtype: Any) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and pa.types.is_string_view(dtype.pyarrow_dtype)
 
 
 def open_frame(frame: Any, first_row: int = 0) -> Sheet:
@@ -81,8 +121,7 @@ def _of_numbers(name: str, series: Any) -> Cells:
 
 
 def _without_arrow(series: Any) -> Any:
-    nullable = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
-    return pa.array(series).to_pandas(types_mapper=nullable.get)
+    return pa.array(series).to_pandas(types_mapper=_NULLABLE.get)
 
 
 def _level(value: Any) -> Level:

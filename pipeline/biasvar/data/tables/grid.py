@@ -19,6 +19,7 @@ SPACES = " "
 ALIGNED = "  "
 """Two or more spaces, so that a cell may hold single ones."""
 DELIMITERS = ("\t", ";", ",", "|", SPACES, ALIGNED)
+_QUOTED = rb'"(?:[^"]++|"")*+"'
 
 
 @dataclass(frozen=True)
@@ -71,14 +72,17 @@ def split_aligned(content: bytes, lines: list[int]) -> Grid:
 
 
 def _regular(content: bytes, delimiter: str) -> tuple[bytes, str]:
-    """Arrow knows neither runs of spaces, nor spaces before a quote."""
-    if delimiter == SPACES:
-        return b"\n".join(b" ".join(line.split()) for line in content.splitlines()) + b"\n", " "
-    if delimiter == ALIGNED:
-        gap = re.compile(rb"\s{2,}|\t")
-        return b"\n".join(gap.sub(b"\t", line.strip()) for line in content.splitlines()) + b"\n", "\t"
+    """Arrow knows neither runs of spaces, nor spaces before a quote. What stands in quotes stays as it is."""
+    if delimiter in (SPACES, ALIGNED):
+        mark = b" " if delimiter == SPACES else b"\t"
+        if delimiter == SPACES and b'"' not in content:
+            return b"\n".join(b" ".join(line.split()) for line in content.splitlines()) + b"\n", " "
+        gaps = rb"\s+" if delimiter == SPACES else rb"\s{2,}|\t"
+        gap = re.compile(rb"((?<!\S)%b)|%b" % (_QUOTED, gaps))
+        lines = (gap.sub(lambda found: found[1] or mark, line.strip()) for line in content.splitlines())
+        return b"\n".join(lines) + b"\n", mark.decode()
     if b'"' in content and b' "' in content:
-        content = re.sub(rb'(^|[\r\n%b]) +"' % delimiter.encode(), rb'\1"', content)
+        content = re.sub(rb"(^|[\r\n%b]) *+(%b)" % (delimiter.encode(), _QUOTED), rb"\1\2", content)
     return content, delimiter
 
 

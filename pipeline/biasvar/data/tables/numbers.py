@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from biasvar.arrays import Array
 from biasvar.data.tables.cells import Cells, Sheet, Text
-from biasvar.data.tables.reading import Reading, TableError
+from biasvar.data.tables.reading import AmbiguityError, Reading, TableError, listed
 
 _PATTERNS = {
     mark: re.compile(
@@ -85,7 +85,7 @@ def convert(columns: list[Cells], sheet: Sheet, reading: Reading) -> list[Array]
         cause = _fault(content(row, column), columns[column], reading)
         if row == 0 and not reading.header:
             cause = "which is not a number. If that row is a title or holds names, start it with '# '."
-        raise TableError(f"{place(row, column)}, {cause}")
+        raise TableError(f"{place(row, column)}, {cause}{_wordy_ends(columns, sheet, reading)}")
     if len(readings) > 1:
         for column, (first, second) in enumerate(zip(*readings.values(), strict=True)):
             for row in np.flatnonzero((first != second) & ~(np.isnan(first) & np.isnan(second)))[:1]:
@@ -93,8 +93,24 @@ def convert(columns: list[Cells], sheet: Sheet, reading: Reading) -> list[Array]
                     f"{values[column][row]:.12g} with {reading.spell('decimal', mark)}"
                     for mark, values in readings.items()
                 ]
-                raise TableError(f"{place(row, column)}, which is ambiguous. It is {', or '.join(choices)}.")
+                raise AmbiguityError(
+                    f"{place(row, column)}, which is ambiguous. It is {', or '.join(choices)}."
+                )
     return next(iter(readings.values()))
+
+
+def _wordy_ends(columns: list[Cells], sheet: Sheet, reading: Reading) -> str:
+    """Statistical offices put a second header row above the numbers, and a legend below them."""
+    if len(columns) < 2:
+        return ""
+    has_number = np.zeros(len(sheet.lines), bool)
+    for cells in columns:
+        digits = pc.match_substring_regex(cells.filled_text(reading.na), r"^\W*\d")
+        has_number |= ~np.isnan(cells.values) | pc.fill_null(digits, False).to_numpy(zero_copy_only=False)
+    first, last = np.flatnonzero(has_number)[[0, -1]] if has_number.any() else (0, len(has_number))
+    ends = {"a second header row": sheet.lines[:first], "a legend or notes": sheet.lines[last + 1 :]}
+    found = [f"row {listed(lines.tolist())} ({what}?)" for what, lines in ends.items() if len(lines)]
+    return f" There is no number at all in {', nor in '.join(found)}. If so, delete those." if found else ""
 
 
 def _fault(cell: str, cells: Cells, reading: Reading) -> str:

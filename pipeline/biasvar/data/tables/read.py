@@ -9,13 +9,13 @@ import numpy as np
 
 from biasvar.arrays import Array
 from biasvar.data.table import Column, Table, label
-from biasvar.data.tables import categories, columns, rows
+from biasvar.data.tables import categories, columns, doubts, rows
 from biasvar.data.tables.cells import Cells, Sheet
 from biasvar.data.tables.columns import Coded, Kind
-from biasvar.data.tables.defaults import default_inputs
+from biasvar.data.tables.defaults import default_inputs, without_unreadable
 from biasvar.data.tables.frames import is_frame, open_frame
 from biasvar.data.tables.header import without_header
-from biasvar.data.tables.reading import Reading, TableError, listed, naming, warn
+from biasvar.data.tables.reading import Reading, TableError, listed, naming, noting, warn
 from biasvar.data.tables.rows import Part
 from biasvar.data.tables.sources import open_file
 from biasvar.errors import InputError
@@ -26,13 +26,17 @@ def read_table(source: Any, reading: Reading, test: Any = None) -> Table:
     if test is not None and reading.test_where:
         raise InputError("The test rows are given twice, by a table and by a column. Give one of the two.")
     name = _name(source, "the table")
-    with naming(name):
-        wanted = [*_roles(reading).values(), *(reading.x or []), *(reading.test_where or {})]
-        part = _first_part(_open(source, wanted, name, reading), name, reading)
-    if test is not None:
-        known = {role: column for role, (column, _) in part.roles.items()}
-        part = rows.join(part, _part_like(test, part.columns, known, _name(test, "the test table"), reading))
-    return rows.finish(part, named=True, from_frame=is_frame(source))
+    with noting() as said:
+        with naming(name):
+            wanted = [*_roles(reading).values(), *(reading.x or []), *(reading.test_where or {})]
+            part = _first_part(_open(source, wanted, name, reading), name, reading)
+        if test is not None:
+            known = {role: column for role, (column, _) in part.roles.items()}
+            test_name = _name(test, "the test table")
+            part = rows.join(part, _part_like(test, part.columns, known, test_name, reading))
+        table = rows.finish(part, named=True, from_frame=is_frame(source))
+        doubts.check(table, name, reading, said)
+    return replace(table, notices=tuple(text.replace(f"{name}: ", "In the table, ", 1) for text in said))
 
 
 def read_inputs(path: Path, columns: tuple[Column, ...], reading: Reading) -> Array:
@@ -93,12 +97,20 @@ def _first_part(sheet: Sheet, name: str, reading: Reading) -> Part:
         named = ", ".join([reading.y, *(reading.x or [])])
         raise TableError(f"a column is named twice among {named}. Use each once.")
 
+    rows.check_width(len(inputs))
     wanted = [_role(role, sheet.cells(i), i in declared, reading) for role, i in roles.items()]
-    for i in inputs:
-        cells = sheet.cells(i)
-        wanted.append((cells, "category" if i in declared else columns.kind_of(cells, reading)))
-    coded = columns.convert(list(wanted), sheet, reading)
-    for i, column in zip(inputs, coded[len(roles) :], strict=True):
+    cells = {i: sheet.cells(i) for i in inputs}
+    kinds: dict[int, tuple[Cells, Kind]] = {
+        i: (cells[i], "category" if i in declared else columns.kind_of(cells[i], reading)) for i in inputs
+    }
+    try:
+        coded = columns.convert([*wanted, *kinds.values()], sheet, reading)
+    except TableError:
+        if reading.x is not None:
+            raise
+        kinds = without_unreadable(kinds, sheet, name, reading)
+        coded = columns.convert([*wanted, *kinds.values()], sheet, reading)
+    for i, column in zip(kinds, coded[len(roles) :], strict=True):
         columns.check_categories(column, i in declared, name, reading)
     given = dict(zip(roles, coded, strict=False))
     if marks:

@@ -5,6 +5,7 @@ import shlex
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -33,6 +34,8 @@ class Reading:
     """Whether categories and booleans are default inputs too."""
     counter_is_input: bool = False
     """Whether a row counter is a default input, as it was in the stores of biasvar 0.1.0."""
+    will_split: bool = False
+    """Whether some rows will be tested on fits to the others."""
     labels: bool = False
     """Whether y may be a category."""
     spelling: Literal["option", "key", "argument"] = "argument"
@@ -59,6 +62,24 @@ class TableError(Exception):
     """What is wrong, as a sentence that follows the table's name."""
 
 
+class AmbiguityError(TableError):
+    """Cells that can be read in two ways, between which the user must choose."""
+
+
+_SAID: ContextVar[list[str] | None] = ContextVar("said", default=None)
+
+
+@contextmanager
+def noting() -> Iterator[list[str]]:
+    """Lists the warnings, so that a table can keep them."""
+    said: list[str] = []
+    token = _SAID.set(said)
+    try:
+        yield said
+    finally:
+        _SAID.reset(token)
+
+
 @contextmanager
 def naming(source: object) -> Iterator[None]:
     try:
@@ -68,6 +89,8 @@ def naming(source: object) -> Iterator[None]:
 
 
 def warn(message: str) -> None:
+    if (said := _SAID.get()) is not None:
+        said.append(message)
     warnings.warn(message, BiasvarWarning, 3)
 
 

@@ -12,6 +12,10 @@ from biasvar.data.tables.columns import Coded
 from biasvar.data.tables.reading import Reading, TableError, listed, warn
 from biasvar.errors import InputError
 
+MAX_INPUTS = 100_000
+COSTLY_GAPS = 0.1
+"""Where gaps cost this share of the rows, there are better remedies than dropping those."""
+
 
 @dataclass(frozen=True)
 class Part:
@@ -36,6 +40,28 @@ class Part:
         return np.asarray(gaps)
 
 
+def check_width(inputs: int) -> None:
+    if inputs > MAX_INPUTS:
+        raise InputError(f"There are {inputs:,} inputs, past the limit of {MAX_INPUTS:,}. Use fewer columns.")
+
+
+def other_remedies(part: Part, reading: Reading) -> str:
+    """Further sentences for a message about gaps, if those in the inputs cost many rows."""
+    gaps, total = np.isnan(part.x), len(part.x)
+    labelled = ~part.incomplete(replace(reading, missing="keep"))
+    counts = gaps.sum(axis=1)
+    if reading.missing == "keep" or (labelled & (counts > 0)).sum() < COSTLY_GAPS * total:
+        return ""
+    text, saved = "", gaps[labelled & (counts == 1)].sum(axis=0)
+    if len(part.columns) > 1 and saved.any():
+        kept = int((labelled & (counts == 0)).sum() + saved.max())
+        share = f"all {total:,}" if kept == total else f"{kept:,} of the {total:,}"
+        text = f" Leaving out {part.columns[saved.argmax()].name} keeps {share} rows."
+    if reading.will_split:
+        text += f" For an estimator that takes gaps, say {reading.spell('missing', 'keep')}."
+    return text
+
+
 def part_of(inputs: list[Coded], roles: dict[str, Coded], rows: int) -> Part:
     x = np.column_stack([values for _, values in inputs]) if inputs else np.empty((rows, 0))
     return Part(tuple(column for column, _ in inputs), x, roles)
@@ -58,8 +84,12 @@ def complete(part: Part, lines: Index, source: object, reading: Reading) -> Part
             remedy = f"Fill them in, or do without the columns that have gaps: {listed(list(lacking))}."
         raise TableError(
             f"row {lines[row]}, column {name} has no value ({count} of {len(gaps)} rows lack one). {remedy}"
+            + other_remedies(part, reading)
         )
-    warn(f"{source}: dropped {count} of {len(gaps)} rows with missing values, in {listed(list(lacking))}.")
+    warn(
+        f"{source}: dropped {count} of {len(gaps)} rows with missing values, in {listed(list(lacking))}."
+        + other_remedies(part, reading)
+    )
     return replace(part.where(~gaps), dropped=part.dropped + count)
 
 
@@ -81,6 +111,7 @@ def _stand_in(role: str, known: Array, rows: int) -> Array:
 
 
 def finish(part: Part, *, named: bool, from_frame: bool) -> Table:
+    check_width(len(part.columns))
     if "weights" in part.roles:
         weights = part.roles["weights"][1]
         if weights.min() < 0 or not weights.any():

@@ -8,7 +8,7 @@ import pandas as pd
 from biasvar.arrays import Array
 from biasvar.data.table import Column, input_names
 from biasvar.data.tables import columns
-from biasvar.data.tables.cells import Cells
+from biasvar.data.tables.cells import LARGEST_EXACT_INTEGER, Cells
 from biasvar.data.tables.columns import Coded, Kind
 from biasvar.data.tables.frames import open_frame
 from biasvar.data.tables.reading import Reading, naming, warn
@@ -73,7 +73,12 @@ def as_pandas(x: Any, names: list[str] | None, name: str = "x") -> Any:
         array = np.ma.filled(x.astype(object), np.nan) if np.ma.isMaskedArray(x) else x
         # As objects, a list's numbers do not turn into text beside its words.
         array = np.asarray(array, None if hasattr(array, "dtype") else object)
-        frame = pd.DataFrame(_two_dimensional(array, name)).infer_objects()
+        given = pd.DataFrame(_two_dimensional(array, name))
+        frame = given.infer_objects()
+        # Beside a NaN, long integers that differ would become one float.
+        for column in frame.select_dtypes(float).columns.intersection(given.select_dtypes(object).columns):
+            if (frame[column].abs() >= LARGEST_EXACT_INTEGER).any():
+                frame[column] = given[column]
     return frame.set_axis(names or input_names(frame.shape[1]), axis="columns")
 
 

@@ -2,10 +2,11 @@
 
 import ctypes
 import math
+import re
 import threading
 from collections.abc import Callable
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
 from typing import Any
 
@@ -16,6 +17,7 @@ from biasvar.arrays import Array
 from biasvar.linalg.kernel import LANES
 
 NUMPY = "numpy"
+OLDEST_NUMBA = (0, 63)
 
 _LOADING = threading.Lock()
 
@@ -23,7 +25,22 @@ _LOADING = threading.Lock()
 @cache
 def installed() -> str:
     """The fastest backend that this installation has, as a store records it."""
-    return f"numba {version('numba')}" if find_spec("numba") else NUMPY
+    try:
+        return f"numba {version('numba')}" if find_spec("numba") else NUMPY
+    except PackageNotFoundError:
+        return NUMPY
+
+
+def fault() -> str | None:
+    """Why the installed kernel cannot be used. To find out, it is compiled if it was not before."""
+    if tuple(map(int, re.findall(r"\d+", version("numba"))[:2])) < OLDEST_NUMBA:
+        return f"{installed()} is older than {'.'.join(map(str, OLDEST_NUMBA))}"
+    try:
+        with _LOADING:
+            _engine()
+    except Exception as error:  # A broken installation may raise anything.
+        return " ".join(str(error).split()).rstrip(".")
+    return None
 
 
 def vectors(*shape: int) -> Array:

@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import warnings
+from contextlib import ExitStack, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -36,13 +37,20 @@ def machine() -> Any:
 
 
 def cached() -> bytes:
-    """Of several processes that start at once, one compiles and the others wait for it."""
+    """Of several processes that start at once, one compiles and the others wait for it.
+
+    Without locks each compiles, and a checksum guards the file that they all write.
+    """
     path, code = _path(), None
     try:
         if code := _read(path):
             return code
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock"), timeout=PATIENCE_SECONDS):
+        with ExitStack() as turn:
+            # filelock's substitute for flock is a marker file, which would outlive a killed compilation.
+            lock = FileLock(path.with_suffix(".lock"), timeout=PATIENCE_SECONDS, fallback_to_soft=False)
+            with suppress(OSError):
+                turn.enter_context(lock)
             if not (code := _read(path)):
                 code = _compile()
                 path.write_bytes(hashlib.sha256(code).digest() + code)
@@ -85,8 +93,5 @@ def _compile() -> bytes:
     )
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip().rpartition("\n")[-1]
-        raise StoppedError(
-            f"The kernel could not be compiled ({said or f'exit status {done.returncode}'}). "
-            "Reinstall the extra fast, or pass --backend numpy."
-        )
+        raise StoppedError(f"The kernel could not be compiled ({said or f'exit status {done.returncode}'}).")
     return done.stdout

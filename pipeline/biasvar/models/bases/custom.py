@@ -54,6 +54,10 @@ class PythonBasis(PythonObject, Basis):
     def _trial(self, degree: int, domain: Domain) -> Array:
         return self.call("model.basis", domain.some_points, degree, columns=True)
 
+    def check(self, domain: Domain) -> None:
+        points = np.linspace(domain.interval.low, domain.interval.high, 33)[1:-1]
+        self.require_no_randomness("model.basis", points, domain.degrees[-1], columns=True)
+
     def check_values(self, domain: Domain, x: Array) -> None:
         for degree in domain.degrees:
             self.features(x, degree, domain)

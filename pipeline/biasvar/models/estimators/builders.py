@@ -3,12 +3,13 @@
 import copy
 import inspect
 import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any, Protocol
 
 import cloudpickle
 
+from biasvar.models.estimators import networks
 from biasvar.models.estimators.parts import is_estimator
 
 
@@ -53,8 +54,24 @@ def _takes_keywords(function: Any) -> bool:
     return any(own.kind is own.VAR_KEYWORD for own in inspect.signature(function).parameters.values())
 
 
-def _seeds(parameters: Iterable[str]) -> list[str]:
-    return [name for name in parameters if name.endswith("random_state")]
+def _parameters(estimator: Any) -> list[str]:
+    """CatBoost's `get_params` lists only those that were set, so constructors count too."""
+    listed = estimator.get_params()
+    steps = {f"{name}__": step for name, step in listed.items() if is_estimator(step)}
+    unlisted = (
+        prefix + name
+        for prefix, step in ({"": estimator} | steps).items()
+        if hasattr(step, "set_params") and hasattr(step, "get_params")
+        for name in sorted(_arguments(type(step)).keys() - step.get_params().keys())
+    )
+    return list(dict.fromkeys([*listed, *unlisted]))
+
+
+def _seeds(parameters: Collection[str], given: Collection[str] = ()) -> list[str]:
+    """CatBoost has a second name for its seed, and refuses to be given both."""
+    seeds = [name for name in parameters if name.endswith("random_state")]
+    synonyms = [name.removesuffix("state") + "seed" for name in seeds]
+    return [synonym if synonym in given else name for name, synonym in zip(seeds, synonyms, strict=True)]
 
 
 class Factory:
@@ -71,13 +88,15 @@ class Factory:
         return name in self.parameters
 
     def seeds(self, values: dict[str, Any]) -> list[str]:
-        return _seeds(self.parameters)
+        return _seeds(self.parameters, values)
 
     def build(self, values: dict[str, Any]) -> Any:
         made, earlier = self._function(**copy.deepcopy(values)), self._last
         self._last = made
         # A function may hand out one object again and again, which must not learn from fit to fit.
-        return builder_of(made).build({}) if made is earlier else made
+        if made is earlier:
+            return builder_of(made).build({})
+        return copy.deepcopy(made) if networks.are_shared(made, earlier) else made
 
 
 class Cloned:
@@ -89,16 +108,16 @@ class Cloned:
         from sklearn.base import clone
 
         self._clone, self._template = clone, clone(instance)
-        self.parameters, self.takes_any_name = (
-            list(self._template.get_params()),
-            _takes_keywords(type(instance)),
-        )
+        self.parameters = _parameters(self._template)
+        self.takes_any_name = _takes_keywords(type(instance))
 
     def reaches(self, name: str) -> bool:
         return name in self.parameters or not self.takes_any_name
 
     def seeds(self, values: dict[str, Any]) -> list[str]:
-        return _seeds(self.build(values).get_params())
+        example = self.build(values)
+        listed = example.get_params()
+        return _seeds(_parameters(example), [name for name in listed if listed[name] is not None])
 
     def build(self, values: dict[str, Any]) -> Any:
         # The second clone calls each constructor with the new values, for those that build a model there.

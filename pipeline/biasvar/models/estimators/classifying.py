@@ -58,12 +58,13 @@ class Classifier:
         return found
 
     def _columns(self, count: int) -> list[int]:
-        """Without `classes_`, the columns are in sorted order, for all classes or for those that were
-        seen."""
+        """Those of `classes_`, or else the classes that were seen. A network has a column for every class,
+        whichever it saw."""
+        columns = self._present
         if hasattr(self.estimator, "classes_"):
             columns = self._numbered(self.estimator.classes_)
-        else:
-            columns = list(range(count)) if count == len(self._classes) else self._present
+        if len(columns) < count == len(self._classes):
+            columns = list(range(count))
         if len(columns) != count:
             raise ValueError(f"predict_proba gave {count} columns for {len(columns)} classes")
         return columns

@@ -1,6 +1,6 @@
 """Fitting estimators: a new one for each cell and replicate, unless a shortcut serves several cells."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -11,7 +11,8 @@ from biasvar.data import encoding
 from biasvar.data.samples import REDRAW, Sample, one_hot
 from biasvar.data.streams import Stream, generator
 from biasvar.errors import StoppedError
-from biasvar.models.estimators import parts, sharing
+from biasvar.models import troubles
+from biasvar.models.estimators import networks, parts, sharing
 from biasvar.models.estimators.builders import Builder, builder_of
 from biasvar.models.estimators.classifying import Classifier
 from biasvar.models.estimators.maker import Maker, own_global_generators
@@ -59,13 +60,15 @@ class EstimatorLearner:
         """A call of `predict` costs far more than a point, so all known points share one."""
         count, shape = len(sample.y), self._setup.shape
         ends = self._setup.outputs * np.cumsum([sample.size, *map(len, self._setup.prefetched)])
-        known = np.empty((len(self.cells), count, ends[-1]))
+        known = np.full((len(self.cells), count, ends[-1]), self._unknown)
+        failed = np.ones((len(self.cells), count), bool)
         fitted: list[tuple[int, _Fit]] = []
         for k in range(count):
             own = sample.take(slice(k, k + 1))
             points = np.concatenate([own.x[0], *self._setup.prefetched])
             for fit, predictions in self._fit_all(own, points):
                 known[fit.cells, k] = predictions
+                failed[fit.cells, k] = False
                 fitted.append((k, fit))
         train, *prefetched = np.split(known, ends[:-1], axis=-1)
 
@@ -78,14 +81,38 @@ class EstimatorLearner:
             for points, values in zip(self._setup.prefetched, prefetched, strict=True):
                 if np.array_equal(points[None], x, equal_nan=True):
                     return by_row(values.copy())
-            found = np.empty((len(self.cells), count, x.shape[1] * self._setup.outputs))
+            found = np.full((len(self.cells), count, x.shape[1] * self._setup.outputs), self._unknown)
             for k, fit in fitted:
                 found[fit.cells, k] = fit.predict(x[k % len(x)])
             return by_row(found)
 
         y = one_hot(sample.y, self._setup.outputs).reshape(count, -1) if self._setup.classes else sample.y
         estimators = [fit.estimator for _, fit in fitted] if self._setup.wants_coef else []
-        return Fits(predict, mean_squared_errors(by_row(train), y), estimators=estimators)
+        train_error = mean_squared_errors(by_row(train), y)
+        return Fits(predict, train_error, failed=failed.reshape(*shape, count), estimators=estimators)
+
+    @property
+    def _unknown(self) -> float:
+        """What stands in for the predictions of a fit that failed. Losses for classes need probabilities."""
+        return 1 / self._setup.outputs if self._setup.classes else np.nan
+
+    def trial_points(self, sample: Sample) -> Array:
+        """A few inputs of a sample's first replicate, and of the test set."""
+        return np.concatenate([sample.x[0, :100], *(x[:100] for x in self._setup.prefetched)])
+
+    def shortcuts_differ(self, sample: Sample) -> bool:
+        """Whether a shortcut predicts otherwise than plain fits do, on a sample of one replicate."""
+        points, seed = self.trial_points(sample), self._seed(sample)
+        try:
+            for cells, line in self._lines(sample):
+                if line and (shared := self._shared(cells, line, sample, seed, points)):
+                    for place in line.witnesses:
+                        plain = self._fit([cells[place]], None, sample, seed).predict(points)[0]
+                        if not alike([plain, shared[1][place]]):
+                            return True
+        except EstimatorError:
+            return True
+        return False
 
     def fit_one(self, cell: int, sample: Sample) -> tuple[Any, Callable[[Array], Array]]:
         """The estimator of one cell, plainly fitted to a sample of one replicate, and its predictions."""
@@ -95,18 +122,35 @@ class EstimatorLearner:
     def _fit_all(self, sample: Sample, points: Array) -> Iterator[tuple[_Fit, Array]]:
         """Fits that cover all cells, for one replicate, with their predictions at the points."""
         seed = self._seed(sample)
-        # Whether such labels are refused, and what is predicted from them, is left to the estimator.
-        usual = np.isfinite(sample.y).all() and np.ptp(sample.y) > 0
         for cells, line in self._lines(sample):
-            if line and usual:
-                # After a failure, plain fits show which cell is at fault, if any.
-                with suppress(EstimatorError):
-                    fit = self._fit(cells, line, sample, seed)
-                    yield fit, fit.predict(points)
-                    continue
+            if line and (shared := self._shared(cells, line, sample, seed, points)):
+                yield shared
+                continue
             for cell in cells:
-                fit = self._fit([cell], None, sample, seed)
-                yield fit, fit.predict(points)
+                with self._tolerating():
+                    fit = self._fit([cell], None, sample, seed)
+                    yield fit, fit.predict(points)
+
+    def _shared(
+        self, cells: list[int], line: Line, sample: Sample, seed: int, points: Array
+    ) -> tuple[_Fit, Array] | None:
+        """None leaves the cells to plain fits, which show which of them is at fault, if any."""
+        # Whether such labels are refused, and what is predicted from them, is left to the estimator.
+        if np.isfinite(sample.y).all() and np.ptp(sample.y) > 0:
+            with suppress(EstimatorError):
+                fit = self._fit(cells, line, sample, seed)
+                return fit, fit.predict(points)
+        return None
+
+    @contextmanager
+    def _tolerating(self) -> Iterator[None]:
+        """A fault of the machine, such as a full disk, says nothing of the fit, and must not be stored."""
+        try:
+            yield
+        except EstimatorError as error:
+            if not self._setup.tolerant or isinstance(error.__cause__, OSError | ImportError):
+                raise
+            troubles.note(troubles.FAILED, error.args[2])
 
     def _lines(self, sample: Sample) -> list[tuple[list[int], Line | None]]:
         """All cells in groups, each with the shortcut that serves it, if one does."""
@@ -115,16 +159,20 @@ class EstimatorLearner:
             for cells in sharing.lines(self._maker(0, sample).example, self._setup.axes):
                 maker, line = self._maker(cells[0], sample), None
                 # A user's code could tie any other parameter to the one that is swept.
-                if not maker.needs_global_seed and not self._setup.wants_coef:
+                if not (maker.needs_global_seed or self._setup.wants_coef or self._setup.plain):
                     line = Line.of(maker.example, [self.cells[cell] for cell in cells], method)
                 self._known_lines.append((cells, line))
         return self._known_lines
 
     def _fit(self, cells: list[int], line: Line | None, sample: Sample, seed: int) -> _Fit:
         maker, prepare = self._maker(cells[0], sample), self._preparation(sample)
+        libraries = networks.loaded()
         with self._naming(cells[0], sample), maker.seeded(seed), maker.validating_once():
             estimator = Together(line, maker.new(seed)) if line else maker.new(seed)
             trained = self._trained(estimator, sample, prepare, len(cells))
+        if networks.loaded() != libraries:
+            # The fit has imported a library, too late for it to be seeded.
+            return self._fit(cells, line, sample, seed)
 
         def predict(x: Array) -> Array:
             with self._naming(cells[0], sample), maker.seeded(seed + 1):
@@ -162,7 +210,8 @@ class EstimatorLearner:
                 if self._builder is None:
                     with own_global_generators(0):
                         self._builder = builder_of(self._source, train)
-                self._makers[cell] = Maker(self._builder, self._fixed | self.cells[cell])
+                values = self._fixed | self.cells[cell]
+                self._makers[cell] = Maker(self._builder, values, one_thread=self._setup.one_thread)
         return self._makers[cell]
 
     def _preparation(self, sample: Sample) -> Callable[[Array], Any]:
@@ -191,3 +240,10 @@ class EstimatorLearner:
 
 def _shown(value: Any) -> str:
     return repr(value) if isinstance(value, str | int | float | None) else describe(value)
+
+
+def alike(predictions: Sequence[Array]) -> bool:
+    """To rounding, since threads may add in any order."""
+    first = predictions[0]
+    allowed = 1e-9 * np.abs(first[np.isfinite(first)]).max(initial=0)
+    return all(np.allclose(other, first, rtol=0, atol=allowed, equal_nan=True) for other in predictions[1:])

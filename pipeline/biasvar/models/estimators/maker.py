@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from biasvar.models.estimators import parts
+from biasvar.models.estimators import networks, parts
 from biasvar.models.estimators.builders import Builder
 
 _GLOBAL_GENERATORS = threading.RLock()
@@ -19,13 +19,14 @@ _GLOBAL_GENERATORS = threading.RLock()
 
 @contextmanager
 def own_global_generators(seed: int) -> Iterator[None]:
-    """Seeds NumPy's and Python's global generators, and gives them back as they were."""
+    """Seeds those of NumPy and Python, and of torch and Keras if they are loaded, and gives them back."""
     with _GLOBAL_GENERATORS:
         numpy_state, python_state = np.random.get_state(legacy=False), random.getstate()  # noqa: NPY002
         np.random.seed(seed)  # noqa: NPY002
         random.seed(seed)
         try:
-            yield
+            with networks.seeded(seed):
+                yield
         finally:
             np.random.set_state(numpy_state)  # noqa: NPY002
             random.setstate(python_state)
@@ -34,8 +35,8 @@ def own_global_generators(seed: int) -> Iterator[None]:
 class Maker:
     """Unfitted estimators for one cell."""
 
-    def __init__(self, builder: Builder, values: dict[str, Any]) -> None:
-        self._builder, self._values = builder, values
+    def __init__(self, builder: Builder, values: dict[str, Any], *, one_thread: bool = False) -> None:
+        self._builder, self._values, self._one_thread = builder, values, one_thread
         with own_global_generators(0):
             self._seeds = builder.seeds(values)
             self.example = builder.build(values | dict.fromkeys(self._seeds, 0))
@@ -43,6 +44,8 @@ class Maker:
         # Building costs as much as a small fit. An estimator that only stores its parameters is copied.
         self._copied = not self.needs_global_seed and not parts.is_composite(self.example)
         self._validated = False
+        if one_thread and self._copied:
+            parts.keep_to_one_thread(self.example)
 
     def new(self, seed: int) -> Any:
         if self._copied:
@@ -50,12 +53,20 @@ class Maker:
             vars(estimator).update(dict.fromkeys(self._seeds, seed))
         else:
             estimator = self._builder.build(self._values | dict.fromkeys(self._seeds, seed))
+            if self._one_thread:
+                parts.keep_to_one_thread(estimator)
         for part in parts.unseeded(estimator):
             part.random_state = seed
         return estimator
 
     def seeded(self, seed: int) -> AbstractContextManager[None]:
         return own_global_generators(seed) if self.needs_global_seed else nullcontext()
+
+    def shares_initial_weights(self) -> bool:
+        if not networks.inside(self.example):
+            return False
+        with own_global_generators(1):
+            return networks.start_alike(self.example, self.new(1))
 
     @contextmanager
     def validating_once(self) -> Iterator[None]:

@@ -4,7 +4,7 @@ import difflib
 import inspect
 import threading
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import cache
 from typing import Annotated, Any
@@ -15,11 +15,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, Ser
 from biasvar.arrays import Array
 from biasvar.data.samples import Interval, Sample
 from biasvar.data.table import Column, Table
-from biasvar.models.estimators import parts, simplicity, trial
+from biasvar.models.estimators import networks, parts, sharing, simplicity, trial
 from biasvar.models.estimators.builders import builder_of
 from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner
-from biasvar.models.estimators.maker import Maker
-from biasvar.models.model import Model, idle_axis
+from biasvar.models.estimators.maker import Maker, own_global_generators
+from biasvar.models.model import Correction, Model, idle_axis
 from biasvar.models.setup import Answer, Cost, Inputs, Setup
 from biasvar.settings.axes import Axis, as_text, dimension_name
 from biasvar.settings.objects import PythonObject, hold, unhold
@@ -140,7 +140,8 @@ class EstimatorModel(Model):
 
     def answers(self, axes: tuple[Axis, ...]) -> set[Answer]:
         example = self._example(axes)
-        if hasattr(example, "predict_proba"):
+        # skorch's regressors have the method too.
+        if hasattr(example, "predict_proba") and parts.declared_type(example) != "regressor":
             return {"class", "probabilities", "log probabilities"}
         return {"class"} if parts.is_classifier(example) else {"number", "class"}
 
@@ -186,6 +187,9 @@ class EstimatorModel(Model):
     def try_out(self, setup: Setup, sample: Sample, labels: Array) -> None:
         trial.try_out(self.whole_learner(setup), setup, sample, labels)
 
+    def needs_plain_fits(self, setup: Setup, draw: Callable[[], Sample]) -> bool:
+        return self.whole_learner(setup).shortcuts_differ(draw())
+
     def inputs(self, table: Table, axes: tuple[Axis, ...]) -> Inputs:
         encoded = super().inputs(table, axes)
         all_numbers = all(column.kind == "number" for column in table.columns)
@@ -227,15 +231,42 @@ class EstimatorModel(Model):
         source = self.estimator.source()
         if parts.is_estimator(source):
             return source
+        maker = self._first_maker(axes)
+        return maker and maker.example
+
+    def _first_maker(self, axes: tuple[Axis, ...]) -> Maker | None:
         values = {axis.label: axis.given(0) for axis in axes if not axis.idle}
         try:
-            return Maker(builder_of(source), self.estimator.fixed() | values).example
+            with own_global_generators(0):
+                return Maker(builder_of(self.estimator.source()), self.estimator.fixed() | values)
         except Exception:  # The trial before the sweep reports it, with the cell's values.
             return None
 
-    def libraries(self, axes: tuple[Axis, ...]) -> dict[str, str]:
+    def _objects(self, axes: tuple[Axis, ...]) -> list[Any]:
+        """All that the user gave, or that is made of it."""
         values = [axis.given(i) for axis in axes for i in range(len(axis.values))]
-        return parts.versions([self._example(axes), self.estimator.fixed(), values])
+        return [self._example(axes), self.estimator.fixed(), values]
+
+    def notices(self, setup: Setup) -> list[str]:
+        notices = super().notices(setup)
+        maker = self._first_maker(setup.axes) if networks.loaded() else None
+        if maker is None or not maker.shares_initial_weights():
+            return notices
+        remedy = "To start afresh, pass the network's class, or a function that builds a new one."
+        if networks.are_trained(self._objects(setup.axes)):
+            text = (
+                "holds a network that is already trained, and every fit starts from its weights. If it has "
+                "seen rows of this data, then the error and the variance here are far too low."
+            )
+        else:
+            text = (
+                "starts every fit from the same initial weights, so its variance leaves out their part. "
+                "If those weights were trained on rows of this data, then the error here is too low."
+            )
+        return [f"{setup.title} {text} {remedy}", *notices]
+
+    def libraries(self, axes: tuple[Axis, ...]) -> dict[str, str]:
+        return parts.versions(self._objects(axes))
 
     def describe(self, varied: Collection[str] = ()) -> str:
         spec = self.estimator
@@ -252,14 +283,23 @@ class EstimatorModel(Model):
     def failure_advice(self) -> str:
         return "The estimator's predictions were not finite."
 
-    def corrections(self) -> list[str]:
-        if isinstance(self.estimator.name, str):
-            return []
-        return [
-            "an estimator that was already fitted kept its state, "
-            "one that builds its model in __init__ ignored "
-            "the swept parameter, and randomness beside random_state was not seeded"
-        ]
+    def corrections(self, axes: tuple[Axis, ...]) -> list[Correction]:
+        example, is_object = self._example(axes), not isinstance(self.estimator.name, str)
+        faults = {
+            Correction(
+                2,
+                "an estimator that was already fitted kept its state, one that builds its model in __init__ "
+                "ignored the swept parameter, and randomness beside random_state was not seeded",
+            ): is_object,
+            Correction(
+                3,
+                "shared work could differ from separate fits, as LightGBM's did when a round found no "
+                "split, and a tree's or forest's with categorical_features",
+            ): sharing.has_shortcut(example),
+            Correction(3, "torch and Keras were not seeded for each fit"): is_object and networks.loaded(),
+            Correction(3, "CatBoost had one seed for all fits"): parts.comes_from(example, "catboost"),
+        }
+        return [correction for correction, applies in faults.items() if applies]
 
 
 def _as_scaled(column: Column) -> Column:

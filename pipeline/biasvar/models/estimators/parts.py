@@ -48,17 +48,41 @@ def may_use_global_generators(estimator: Any) -> bool:
 
 
 def is_classifier(estimator: Any) -> bool:
-    if hasattr(estimator, "classes_") or getattr(estimator, "_estimator_type", None) == "classifier":
-        return True
+    """CatBoost's regressors have `classes_` too, so what an estimator says of itself comes first."""
+    if declared := declared_type(estimator):
+        return declared == "classifier"
+    return getattr(estimator, "classes_", None) is not None
+
+
+def declared_type(estimator: Any) -> str | None:
+    """ "regressor" or "classifier", as scikit-learn has it."""
+    if _package(estimator) == "sklearn" and hasattr(estimator, "steps"):
+        return declared_type(estimator.steps[-1][1])
+    declared = getattr(estimator, "_estimator_type", None)
     # A wrapper that mixes in scikit-learn's classes in the wrong order has tags that cannot be read.
     with suppress(AttributeError):
-        return bool(estimator.__sklearn_tags__().estimator_type == "classifier")
-    return False
+        declared = declared or estimator.__sklearn_tags__().estimator_type
+    return declared if isinstance(declared, str) else None
+
+
+def keep_to_one_thread(estimator: Any) -> None:
+    """Unless they are told a number, these two count the cores themselves, whatever the process's limit."""
+    for part in filter(is_estimator, parts(estimator)):
+        if _package(part) == "lightgbm" and getattr(part, "n_jobs", 1) is None:
+            part.n_jobs = 1
+        elif (
+            _package(part) == "catboost" and "thread_count" not in part.get_params() and not part.is_fitted()
+        ):
+            part.set_params(thread_count=1)
 
 
 def needs_codes(estimator: Any) -> bool:
     """XGBoost takes only labels that are numbered from 0 without a gap."""
-    return any(_package(part) == "xgboost" for part in parts(estimator))
+    return comes_from(estimator, "xgboost")
+
+
+def comes_from(estimator: Any, package: str) -> bool:
+    return any(_package(part) == package for part in parts(estimator))
 
 
 def is_composite(estimator: Any) -> bool:

@@ -27,6 +27,10 @@ def _shortcut(estimator: Any) -> tuple[type[Shortcut] | None, str]:
     return kind, prefix + kind.parameter if kind else ""
 
 
+def has_shortcut(estimator: Any) -> bool:
+    return _shortcut(estimator)[0] is not None
+
+
 def lines(example: Any, axes: tuple[Axis, ...]) -> list[list[int]]:
     """All cells, in groups that differ only in the parameter of the example's shortcut."""
     kind, parameter = _shortcut(example)
@@ -52,7 +56,7 @@ class Line:
     def of(cls, example: Any, cells: list[dict[str, Any]], method: Method) -> "Line | None":
         """The example is the first cell's estimator. None means that the cells need plain fits."""
         (kind, parameter), last = _shortcut(example), _split(example)[2]
-        if kind is None or not hasattr(last, method) or not kind.accepts(last):
+        if kind is None or not hasattr(last, method) or not (kind.understands(last) and kind.accepts(last)):
             return None
         if len(cells) > 1 and parameter not in cells[0]:
             return None  # An axis has put another kind of step here.
@@ -63,6 +67,11 @@ class Line:
         if len(values) == 1 and not kind.pays_alone:
             return None
         return cls(kind, values, [values.index(value) for value in given])
+
+    @property
+    def witnesses(self) -> list[int]:
+        """The cells, by position, to hold against plain fits: the lowest value and a middling one."""
+        return [self.places.index(place) for place in sorted({0, len(self.values) // 2})]
 
 
 class Together:

@@ -1,7 +1,6 @@
 """A few real fits before a sweep, which show what no look at an estimator's settings can."""
 
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from biasvar.arrays import Array
 from biasvar.data.samples import Sample
 from biasvar.errors import BiasvarWarning
 from biasvar.models.estimators import parts
-from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner
+from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner, alike
 from biasvar.models.setup import Setup
 from biasvar.settings.section import SettingError
 
@@ -23,7 +22,7 @@ def try_out(learner: EstimatorLearner, setup: Setup, sample: Sample, labels: Arr
     grid = np.arange(setup.cells).reshape(lengths)
     lines = [np.moveaxis(grid, i, -1).reshape(-1, length)[0] for i, length in enumerate(lengths)]
     cells = range(setup.cells) if setup.cells <= MOST_CELLS else np.unique(np.concatenate(lines)).tolist()
-    points = np.concatenate([sample.x[0, :100], *(x[:100] for x in setup.prefetched)])
+    points = learner.trial_points(sample)
 
     def predictions(cell: int) -> Array:
         try:
@@ -45,7 +44,7 @@ def try_out(learner: EstimatorLearner, setup: Setup, sample: Sample, labels: Arr
             raise SettingError("model.estimator", text) from error.__cause__
 
     found = {cell: predictions(cell) for cell in cells}
-    if not _alike([found[cells[-1]], predictions(cells[-1])]):
+    if not alike([found[cells[-1]], predictions(cells[-1])]):
         warnings.warn(
             f"{setup.title} gives other "
             "predictions when "
@@ -55,7 +54,7 @@ def try_out(learner: EstimatorLearner, setup: Setup, sample: Sample, labels: Arr
             2,
         )
     for axis, line in zip(setup.axes, lines, strict=False):
-        if len(line) > 1 and not learner.reaches(axis.label) and _alike([found[cell] for cell in line]):
+        if len(line) > 1 and not learner.reaches(axis.label) and alike([found[cell] for cell in line]):
             text = (
                 f"gives the same predictions for every value of {axis.label}, "
                 "which may never reach its model. "
@@ -64,13 +63,6 @@ def try_out(learner: EstimatorLearner, setup: Setup, sample: Sample, labels: Arr
             if learner.wraps_a_model:
                 raise SettingError("model.estimator", text)
             warnings.warn(f"{setup.title} {text}", BiasvarWarning, 2)
-
-
-def _alike(predictions: Sequence[Array]) -> bool:
-    """To rounding, since threads may add in any order."""
-    first = predictions[0]
-    allowed = 1e-9 * np.abs(first[np.isfinite(first)]).max(initial=0)
-    return all(np.allclose(own, first, rtol=0, atol=allowed, equal_nan=True) for own in predictions[1:])
 
 
 def _refuse_classifier(fitted: Any, labels: Array) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis import running
-from biasvar.analysis.agreement import FLOOR
+from biasvar.analysis.cells import rounding
 from biasvar.report.figures.panel import Panel, shades
 from biasvar.report.figures.scales import plain_log_ticks
 from biasvar.report.style import GREY, LOOKS, Look, legend_entry
@@ -40,11 +40,7 @@ def _draw(panel: Panel, curves: list[tuple[xr.Dataset, Look]], y_label: str) -> 
 def errors(panel: Panel) -> None:
     ds = panel.ds
     # An interpolating fit's training error is rounding alone, and would stretch the axis over 30 decades.
-    names = [
-        n
-        for n in ("risk", "test_error", "train_error")
-        if n in ds and not ds[n] < FLOOR * ds.attrs["label_mean_square"]
-    ]
+    names = [n for n in ("risk", "test_error", "train_error") if n in ds and not ds[n] < rounding(ds)]
     _draw(panel, [(running(ds, variable=name), LOOKS[name]) for name in names], panel.error_label)
 
 

@@ -12,6 +12,7 @@ class AdaBoost(Shortcut):
     module = "sklearn.ensemble"
     names = ("AdaBoostRegressor", "AdaBoostClassifier")
     parameter = "n_estimators"
+    understood = "algorithm estimator learning_rate loss"
 
     def predict(self, x: Any, method: Method) -> list[Any]:
         return [getattr(self._first(count), method)(x) for count in self.values]

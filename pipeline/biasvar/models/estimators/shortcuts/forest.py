@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from biasvar.models.estimators.shortcuts.shortcut import Method, Shortcut
-from biasvar.models.estimators.shortcuts.tree import answer, needs_checks, reseeded, single_precision
+from biasvar.models.estimators.shortcuts.tree import GROWTH, answer, needs_checks, reseeded, single_precision
 
 
 class Forest(Shortcut):
     module = "sklearn.ensemble"
     names = ("RandomForestRegressor", "RandomForestClassifier", "ExtraTreesRegressor", "ExtraTreesClassifier")
     parameter = "n_estimators"
+    understood = f"{GROWTH} bootstrap max_samples n_jobs oob_score verbose warm_start"
     pays_alone = True
 
     def fit(self, x: Any, y: Any, **weights: Any) -> None:

@@ -19,6 +19,7 @@ class Neighbours(Shortcut):
     module = "sklearn.neighbors"
     names = ("KNeighborsRegressor", "KNeighborsClassifier")
     parameter = "n_neighbors"
+    understood = "algorithm leaf_size metric n_jobs p weights"
     _euclidean_trees: ClassVar[dict[str, bool]] = {}
 
     @classmethod

@@ -14,6 +14,8 @@ class Shortcut(ABC):
     names: ClassVar[tuple[str, ...]]
     """The classes in that module that it stands in for."""
     parameter: ClassVar[str]
+    understood: ClassVar[str]
+    """The names of the parameters whose effect on it is known. It declines any other that is set."""
     takes_none: ClassVar[bool] = False
     """Whether None is a value, which then means no limit. All others are positive integers."""
     pays_alone: ClassVar[bool] = False
@@ -28,6 +30,12 @@ class Shortcut(ABC):
         """A subclass is never known, since it may fit or predict in any way."""
         module = sys.modules.get(cls.module)
         return any(type(estimator) is getattr(module, name, None) for name in cls.names)
+
+    @classmethod
+    def understands(cls, estimator: Any) -> bool:
+        """A later release of the library may bring a parameter that changes how it fits."""
+        given = {name for name, value in estimator.get_params(deep=False).items() if value is not None}
+        return given <= {cls.parameter, "random_state", *cls.understood.split()}
 
     @classmethod
     def accepts(cls, estimator: Any) -> bool:

@@ -3,12 +3,16 @@
 from typing import Any
 
 from biasvar.models.estimators.shortcuts.shortcut import Method, Shortcut
+from biasvar.models.estimators.shortcuts.tree import GROWTH
+
+_BOOSTING = f"{GROWTH} learning_rate loss n_iter_no_change tol validation_fraction verbose warm_start"
 
 
 class GradientBoosting(Shortcut):
     module = "sklearn.ensemble"
     names = ("GradientBoostingRegressor", "GradientBoostingClassifier")
     parameter = "n_estimators"
+    understood = f"{_BOOSTING} alpha init subsample"
 
     def predict(self, x: Any, method: Method) -> list[Any]:
         found = []
@@ -22,3 +26,7 @@ class GradientBoosting(Shortcut):
 class HistGradientBoosting(GradientBoosting):
     names = ("HistGradientBoostingRegressor", "HistGradientBoostingClassifier")
     parameter = "max_iter"
+    understood = (
+        f"{_BOOSTING} categorical_features early_stopping interaction_cst l2_regularization max_bins "
+        "quantile scoring"
+    )

@@ -9,6 +9,12 @@ from numpy.typing import NDArray
 from biasvar.arrays import Array, Index
 from biasvar.models.estimators.shortcuts.shortcut import Method, Shortcut
 
+GROWTH = (
+    "ccp_alpha class_weight criterion max_depth max_features max_leaf_nodes min_impurity_decrease "
+    "min_samples_leaf min_samples_split min_weight_fraction_leaf monotonic_cst"
+)
+"""The parameters that say how a tree grows."""
+
 _THREAD = threading.local()
 
 
@@ -43,6 +49,7 @@ class Tree(Shortcut):
     module = "sklearn.tree"
     names = ("DecisionTreeRegressor", "DecisionTreeClassifier", "ExtraTreeRegressor", "ExtraTreeClassifier")
     parameter = "max_depth"
+    understood = f"{GROWTH} splitter"
     takes_none = True
     pays_alone = True
 

@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import biasvar
+import support
 from biasvar.analysis import extrapolate
 from biasvar.errors import InputError
 
@@ -244,3 +245,16 @@ def test_a_result_without_a_curve_is_refused(table):
 @pytest.mark.parametrize("size", [[np.int64(900)], np.float32(900), np.array([900, 900]), range(900, 901)])
 def test_sizes_may_come_from_numpy_or_a_range(size):
     assert extrapolate(curve(1 + 50 / SIZES), sample_size=size)["sample_size"].values.tolist() == [900]
+
+
+@pytest.mark.parametrize("shift", [5.4e6, 1.7e9])
+def test_a_constant_added_to_y_changes_no_forecast_and_no_tie(shift):
+    x, y = support.table(200, 10, seed=1)
+    models = {"line": "LinearRegression", "constant": {"axes": {"degree": 0}}}
+    near, far = (biasvar.decompose(models, x, y + own, replicates=4) for own in (0, shift))
+    forecasts = [
+        biasvar.analysis.extrapolate(ds, sample_size=640)[["expected_error", "low", "high"]]
+        for ds in (near, far)
+    ]
+    xr.testing.assert_allclose(*forecasts, rtol=1e-4)
+    assert biasvar.analysis.rank(near).tied.equals(biasvar.analysis.rank(far).tied)

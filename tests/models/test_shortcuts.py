@@ -1,7 +1,10 @@
 """Estimators that share work along an axis, against plain fits of the library's own classes."""
 
 import itertools
+import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,6 +14,7 @@ from hypothesis import strategies as st
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, tree
 from sklearn.base import clone, is_classifier
+from sklearn.datasets import load_diabetes
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
@@ -21,10 +25,11 @@ from biasvar.data.samples import Interval, Sample
 from biasvar.data.streams import Stream, generator
 from biasvar.errors import StoppedError
 from biasvar.models.estimators.learner import EstimatorLearner
-from biasvar.models.estimators.sharing import Together
+from biasvar.models.estimators.sharing import Line, Together
 from biasvar.models.estimators.shortcuts import SHORTCUTS, forest
+from biasvar.models.estimators.shortcuts.neighbours import Neighbours
 from biasvar.models.setup import Inputs, Setup
-from biasvar.runtime.tasks import one_thread
+from biasvar.runtime.threads import one_thread
 from biasvar.settings.axes import Axis
 from support import on_axes
 
@@ -281,7 +286,7 @@ def test_a_study_of_a_frame_has_the_bits_of_plain_fits(loss, shared, monkeypatch
 def test_the_released_degree_takes_the_shortcut_too(shared):
     document = on_axes({"estimator": {"name": "KNeighborsRegressor", "degree": "n_neighbors"}})
     ds = biasvar.run(document | {"grid": document["grid"] | {"degree": [1, 2, 5]}})
-    assert len(shared) == 6
+    assert len(shared) == 6 + 1  # One more is held against plain fits.
     same = biasvar.run(on_axes({"estimator": "KNeighborsRegressor", "axes": {"n_neighbors": [1, 2, 5]}}))
     np.testing.assert_array_equal(ds.variance.squeeze(), same.variance.squeeze())
 
@@ -294,3 +299,212 @@ def test_a_failure_names_its_own_cell():
     for estimator in (tree.DecisionTreeRegressor(), ensemble.RandomForestRegressor(2)):
         with pytest.raises(StoppedError, match="too large"), np.errstate(over="ignore"):
             compare(estimator, {"max_depth": [1, 2]}, too_large)
+
+
+def test_lightgbm_has_the_same_error_beside_longer_runs_although_rounds_find_no_split(shared, monkeypatch):
+    monkeypatch.setattr(EstimatorLearner, "shortcuts_differ", lambda *_: False)
+    model = LGBMRegressor(subsample=0.5, subsample_freq=1, n_jobs=1, verbose=-1)
+    alone, beside = (
+        biasvar.decompose(
+            model,
+            *load_diabetes(return_X_y=True),
+            axes={"n_estimators": rounds},
+            sample_size=88,
+            replicates=4,
+        )
+        for rounds in ([10], [10, 100])
+    )
+    assert shared
+    assert beside.expected_error[0].item() == pytest.approx(alone.expected_error[0].item(), rel=1e-14)
+
+
+@pytest.mark.parametrize("shortcut", SHORTCUTS, ids=lambda shortcut: shortcut.__name__)
+def test_a_shortcut_declines_a_parameter_that_it_does_not_know(shortcut, monkeypatch):
+    example = EXAMPLES[shortcut.__name__][0]
+    cells, get_params = [{shortcut.parameter: value} for value in (1, 2)], type(example).get_params
+    for value, declined in ((None, False), ("anything", True)):
+        monkeypatch.setattr(
+            type(example),
+            "get_params",
+            lambda self, deep=True, value=value: get_params(self, deep) | {"novelty": value},
+        )
+        assert (Line.of(example, cells, "predict") is None) == declined
+
+
+@pytest.mark.skipif(
+    "categorical_features" not in tree.DecisionTreeRegressor().get_params(), reason="needs scikit-learn 1.10"
+)
+@pytest.mark.parametrize("kind", [tree.DecisionTreeRegressor, partial(ensemble.RandomForestRegressor, 3)])
+def test_trees_with_categories_score_as_plain_fits_do(kind):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(
+        {"shop": pd.Categorical(rng.choice(list("abcdefgh"), 200)), "size": rng.normal(size=200)}
+    )
+    y = 3.0 * x["shop"].isin(list("adg")) + 0.4 * rng.normal(size=200)
+    options = {"folds": 2, "replicates": 4, "sample_size": 100}
+    ds = biasvar.decompose(kind(max_depth=1, categorical_features="from_dtype"), x, y, **options)
+    plain = biasvar.decompose(
+        lambda random_state: kind(max_depth=1, categorical_features="from_dtype", random_state=random_state),
+        x,
+        y,
+        **options,
+    )
+    assert ds.expected_error.item() == plain.expected_error.item() < 0.3
+
+
+@pytest.mark.parametrize("job", ["decompose", "select"])
+@pytest.mark.parametrize("from_rows", [0, 30])
+def test_a_shortcut_that_a_library_has_outgrown_gives_way_to_plain_fits(monkeypatch, job, from_rows):
+    """Its fault may show only at the larger sample size."""
+    found, axes, predict = data("smooth", rows=80), {"n_neighbors": [1, 2, 4]}, Neighbours.predict
+
+    def errors():
+        if job == "select":
+            return biasvar.select(
+                found.x, found.y, estimator=KNeighborsRegressor(), axes=axes, folds=2
+            ).scores.held_out_error
+        options = {"folds": 2, "replicates": 4, "sample_size": [10, 40]}
+        return biasvar.decompose(KNeighborsRegressor(), found.x, found.y, axes=axes, **options).expected_error
+
+    right = errors()
+    monkeypatch.setattr(
+        Neighbours,
+        "predict",
+        lambda self, x, method: [p + (len(self._y) > from_rows) for p in predict(self, x, method)],
+    )
+    np.testing.assert_array_equal(errors(), right)
+
+
+SHARES, BOOLEANS = [0.5, 0.8, 1.0], [False, True]
+GROWTH = {
+    "max_depth": [None, 1, 3],
+    "min_samples_split": [2, 5, 0.3],
+    "min_samples_leaf": [1, 3, 0.2],
+    "min_weight_fraction_leaf": [0.0, 0.1],
+    "max_features": [None, 1, "sqrt", 0.6],
+    "max_leaf_nodes": [None, 4],
+    "min_impurity_decrease": [0.0, 0.02],
+    "ccp_alpha": [0.0, 0.02],
+}
+TREES = GROWTH | {
+    "criterion": ["squared_error", "absolute_error", "poisson", "gini", "entropy"],
+    "class_weight": [None, "balanced"],
+    "monotonic_cst": [[1], [0, -1, 1]],
+    "categorical_features": [[0]],
+}
+STOPPING = {"n_iter_no_change": [1, 3], "validation_fraction": [0.2, 0.4], "learning_rate": [0.1, 0.9]}
+CHOICES = {
+    "Neighbours": {
+        "weights": ["uniform", "distance"],
+        "algorithm": ["auto", "ball_tree", "kd_tree", "brute"],
+        "leaf_size": [2, 30],
+        "p": [1, 2, 3],
+        "metric": ["minkowski", "chebyshev", "cosine", "canberra"],
+        "n_jobs": [1],
+    },
+    "Tree": TREES | {"splitter": ["best", "random"]},
+    "Forest": TREES | {"bootstrap": BOOLEANS, "max_samples": [None, 0.6], "warm_start": BOOLEANS},
+    "GradientBoosting": GROWTH
+    | STOPPING
+    | {
+        "loss": ["squared_error", "absolute_error", "huber", "quantile", "log_loss"],
+        "subsample": SHARES,
+        "init": [None, "zero"],
+        "warm_start": BOOLEANS,
+    },
+    "HistGradientBoosting": STOPPING
+    | {
+        "loss": ["squared_error", "absolute_error", "log_loss"],
+        "max_depth": [None, 2],
+        "min_samples_leaf": [2, 12, 20],
+        "l2_regularization": [0.0, 3.0],
+        "max_features": SHARES,
+        "max_bins": [4, 255],
+        "early_stopping": BOOLEANS,
+        "class_weight": [None, "balanced"],
+        "interaction_cst": [None, "no_interactions"],
+        "categorical_features": [[0]],
+    },
+    "AdaBoost": {"learning_rate": [0.2, 1.0, 3.0], "loss": ["linear", "square", "exponential"]},
+    "XGBoost": {
+        "max_depth": [1, 4],
+        "learning_rate": [0.1, 1.0],
+        "booster": ["gbtree", "gbtree", "dart"],
+        "tree_method": ["exact", "approx", "hist"],
+        "gamma": [0, 2, 50],
+        "min_child_weight": [0, 8],
+        "subsample": SHARES,
+        "colsample_bytree": SHARES,
+        "num_parallel_tree": [1, 3],
+        "grow_policy": ["depthwise", "lossguide"],
+        "reg_alpha": [0, 1],
+    },
+    "LightGBM": {
+        "boosting_type": ["gbdt", "gbdt", "dart", "rf"],
+        "num_leaves": [2, 31],
+        "min_child_samples": [2, 8, 11, 14, 20],
+        "min_split_gain": [0, 0.5, 3],
+        "subsample": SHARES,
+        "subsample_freq": [0, 1, 2],
+        "colsample_bytree": [0.3, 1.0],
+        "reg_alpha": [0, 2],
+        "class_weight": [None, "balanced"],
+        "extra_trees": [True],
+    },
+}
+FIRST_SEED, CASES = (
+    int(os.environ.get(f"BIASVAR_SHORTCUT_{name}", usual)) for name, usual in (("SEED", 0), ("CASES", 96))
+)
+
+
+def random_case(shortcut, rng):
+    """An estimator with its data and answer, which the library itself accepts."""
+
+    def pick(values):
+        return values[rng.integers(len(values))]
+
+    while True:
+        estimator = clone(pick(EXAMPLES[shortcut.__name__]))
+        choices = CHOICES[shortcut.__name__]
+        names = [name for name in choices if name in estimator.get_params() or name == "extra_trees"]
+        estimator.set_params(
+            **{
+                name: pick(choices[name])
+                for name in names
+                if rng.random() < (0.15 if len(choices[name]) == 1 else 0.5)
+            }
+        )
+        kind = pick(["smooth", "lattice", "copies", "weighted", "missing"])
+        found = data(kind, pick([1, 3]), pick([24, 40]), rng.integers(2**32))
+        if getattr(estimator, "categorical_features", None) == [0]:
+            for x in (found.x, found.test):
+                x[:, 0] = np.round(3 * x[:, 0])
+        y = np.digitize(found.y, [-0.5, 0.6]) if is_classifier(estimator) else found.y
+        weights = {} if found.weights is None else {"sample_weight": found.weights}
+        with suppress(Exception):
+            if len(np.unique(y)) > 2:
+                clone(estimator).set_params(**{shortcut.parameter: 2}).fit(found.x, y, **weights).predict(
+                    found.test
+                )
+                return estimator, found, pick(answers_of(estimator))
+
+
+@pytest.mark.parametrize("shortcut", SHORTCUTS, ids=lambda shortcut: shortcut.__name__)
+def test_random_parameters_give_the_predictions_of_plain_fits(shortcut, shared):
+    """No study's own check stands between the shortcut and this comparison."""
+    seeds, taken = range(FIRST_SEED, FIRST_SEED + CASES // len(SHORTCUTS)), 0
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        estimator, found, answer = random_case(shortcut, rng)
+        values = rng.choice(np.arange(1, 10), rng.integers(2, 4), replace=False).tolist()
+        shared.clear()
+        try:
+            compare(estimator, {shortcut.parameter: values}, found, answer, rtol=1e-14)
+        except StoppedError as failure:
+            # Only a plain fit ends a study, so the library has failed by itself, as AdaBoost may.
+            print(f"seed {seed}: {failure}")
+        except AssertionError as failure:
+            raise AssertionError(f"seed {seed}: {estimator!r}") from failure
+        taken += bool(shared)
+    print(f"{shortcut.__name__}: {len(seeds)} cases, {taken} through the shortcut")
+    assert taken >= len(seeds) / 4

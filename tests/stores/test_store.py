@@ -12,15 +12,16 @@ import xarray as xr
 import biasvar
 from biasvar.data import streams
 from biasvar.jobs import run as run_job
+from biasvar.jobs import spot_check
 from biasvar.recorders.sweep import Sweep
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
-from biasvar.store import manifest, publishing
+from biasvar.store import folder, manifest, publishing
 from biasvar.store.digest import digest
 from biasvar.store.folder import open_folder
 from biasvar.study.workload import Workload
 from stores.write_format_3 import studies
-from support import ROOT, command, contents, linear_study, study, write
+from support import FEW, ROOT, command, contents, linear_study, study, table, write
 
 
 @pytest.fixture
@@ -390,3 +391,41 @@ def test_every_format_opens_verifies_and_extends(version, name):
     count = 2 * int(old.n_replicates.max()) + (2 if name == "folds" else 1)
     longer = biasvar.Study(document, overrides={"grid.replicates": count})
     assert biasvar.compare(biasvar.run(longer, store=f"{name}.zarr"), biasvar.run(longer)).ok
+
+
+def test_an_edit_that_shows_only_at_the_largest_size_is_found_where_few_units_are_checked(monkeypatch):
+    monkeypatch.setattr(spot_check, "BUDGET_SECONDS", 1e-9)
+
+    def edited(shift):
+        class Mine:
+            def fit(self, x, y):
+                self.value = y.mean() + shift * (len(y) > 50)
+
+            def predict(self, x):
+                return np.full(len(x), self.value)
+
+        return Mine
+
+    biasvar.decompose(edited(0), *table(200, 2), store="s.zarr", **FEW)
+    assert biasvar.verify("s.zarr", study=edited(0)).status == "identical"
+    assert biasvar.verify("s.zarr", study=edited(1)).status == "different"
+    with pytest.raises(biasvar.InputError, match="Python objects that give other numbers"):
+        biasvar.decompose(edited(1), *table(200, 2), store="s.zarr", **FEW)
+
+
+def test_a_file_that_a_reader_holds_is_replaced_once_it_lets_go(monkeypatch):
+    """As on Windows, where the system refuses meanwhile."""
+    store, refusals, replace = folder.open_folder("s"), [PermissionError(13, "in use")] * 2, Path.replace
+
+    def held(path, target):
+        if refusals:
+            raise refusals.pop()
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", held)
+    monkeypatch.setattr(folder, "READER_PAUSES", (0, 0))
+    store.write("file", b"new")
+    refusals += [PermissionError(13, "in use")] * 3
+    with pytest.raises(biasvar.StoppedError, match="in use"):
+        store.write("file", b"newer")
+    assert (store.read("file"), store.names()) == (b"new", ["file"])

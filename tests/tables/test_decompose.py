@@ -18,15 +18,11 @@ from biasvar.analysis.cells import with_error
 from biasvar.analysis.verdicts import verdicts
 from biasvar.jobs import run as run_job
 from biasvar.settings.document import to_toml
-from support import checkpoints, study
+from support import checkpoints, study, words
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(125, 2))
 Y = X[:, 0] + 0.5 * RNG.normal(size=125)
-
-
-def words(text):
-    return " ".join(text.split())
 
 
 def test_one_call_makes_every_choice_and_the_summary_gives_its_numbers():

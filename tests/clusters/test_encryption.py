@@ -9,7 +9,7 @@ from pathlib import Path
 import dask
 import pytest
 import yaml
-from dask_jobqueue import LSFCluster, OARCluster, PBSCluster, SGECluster, SLURMCluster
+from dask_jobqueue import HTCondorCluster, LSFCluster, OARCluster, PBSCluster, SGECluster, SLURMCluster
 from distributed import Security
 
 import biasvar
@@ -124,6 +124,32 @@ def test_a_jobs_script_is_private_and_keeps_the_sites_lines():
 )
 def test_time_limits_are_read_as_each_batch_system_reads_them(cluster, options, seconds):
     assert job_scripts.time_limit(cluster.job_cls("tcp://login:1", **JOB, **options).job_header) == seconds
+
+
+@pytest.mark.parametrize(
+    ("written", "seconds"), [("2:00:00", 7200), ("1:30", 90), ("48:00:00", 172_800), ("90", 5400)]
+)
+def test_a_time_limit_without_quotes_means_what_it_says(written, seconds):
+    Path("dask.yaml").write_text(f"biasvar:\n  cluster:\n    arguments:\n      walltime: {written}\n")
+    walltime = config.load(Path("dask.yaml")).own.cluster.arguments["walltime"]
+    header = SLURMCluster.job_cls("tcp://login:1", **JOB, walltime=walltime).job_header
+    assert (f"-t {written}" in header, job_scripts.time_limit(header)) == (True, seconds)
+
+
+@pytest.mark.parametrize(
+    ("directives", "lifetimes"),
+    [
+        ({"+MaxRuntime": 3600}, ["3300s"]),
+        ({"allowed_execute_duration": "1800", "MY.RequestRuntime": 7200}, ["1500s"]),
+        ({"+JobFlavour": '"longlunch"'}, ["6900s"]),
+        ({}, []),
+    ],
+)
+def test_htcondors_workers_retire_before_their_time_limit(directives, lifetimes):
+    job = job_scripts.job_class(HTCondorCluster.job_cls, {})(
+        "tls://login:1", **JOB, disk="1GB", job_extra_directives=directives
+    )
+    assert re.findall(r"--lifetime (\w+)", job.job_script()) == lifetimes
 
 
 def key_files(folder):

@@ -7,6 +7,8 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
+from test_exactness import draw_study
+from test_fit import NIST
 
 import biasvar
 import exact
@@ -20,8 +22,6 @@ from biasvar.study.study import plan_of
 from biasvar.study.workload import Workload
 from oracle import source_of
 from support import GRID, UNIFORM, linear_study, study
-from test_exactness import draw_study
-from test_fit import NIST
 
 pytestmark = [
     pytest.mark.usefixtures("short_leaves"),

@@ -1,5 +1,6 @@
 """Choosing a backend, what the store records of it, and the cache of compiled code, in real processes."""
 
+import errno
 import json
 import os
 import shutil
@@ -20,6 +21,7 @@ from support import ROOT, checkpoints, command, process, study, wait_for, write
 
 numba = pytest.importorskip("numba")
 
+machine_code = pytest.importorskip("biasvar.linalg.kernel.machine_code")
 PACKAGE = Path(biasvar.__file__).parent
 LAMS = [0, {"from": 1e-8, "to": 1, "count": 9, "scale": "log"}]
 # On 20 points, some of the replicates are suspect.
@@ -156,8 +158,31 @@ def test_the_kernel_runs_where_no_cache_can_be_written(installation):
 
 
 @pytest.mark.slow
-def test_a_broken_numba_is_named_with_the_remedy(installation):
+def test_numpy_does_the_work_of_a_broken_numba(installation):
     Path("site/numba.py").write_text("raise ImportError('Numba needs NumPy 1.0 or less')")
-    status, _, err = command("run", write(LONG), "--workers", 0, env=installation)
-    assert status == StoppedError.exit_status
-    assert "Numba needs NumPy 1.0 or less). Reinstall the extra fast, or pass --backend numpy." in err
+    status, _, err = command("run", write(LONG), "--workers", 0, "-o", "s.zarr", env=installation)
+    assert (status, "Numba needs NumPy 1.0 or less). Reinstall the extra fast" in err) == (0, True), err
+    assert biasvar.load("s.zarr").digest == biasvar.run(LONG, backend="numpy").digest
+
+
+def test_numpy_does_the_work_of_an_old_numba(monkeypatch):
+    monkeypatch.setattr(library, "version", lambda name: "0.59.1")
+    with pytest.warns(biasvar.BiasvarWarning, match="older than 0.63"):
+        ds = biasvar.run(study(**SWEEP, replicates=FIRST + 8))
+    assert backends(ds) == ["numpy"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_without_flock_a_killed_compilation_leaves_nothing_to_wait_for(monkeypatch):
+    def no_flock(*_):
+        raise OSError(errno.ENOSYS, "no locks on this file system")
+
+    def compile_and_look():
+        others = [path for path in Path("cache/biasvar").iterdir() if path.stat().st_size]
+        assert not others, "a marker would stay behind if this process were killed now"
+        return b"code"
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", no_flock)
+    monkeypatch.setenv("NUMBA_CACHE_DIR", "cache")
+    monkeypatch.setattr(machine_code, "_compile", compile_and_look)
+    assert machine_code.cached() == machine_code.cached() == b"code"

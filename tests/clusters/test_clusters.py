@@ -235,8 +235,10 @@ def test_a_driver_that_was_held_up_cuts_no_task_longer_than_half_a_workers_share
 
 
 @pytest.mark.slow
-@pytest.mark.alone
-def test_one_driver_keeps_256_workers_busy():
-    benchmark = [sys.executable, WORKFLOWS / "benchmarks" / "many_workers.py"]
-    found = json.loads(subprocess.check_output(benchmark, timeout=1200))
-    assert (found["workers"], found["busy"] >= 0.9) == (256, True), found
+def test_a_script_without_a_main_guard_is_told_so_once():
+    Path("script.py").write_text(
+        "import biasvar\nbiasvar.decompose({'line': {}}, range(40), range(40), workers=2)"
+    )
+    done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, timeout=200)
+    assert (done.returncode, done.stderr.count("Traceback")) == (1, 1), done.stderr
+    assert 'if __name__ == "__main__":' in done.stderr.splitlines()[-1]

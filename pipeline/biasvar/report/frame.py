@@ -1,0 +1,46 @@
+"""A result as a data frame, with a row for each cell."""
+
+import pandas as pd
+import xarray as xr
+
+from biasvar.analysis.cells import grid_dims, kept, prepared
+
+_FIRST_COLUMNS = {
+    *(name + suffix for name in ("bias2", "bias2_plus_noise", "variance", "risk") for suffix in ("", "_sem")),
+    *(name + suffix for name in ("expected_error", "train_error", "test_error") for suffix in ("", "_sem")),
+    *("noise", "risk_median", "heavy_tail", "n_replicates", "n_failed", "n_rank_deficient", "n_inaccurate"),
+    *("weight_norm", "variance_design", "variance_noise", "theory_bias2", "theory_variance"),
+    *("n_params", "test_error_median"),
+}
+"""Scripts may read the CSV by position, so any other column goes after these."""
+
+
+def to_frame(ds: xr.Dataset) -> pd.DataFrame:
+    """Give the table that `biasvar show --csv` prints.
+
+    `ds.to_dataframe()` would repeat it for every replicate, and for every row of your table.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result of `biasvar.run`, `biasvar.decompose` or `biasvar.load`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each cell. The first columns say which it is, and the others hold its variables.
+
+    Examples
+    --------
+    >>> biasvar.to_frame(ds).columns[:4].tolist()
+    ['degree', 'lam', 'sample_size', 'bias2']
+    """
+    ds = prepared(ds)
+    if not grid_dims(ds):
+        ds = ds.expand_dims("sample_size")
+    dims = grid_dims(ds)
+    per_cell = ds[sorted(str(name) for name, values in ds.items() if list(values.dims) == dims)]
+    if "risk_median" not in ds:
+        per_cell["test_error_median"] = kept(ds).median("replicate", skipna=False)
+    frame = per_cell.to_dataframe(dims)
+    return frame[sorted(frame.columns, key=lambda name: name not in _FIRST_COLUMNS)].reset_index()
