@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run test test-slow lint manual gallery bench clean
+.PHONY: run test test-slow test-clusters test-long torch lint manual gallery bench clean
 
 run: .venv/.installed  ## Run the sine study on Dask, and draw its figures
 	$(BIN)/biasvar run workflows/sine.toml -o results/sine.zarr --workers 2 --dask-config dask_config.yaml
@@ -12,9 +12,16 @@ run: .venv/.installed  ## Run the sine study on Dask, and draw its figures
 test: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal -m "not slow"
 
-test-slow: .venv/.installed-dev
-	$(BIN)/pytest -n 2 --dist worksteal -m "slow and not alone"
-	$(BIN)/pytest -m alone
+test-slow: test-clusters test-long
+
+test-clusters: .venv/.installed-dev  ## In one process, so that SLURM starts once
+	$(BIN)/pytest -m waits
+
+test-long: .venv/.installed-dev
+	$(BIN)/pytest -n 2 --dist worksteal -m "slow and not waits"
+
+torch: .venv/.installed-dev  ## Without these, the tests of networks are skipped
+	$(PIP) torch skorch
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -11,7 +11,7 @@ from hypothesis import settings
 import hosts
 from biasvar.cli import main
 from biasvar.study import workload
-from support import ROOT, need
+from support import ROOT, need, wait_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -22,6 +22,13 @@ class Result:
     status: int
     out: str
     err: str
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "clusters" and item.get_closest_marker("slow"):
+            item.add_marker("waits")
 
 
 @pytest.fixture(autouse=True)
@@ -75,15 +82,27 @@ def root():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("making a namespace needs root")
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def machines(root):
     need("ip", "nsenter")
     with hosts.pair() as pair:
         yield pair
 
 
-@pytest.fixture
-def slurm(machines, monkeypatch):
+@pytest.fixture(scope="session")
+def slurm_folder(machines):
     need("slurmctld", "slurmd", "sbatch", "munged")
-    with hosts.slurm(*machines, monkeypatch) as ended:
-        yield ended
+    with hosts.slurm(*machines) as folder:
+        yield folder
+
+
+@pytest.fixture
+def slurm(machines, slurm_folder, monkeypatch):
+    """A SLURM with an empty queue. Gives the file in which it lists the jobs that end during the test."""
+    monkeypatch.setenv("SLURM_CONF", f"{slurm_folder}/slurm.conf")
+    (slurm_folder / "ended").write_text("")
+    yield slurm_folder / "ended"
+    login, node = machines
+    node.run("ip", "link", "set", "wire", "up")
+    login.run("scancel", "--me")
+    wait_for(lambda: not login.run("squeue", "-h"), pause=0.5)

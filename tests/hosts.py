@@ -28,10 +28,11 @@ class Host:
         return subprocess.check_output([*self.prefix, *map(str, command)], text=True, **options)
 
     @contextlib.contextmanager
-    def daemon(self, *command):
+    def daemon(self, folder, *command):
+        prefix = [*self.prefix[:-1], folder, f"SLURM_CONF={folder}/slurm.conf"]
         with (
-            Path(f"{command[0]}.log").open("w") as log,
-            subprocess.Popen([*self.prefix, *command], stdout=log, stderr=log) as child,
+            Path(folder, f"{command[0]}.log").open("w") as log,
+            subprocess.Popen([*prefix, *command], stdout=log, stderr=log) as child,
         ):
             try:
                 yield child
@@ -78,8 +79,8 @@ def pair():
 
 
 @contextlib.contextmanager
-def slurm(login, node, monkeypatch):
-    """Gives the file in which it lists the jobs that have ended."""
+def slurm(login, node):
+    """Gives the folder with its `slurm.conf`, and with `ended`, which lists the jobs that have ended."""
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as daemons:
         settings = {
             "ClusterName": "tests",
@@ -102,13 +103,12 @@ def slurm(login, node, monkeypatch):
             "PartitionName": "batch Nodes=node Default=YES",
         }
         Path(folder, "slurm.conf").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-        monkeypatch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
         login.run("mungekey", "--keyfile", f"{folder}/key")
         files = {"key-file": "key", "socket": "munge", "pid-file": "munge.pid", "seed-file": "seed"}
         paths = [f"--{option}={folder}/{name}" for option, name in files.items()]
-        daemons.enter_context(login.daemon("munged", "--foreground", "--force", *paths))
+        daemons.enter_context(login.daemon(folder, "munged", "--foreground", "--force", *paths))
         wait_for(Path(folder, "munge").exists)
-        daemons.enter_context(login.daemon("slurmctld", "-D"))
-        daemons.enter_context(node.daemon("slurmd", "-D", "-N", "node"))
-        wait_for(lambda: "idle" in login.run("sh", "-c", "sinfo || true"), pause=0.5)
-        yield Path(folder, "ended")
+        daemons.enter_context(login.daemon(folder, "slurmctld", "-D"))
+        daemons.enter_context(node.daemon(folder, "slurmd", "-D", "-N", "node"))
+        wait_for(lambda: "idle" in login.run("sh", "-c", f"SLURM_CONF={folder}/slurm.conf sinfo || true"), pause=0.5)
+        yield Path(folder)

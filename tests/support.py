@@ -147,7 +147,7 @@ def plain_risk(estimator, document, replicate):
 
 def optional(module):
     """CI installs torch and skorch, which are too large for every developer's environment."""
-    if os.environ.get("CI") == "true" and os.environ.get("BIASVAR_WITHOUT_TORCH") is None:
+    if os.environ.get("CI") == "true":
         return importlib.import_module(module)
     return pytest.importorskip(module)
 

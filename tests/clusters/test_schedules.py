@@ -59,7 +59,7 @@ def test_the_batch_script_runs_under_slurm(clone, machines, slurm, damaged):
         next(Path("results/reference").glob("*.zarr/checkpoints/*")).write_bytes(b"damaged")
     job = subprocess.run([*machines[0].prefix, "sbatch", "--wait", "workflows/schedules/verify.sbatch"])
     assert (job.returncode, passed(record()[1])) == (int(damaged), not damaged)
-    assert "The record is in" in Path("results/verification-1.log").read_text()
+    assert "The record is in" in next(Path("results").glob("verification-*.log")).read_text()
 
 
 def test_the_scrontab_entrys_options_and_command_run_under_slurm(clone, machines, slurm):

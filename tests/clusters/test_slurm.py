@@ -45,6 +45,11 @@ def finish(run, login, seconds=120):
     return run.returncode, err
 
 
+def only_job(login):
+    (number,) = login.run("squeue", "-h", "-o", "%i").split()
+    return number
+
+
 def states(ended):
     return re.findall(r"JobState=(\w+)", ended.read_text())
 
@@ -62,7 +67,7 @@ def test_a_study_outlives_three_rounds_of_one_minute_jobs(submit, machines, slur
 def test_a_job_that_is_cancelled_is_replaced(submit, machines, slurm):
     with submit(trouble="slow 0.00005") as run:
         wait_for(lambda: checkpoints("s.zarr"))
-        machines[0].run("scancel", "1")
+        machines[0].run("scancel", only_job(machines[0]))
         status, err = finish(run, machines[0])
     assert (status, len(states(slurm))) == (0, 2), err
     assert biasvar.load("s.zarr").digest == biasvar.run(STUDY, backend="numpy").digest
@@ -127,12 +132,13 @@ def test_over_tls_without_a_shared_folder_and_through_a_cut_link(submit, machine
     with submit(trouble="slow 0.0002", env=env) as run:
         wait_for(lambda: checkpoints("s.zarr"))
         assert "study.toml" not in node.run("ls")
-        script = login.run("scontrol", "write", "batch_script", "1", "-")
+        job = only_job(login)
+        script = login.run("scontrol", "write", "batch_script", job, "-")
         address = re.search(rf"tls://({login.address}:\d+)", script)[1]
         assert node.run(sys.executable, "-c", STRANGER, address).split() == ["refused"] * 3
 
         secret = re.search(r"INHERIT_CONFIG=(\S+)", script)[1]
-        public = [login.run("scontrol", "show", "job", "1"), node.run("cat", "slurm-1.out")]
+        public = [login.run("scontrol", "show", "job", job), node.run("cat", f"slurm-{job}.out")]
         public += [node.run("ps", "-eww", "-o", "args")]
         for file in Path().rglob("*"):
             with contextlib.suppress(OSError):

@@ -1,5 +1,6 @@
 """The networks of torch and Keras inside an estimator. Neither library is ever imported here."""
 
+from functools import cache
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -22,12 +23,22 @@ def seeded(seed: int) -> Iterator[None]:
     """torch gets its generators back as they were. Keras has no way to give its own back."""
     with ExitStack() as stack:
         if torch := sys.modules.get("torch"):
-            devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-            stack.enter_context(torch.random.fork_rng(devices))
-            torch.manual_seed(seed)
+            if _has_accelerator(torch):
+                devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+                stack.enter_context(torch.random.fork_rng(devices))
+                torch.manual_seed(seed)
+            else:
+                # This takes a hundredth of the time, which counts beside a small fit.
+                stack.callback(torch.set_rng_state, torch.get_rng_state())
+                torch.default_generator.manual_seed(seed)
         if keras := sys.modules.get("keras"):
             keras.utils.set_random_seed(seed)
         yield
+
+
+@cache
+def _has_accelerator(torch: Any) -> bool:
+    return bool(torch.cuda.is_available() or torch.backends.mps.is_available())
 
 
 def inside(estimator: Any) -> list[Any]:
