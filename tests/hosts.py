@@ -110,5 +110,8 @@ def slurm(login, node):
         wait_for(Path(folder, "munge").exists)
         daemons.enter_context(login.daemon(folder, "slurmctld", "-D"))
         daemons.enter_context(node.daemon(folder, "slurmd", "-D", "-N", "node"))
-        wait_for(lambda: "idle" in login.run("sh", "-c", f"SLURM_CONF={folder}/slurm.conf sinfo || true"), pause=0.5)
+        wait_for(
+            lambda: "idle" in login.run("sh", "-c", f"SLURM_CONF={folder}/slurm.conf sinfo || true"),
+            pause=0.5,
+        )
         yield Path(folder)

@@ -4,7 +4,7 @@ import xarray as xr
 
 import biasvar
 from biasvar import analysis
-from biasvar.analysis.cells import name_cells
+from biasvar.report.names import name_cells
 from support import GRID, linear_study, study
 
 

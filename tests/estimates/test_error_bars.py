@@ -1,23 +1,20 @@
 """Standard errors against the population, folds, disjoint pairs and paired comparisons."""
 
 import math
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from biasvar.analysis.verdicts import verdicts
 from sklearn.neighbors import KNeighborsRegressor
 
 import biasvar
+import intervals
 import oracle
 from biasvar import analysis
-from biasvar.analysis.cautions import cautions
-from biasvar.analysis.verdicts import verdicts
+from biasvar.report.cautions import cautions
 from biasvar.study import result
-from support import GRID, ROOT, linear_study, study, write
-
-sys.path.insert(0, str(ROOT / "workflows" / "benchmarks"))
-import intervals
+from support import GRID, linear_study, study, write
 
 
 def by_block(values, sizes):

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import sys
 
 import numpy as np
 import pandas as pd
@@ -15,13 +14,11 @@ from sklearn.datasets import load_wine
 from sklearn.naive_bayes import GaussianNB
 
 import biasvar
+import class_intervals
 from biasvar.recorders.sweep import Sweep
 from biasvar.study.study import plan_of
-from support import GRID, ROOT, UNIFORM
-
-sys.path.insert(0, str(ROOT / "workflows" / "benchmarks"))
-import class_intervals
 from intervals import scores
+from support import GRID, UNIFORM
 
 LOSSES = ("zero_one", "brier", "log")
 PARTS = ("noise", "bias2", "variance", "expected_error")

@@ -14,7 +14,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 import biasvar
-from biasvar.analysis import agreement, ensemble
+from biasvar.jobs import agreement, ensemble
 from biasvar.study.study import plan_of
 from biasvar.study.workload import Workload
 from support import GRID, ROOT, UNIFORM, linear_study, study, write

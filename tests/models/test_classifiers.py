@@ -24,8 +24,8 @@ from xgboost import XGBClassifier
 
 import biasvar
 from biasvar import InputError, analysis, plot
-from biasvar.analysis.cautions import cautions
 from biasvar.models.one_hot import nearest_probabilities
+from biasvar.report.cautions import cautions
 from biasvar.report.figures import catalogue, drawing
 from support import checkpoints, process, wait_for, write
 

@@ -12,8 +12,8 @@ from test_fit import NIST
 
 import biasvar
 import exact
-from biasvar.analysis import agreement
 from biasvar.data.samples import Interval, Sample
+from biasvar.jobs import agreement
 from biasvar.linalg import polynomial, ridge
 from biasvar.linalg.kernel import factors, solver, totals
 from biasvar.linalg.problem import Problem

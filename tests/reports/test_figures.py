@@ -10,9 +10,9 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import biasvar
 from biasvar import analysis, plot
-from biasvar.analysis.cells import with_error
 from biasvar.analysis.standing import contending, standing
 from biasvar.report.figures import catalogue
+from biasvar.report.names import with_error
 from biasvar.report.style import LOOKS
 from support import GRID, ROOT, SINE, study
 

@@ -10,8 +10,8 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import biasvar
-from biasvar.analysis.cells import with_error
 from biasvar.cli import main
+from biasvar.report.names import with_error
 from biasvar.report.page import recipe
 from browsing import DESKTOP, MARKUP, PHONE, chromium, column, csv_of, drawn, opened, readout, slide, written
 from support import WORKFLOWS, linear_study, study

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from biasvar.analysis.verdicts import verdicts
 from bs4 import BeautifulSoup
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 import biasvar
-from biasvar.analysis.cells import with_error
-from biasvar.analysis.verdicts import verdicts
 from biasvar.jobs import run as run_job
+from biasvar.report.names import with_error
 from biasvar.settings.document import to_toml
 from support import checkpoints, study, words
 

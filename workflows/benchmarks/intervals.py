@@ -1,9 +1,12 @@
 """How often do 95% intervals hold the population's values, and how wide are they?
 
     python workflows/benchmarks/intervals.py tables [--count 300]
+    python workflows/benchmarks/intervals.py skewed [--count 300]
+    python workflows/benchmarks/intervals.py groups [--count 300]
     python workflows/benchmarks/intervals.py simulations [--count 300]
 
-A width is the mean standard error over the true spread of the estimates.
+A width is the mean standard error over the true spread of the estimates. Widening is the mean length of the
+intervals over that of 1.96 standard errors to each side.
 """
 
 import argparse
@@ -18,10 +21,12 @@ import pandas as pd
 from sklearn.tree import DecisionTreeRegressor
 
 import biasvar
+import populations
 from biasvar import analysis
 
 ROWS = 200
 QUANTITIES = ("expected_error", "variance", "bias2_plus_noise")
+COLUMNS = {"value": "", "se": "_se", "sem": "_sem", "low": "_low", "high": "_high"}
 NEARLY_EQUAL = 0.1
 """Two learners are nearly equal if their errors differ by less than this share of the larger."""
 
@@ -112,19 +117,23 @@ def one_table(
         [m // population.group_rows for m in sizes],
     )
     ds = biasvar.decompose(models, x, y, groups=groups, sample_size=units, seed=seed)
-    found = {
-        (quantity, name): [ds[quantity + suffix].values[i] for suffix in ("", "_se", "_sem")]
-        for i, name in enumerate(LEARNERS)
+    found = [
+        row
+        for name in LEARNERS
         for quantity in QUANTITIES
-    }
+        for row in _rows(ds.sel(candidate=name), quantity, name, sizes)
+    ]
     for a, b in itertools.combinations(LEARNERS, 2):
         gap = analysis.difference(ds, {"candidate": a}, {"candidate": b})
-        found["difference", f"{a} - {b}"] = [
-            gap[f"difference{suffix}"].values for suffix in ("", "_se", "_sem")
-        ]
+        found += _rows(gap, "difference", f"{a} - {b}", sizes)
+    return found
+
+
+def _rows(ds: Any, quantity: str, learner: str, sizes: list[int]) -> list[dict[str, Any]]:
+    values = {column: ds[quantity + suffix].values.ravel() for column, suffix in COLUMNS.items()}
     return [
-        {"rows": size, "quantity": quantity, "learner": name, "value": value[i], "se": se[i], "sem": sem[i]}
-        for (quantity, name), (value, se, sem) in found.items()
+        {"rows": size, "quantity": quantity, "learner": learner}
+        | {column: values[column][i] for column in values}
         for i, size in enumerate(sizes)
     ]
 
@@ -143,6 +152,58 @@ def on_tables(name: str, count: int, sizes: list[int], *, pairs: int, seed: int)
     return frame.assign(population=name)
 
 
+class Ridge:
+    def fit(self, x: np.ndarray, y: np.ndarray) -> None:
+        centre, level = x.mean(axis=0), y.mean()
+        design = x - centre
+        self.coef_ = np.linalg.solve(design.T @ design + np.eye(x.shape[1]), design.T @ (y - level))
+        self.intercept_ = level - centre @ self.coef_
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.intercept_ + x @ self.coef_
+
+
+TWO_LEARNERS: dict[str, Callable[[], Any]] = {"ridge": Ridge, "tree": LEARNERS["tree"]}
+
+
+def on_skewed(name: str, x: np.ndarray, y: np.ndarray, rows: int, count: int, *, seed: int) -> pd.DataFrame:
+    """Tables are drawn from the rows of a large one with replacement, so that those are the population."""
+    rng, size, true = np.random.default_rng([seed, rows]), rows * 2 // 5, {}
+    for learner, make in TWO_LEARNERS.items():
+        total, squares, fits = np.zeros(len(y)), np.zeros(len(y)), 1000
+        for sample in rng.integers(len(y), size=(fits, size)):
+            errors = _fitted(make(), x[sample], y[sample]).predict(x) - y
+            total, squares = total + errors, squares + errors**2
+        true[learner, "expected_error"] = squares.mean() / fits
+        true[learner, "variance"] = (squares - total**2 / fits).mean() / (fits - 1)
+    found, models = [], {learner: make() for learner, make in TWO_LEARNERS.items()}
+    for k, table in enumerate(rng.integers(len(y), size=(count, rows))):
+        ds = biasvar.decompose(models, x[table], y[table], sample_size=size, seed=k)
+        for (learner, quantity), value in true.items():
+            found += [
+                row | {"truth": value} for row in _rows(ds.sel(candidate=learner), quantity, learner, [rows])
+            ]
+    return pd.DataFrame(found).assign(population=name)
+
+
+def on_uneven_groups(share: float, count: int, *, seed: int, fits: int = 2000) -> pd.DataFrame:
+    """Sixty groups of five rows, and one that holds this share of all. The truth is that of small groups."""
+    rng, population, size = np.random.default_rng([seed, round(100 * share)]), POPULATIONS["groups"], 20
+    large = round(300 * share / (1 - share))
+    groups, found = np.append(np.arange(300) // 5, np.full(large, 60)), []
+    true = truth(population, 5 * size, fits // 2, rng)
+    models = {name: LEARNERS[name]() for name in ("least squares", "tree")}
+    for k in range(count):
+        parts = population.draw(rng, 300), Population(group_rows=large).draw(rng, large)
+        x, y = (np.concatenate(part) for part in zip(*parts, strict=True))
+        ds = biasvar.decompose(models, x, y, groups=groups, sample_size=size, seed=k)
+        warned = "one group holds" in " ".join(biasvar.summary(ds).lower().split())
+        for learner, quantity in itertools.product(models, QUANTITIES[:2]):
+            (row,) = _rows(ds.sel(candidate=learner), quantity, learner, [len(y)])
+            found.append(row | {"truth": true[quantity, learner], "warned": warned})
+    return pd.DataFrame(found).assign(share=share)
+
+
 def on_simulations(count: int, replicates: int, points: int, *, seed: int) -> pd.DataFrame:
     """Least squares on five Gaussian inputs with 30 rows. A sixth, unseen input holds a signal of 0.5."""
     data = {
@@ -158,26 +219,29 @@ def on_simulations(count: int, replicates: int, points: int, *, seed: int) -> pd
         ds = biasvar.run(study | {"seed": seed * 10**6 + k})
         if not ds["heavy_tail"].item():
             for name, value in true.items():
-                estimate, se, sem = (ds[name + suffix].item() for suffix in ("", "_se", "_sem"))
-                rows.append({"quantity": name, "value": estimate, "se": se, "sem": sem, "truth": value})
+                rows += [row | {"truth": value} for row in _rows(ds, name, "least squares", [30])]
     return pd.DataFrame(rows).assign(replicates=replicates, points=points)
 
 
 def scores(frame: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     miss = (frame["value"] - frame["truth"]).abs()
     groups = frame.assign(
-        coverage=miss <= 1.96 * frame["se"], sem_coverage=miss <= 1.96 * frame["sem"]
+        coverage=frame["truth"].between(frame["low"], frame["high"]),
+        se_coverage=miss <= 1.96 * frame["se"],
+        sem_coverage=miss <= 1.96 * frame["sem"],
+        length=frame["high"] - frame["low"],
     ).groupby(by)
-    found = groups[["coverage", "sem_coverage"]].mean()
+    found = groups[["coverage", "se_coverage", "sem_coverage", *["warned"] * ("warned" in frame)]].mean()
     return found.assign(
         width=groups["se"].mean() / groups["value"].std(),
+        widening=groups["length"].mean() / (2 * 1.96 * groups["se"].mean()),
         ratio=groups["value"].mean() / groups["truth"].mean(),
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=["tables", "simulations"])
+    parser.add_argument("part", choices=["tables", "skewed", "groups", "simulations"])
     parser.add_argument("--count", type=int, default=300, help="tables of each population, or studies")
     parser.add_argument("--population", nargs="+", choices=list(POPULATIONS), default=list(POPULATIONS))
     parser.add_argument("--seed", type=int, default=0)
@@ -189,6 +253,16 @@ def main() -> None:
             for name in arguments.population
         )
         by = ["quantity", "nearly_equal", "population", "rows", "learner"]
+    elif arguments.part == "skewed":
+        parts = (
+            on_skewed(name, *populations.real(name), rows, arguments.count, seed=arguments.seed)
+            for name in ("doctor visits", "affairs", "diamonds")
+            for rows in (300, 2000)
+        )
+        by = ["quantity", "rows", "population", "learner"]
+    elif arguments.part == "groups":
+        parts = (on_uneven_groups(share, arguments.count, seed=arguments.seed) for share in (0.31, 0.83))
+        by = ["quantity", "share", "learner"]
     else:
         shapes = [(30, 500), (200, 500), (30, 2000), (30, 50), (200, 50)]
         parts = (on_simulations(arguments.count, *shape, seed=arguments.seed) for shape in shapes)
@@ -204,4 +278,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("error", biasvar.BiasvarWarning)
+    warnings.filterwarnings("ignore", ".* rows repeat an earlier one")
     main()

@@ -2,17 +2,16 @@
 
 import itertools
 import json
-import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from biasvar.arrays import Index
 from biasvar.errors import InputError
+from biasvar.models.contender import Contender
 from biasvar.recorders.kinds import LOSSES
 from biasvar.recorders.loss import ROUNDING, Loss
 from biasvar.recorders.uncertainty import Sampling
@@ -21,9 +20,26 @@ from biasvar.settings.objects import hold
 from biasvar.settings.section import suggest
 from biasvar.study.schema import Settings
 from biasvar.study.stored import settings_of
-from biasvar.terminal import as_typed
 
 _NEEDED = ("expected_error", "expected_error_sem", "variance", "heavy_tail", "n_failed")
+
+
+Z = 1.96
+"""Standard errors to each side of an even 95% interval."""
+
+Cell = dict[str, Any]
+"""A value for each of some dimensions."""
+
+
+class Estimate(NamedTuple):
+    value: float
+    se: float | None
+    low: float
+    high: float
+
+    @classmethod
+    def even(cls, value: float, se: float) -> "Estimate":
+        return cls(value, se, value - Z * se, value + Z * se)
 
 
 def prepared(ds: xr.Dataset) -> xr.Dataset:
@@ -39,6 +55,14 @@ def prepared(ds: xr.Dataset) -> xr.Dataset:
         dim for dim in grid_dims(ds) if is_numeric(ds, dim) and not ds.indexes[dim].is_monotonic_increasing
     ]
     return (ds.sortby(unordered) if unordered else ds).compute()
+
+
+def with_sample_size(ds: xr.Dataset) -> xr.Dataset:
+    """The sample size as a dimension again, where a user has selected one."""
+    if "sample_size" in ds.dims or "sample_size" not in ds.coords:
+        return ds
+    of_cells = [name for name in ds if not str(name).startswith(("table_", "curve_truth"))]
+    return ds.assign({name: ds[name].expand_dims("sample_size") for name in of_cells})
 
 
 def is_numeric(ds: xr.Dataset, dim: str) -> bool:
@@ -75,16 +99,40 @@ def loss_of(ds: xr.Dataset) -> type[Loss]:
     return LOSSES[settings_of(ds).loss.kind if "study" in ds.attrs else "squared"]
 
 
-def part_names(ds: xr.Dataset) -> dict[str, str]:
-    """The variables that add up to the expected error, with what they are called under the result's loss."""
-    words = loss_of(ds).words
-    names = {
-        "bias2": words.bias,
-        "bias2_plus_noise": words.bias_plus_noise,
-        "variance": words.variance,
-        "noise": "noise",
-    }
-    return {name: word for name, word in names.items() if name in ds}
+def parts_of(ds: xr.Dataset) -> list[str]:
+    """The variables that add up to the expected error."""
+    return [name for name in ("bias2", "bias2_plus_noise", "variance", "noise") if name in ds]
+
+
+def model_of(cell: xr.Dataset | xr.DataArray, ds: xr.Dataset) -> Contender:
+    """For a selection from a result, which holds one model."""
+    name = cell["model"].item() if "model" in cell.coords else None
+    return next(contender for contender in settings_of(ds).contenders if contender.name == name)
+
+
+def is_constant(ds: xr.Dataset, cell: Mapping[str, Any]) -> bool:
+    """Whether the model has no parameter but its intercept at these values of the choices."""
+    if "n_params" not in ds.coords or "study" not in ds.attrs:
+        return False
+    own = ds["n_failed"].sel(cell)
+    return (
+        model_of(own, ds).model.constant and "n_params" in own.coords and bool((own["n_params"] == 1).all())
+    )
+
+
+def interval_of(ds: xr.Dataset, name: str) -> tuple[xr.DataArray, xr.DataArray] | None:
+    """The 95% interval. An older store, or a variable with only a SEM, gets one that is even."""
+    if f"{name}_low" in ds:
+        return ds[f"{name}_low"], ds[f"{name}_high"]
+    error = error_of(ds, name)
+    return None if error is None else (ds[name] - Z * error, ds[name] + Z * error)
+
+
+def estimate_of(cell: xr.Dataset, name: str) -> Estimate:
+    value, error, ends = cell[name].item(), error_of(cell, name), interval_of(cell, name)
+    if error is None or ends is None:
+        return Estimate(value, None, value, value)
+    return Estimate(value, error.item(), ends[0].item(), ends[1].item())
 
 
 def error_of(ds: xr.Dataset, name: str) -> xr.DataArray | None:
@@ -116,12 +164,6 @@ def kept(ds: xr.Dataset, variable: str | None = None) -> xr.DataArray:
     if "replicate" not in ds.dims:
         raise InputError("This needs the replicate dimension. Select cells, and leave the replicates in.")
     return ds[name]
-
-
-def median_label(ds: xr.Dataset) -> str:
-    """A median covers only the kept replicates, and says so where those are not all."""
-    count, name = ds.sizes["replicate"], f"median {loss_name(ds).replace('_', ' ')}"
-    return name if count == ds["n_replicates"].max() else f"{name} of the first {count:,} replicates"
 
 
 def independent(ds: xr.Dataset, variable: str | None = None) -> xr.DataArray:
@@ -194,94 +236,6 @@ def slices(ds: xr.Dataset, dims: Sequence[str]) -> Iterator[dict[str, Any]]:
         yield dict(zip(dims, values, strict=True))
 
 
-def label(ds: xr.Dataset, dim: str) -> str:
-    """A dimension's name in a sentence or a table."""
-    axis = axes_of(ds).get(dim)
-    if axis and axis.mapped:
-        return axis.label
-    return {"lam": "λ", "sample_size": "sample size"}.get(dim) or (axis.key if axis else dim)
-
-
-def number(value: Any) -> str:
-    return str(value) if isinstance(value, int | np.integer | str) else f"{value:.3g}"
-
-
-def rounded(value: float) -> str:
-    """To three digits, and without an exponent where that is short."""
-    return f"{float(f'{value:.3g}'):.6g}"
-
-
-def with_error(value: float, error: float) -> str:
-    """Both rounded to the second digit of the error. An error of rounding alone is shown as 0."""
-    if not np.isfinite(value):
-        return "failed"
-    if not 1e-12 * abs(value) < error < np.inf:
-        return f"{value:.6g} ± {0 if np.isfinite(error) else '∞'}"
-    place = math.floor(math.log10(float(f"{error:.1e}"))) - 1
-    if -7 <= place <= 4 and abs(value) < 1e7:
-        return " ± ".join(f"{round(own, -place) + 0.0:.{max(0, -place)}f}" for own in (value, error))
-    digits = math.floor(math.log10(abs(value))) - place if value else 0
-    return f"{value:.{int(np.clip(digits, 1, 12))}e} ± {error:.1e}"
-
-
-def describe(ds: xr.Dataset, cell: Mapping[str, Any]) -> str:
-    return ", ".join(
-        value if dim == "candidate" else f"{label(ds, dim)} {number(value)}" for dim, value in cell.items()
-    )
-
-
-def listed(names: list[str], most: int, total: int | None = None) -> str:
-    """Semicolons part the names, which may hold commas. They may be only the first of a `total`."""
-    left_out = (total or len(names)) - most
-    return "; ".join(names[:most]) + (f"; and {left_out:,} more" if left_out > 0 else "")
-
-
 def spaced(count: int, most: int) -> Index:
     """All of `count` positions, or `most` of them from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
-
-
-def every_cell() -> str:
-    """What gives the table of all cells."""
-    return as_typed("`biasvar.to_frame`", "`show --csv`")
-
-
-def name_cells(ds: xr.Dataset, mask: xr.DataArray, most: int = 12) -> list[str]:
-    """Short phrases that together name every marked cell: values that go together are joined into runs."""
-    dims = [dim for dim in map(str, mask.dims) if ds.sizes[dim] > 1] or [str(dim) for dim in mask.dims]
-    marked = mask.any([dim for dim in mask.dims if dim not in dims]).values
-    blocks: list[tuple[tuple[int, ...], ...]] = [
-        tuple((int(i),) for i in index) for index in np.argwhere(marked)
-    ]
-    for axis in range(len(dims)):
-        joined: defaultdict[tuple[tuple[int, ...], ...], tuple[int, ...]] = defaultdict(tuple)
-        for block in blocks:
-            joined[block[:axis] + block[axis + 1 :]] += block[axis]
-        blocks = [(*rest[:axis], tuple(sorted(own)), *rest[axis:]) for rest, own in joined.items()]
-    phrases = [
-        "; ".join(
-            f"{label(ds, dim)} {_runs(ds[dim].values, own)}" for dim, own in zip(dims, block, strict=True)
-        )
-        for block in blocks[:most]
-    ]
-    return phrases + [f"and {len(blocks) - most} more groups; {every_cell()} lists every cell"] * (
-        len(blocks) > most
-    )
-
-
-def _runs(axis: np.ndarray[Any, Any], indices: tuple[int, ...]) -> str:
-    runs = [
-        [i for _, i in run]
-        for _, run in itertools.groupby(enumerate(indices), lambda pair: pair[1] - pair[0])
-    ]
-    if axis.dtype.kind not in "iuf":
-        return ", ".join(str(axis[i]) for i in indices[:6]) + f" and {len(indices) - 6} more" * (
-            len(indices) > 6
-        )
-    link = "–" if axis.dtype.kind == "i" else " to "
-    return ", ".join(
-        f"{number(axis[run[0]])}{link}{number(axis[run[-1]])}"
-        if len(run) > 2
-        else ", ".join(number(axis[i]) for i in run)
-        for run in runs
-    )

@@ -31,8 +31,9 @@ def ensemble(ds: xr.Dataset, *, members: float | Iterable[float] = (1, 10)) -> x
     xarray.Dataset
         `expected_error` over the grid and `members`, which is sorted. `expected_error_sem` covers the
         replicates. `expected_error_se` also covers the test set, and a table's own sampling; between one
-        member and infinitely many, that further part is an upper bound. Neither holds where the result
-        has `heavy_tail`.
+        member and infinitely many, that further part is an upper bound, and so is the width of the
+        95% interval from `expected_error_low` to `expected_error_high`. None holds where the result has
+        `heavy_tail`.
 
     Examples
     --------
@@ -82,6 +83,10 @@ def ensemble(ds: xr.Dataset, *, members: float | Iterable[float] = (1, 10)) -> x
         value = ds["expected_error"] - removed * ds["variance_seed"]
     found = {"expected_error": value}
     found |= {name: error.fillna(np.inf).where(value.notnull()) for name, error in errors.items()}
+    for end in ("low", "high") if "ensemble_limit_low" in ds else ():
+        found[f"expected_error_{end}"] = (
+            left * ds[f"expected_error_{end}"] + removed * ds[f"ensemble_limit_{end}"]
+        )
     # One member is the fit itself, which stands even where a further fit failed.
     return xr.Dataset(
         {

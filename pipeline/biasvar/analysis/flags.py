@@ -1,7 +1,5 @@
 """Cells whose numbers need a caveat wherever they are shown."""
 
-from typing import NamedTuple
-
 import numpy as np
 import xarray as xr
 
@@ -11,38 +9,16 @@ from biasvar.recorders.uncertainty import dominates
 MANY_UNDECIDED = 0.25
 
 
-class Flag(NamedTuple):
-    word: str
-    caveat: str
-    cells: xr.DataArray
-
-
-def flags(ds: xr.Dataset) -> list[Flag]:
-    """Those that some cell has."""
-    known = [
-        Flag(
-            "heavy tail",
-            "A few training sets give wild fits that dominate the mean, so do not trust these figures.",
-            ds["heavy_tail"],
-        ),
-        Flag(
-            "inaccurate",
-            "Rounding has spoilt some of the fits, so these figures may be wrong.",
-            ds["n_inaccurate"] > 0,
-        ),
-        Flag(
-            "test outlier",
-            "One or a few test points dominate the error, so do not trust its ±.",
-            dominated_by_test_points(ds),
-        ),
-        Flag(
-            "floor",
-            "The true class sometimes gets no probability, so the floor decides part of these figures.",
-            floored(ds),
-        ),
-        Flag("undecided", "Many votes are close, so the split is rough.", undecided(ds)),
-    ]
-    return [flag for flag in known if flag.cells.any()]
+def flags(ds: xr.Dataset) -> dict[str, xr.DataArray]:
+    """The cells that have each flag, of those that some cell has."""
+    known = {
+        "heavy_tail": ds["heavy_tail"],
+        "inaccurate": ds["n_inaccurate"] > 0,
+        "test_outlier": dominated_by_test_points(ds),
+        "floored": floored(ds),
+        "undecided": undecided(ds),
+    }
+    return {name: cells for name, cells in known.items() if cells.any()}
 
 
 def _no_cell(ds: xr.Dataset) -> xr.DataArray:

@@ -7,7 +7,9 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis.cells import (
+    Estimate,
     choice_dims,
+    error_of,
     grid_dims,
     independent,
     loss_name,
@@ -20,6 +22,7 @@ from biasvar.errors import InputError
 
 TIE = 2.0
 """Two cells are tied if their difference is within this many of its standard errors."""
+MOST_BLOCKS_LOST = 0.75
 
 
 def difference(
@@ -40,8 +43,8 @@ def difference(
     -------
     xarray.Dataset
         `difference` is a minus b. For the default variable, `difference_se` is its standard error for the
-        population. `difference_sem` covers the replicates alone, and `unpaired_sem` is what that would be if
-        the cells did not see the same data.
+        population, and `difference_low` and `difference_high` end its 95% interval. `difference_sem` covers
+        the replicates alone, and `unpaired_sem` is what that would be if the cells did not see the same data.
 
     Examples
     --------
@@ -74,9 +77,8 @@ def difference(
     )
     if "block_error" in ds and variable in (None, loss_name(ds)):
         blocks = first["block_error"] - second["block_error"]
-        found["difference_se"] = _for_population(
-            ds, sem, blocks, count, sizes[0].clip(sizes[1]) if sizes else None
-        )
+        se = _for_population(ds, sem, blocks, count, sizes[0].clip(sizes[1]) if sizes else None)
+        found = found.assign(difference_se=se, **_interval(ds, found["difference"], sem, se, blocks, count))
     return found
 
 
@@ -96,8 +98,9 @@ def rank(ds: xr.Dataset) -> xr.Dataset:
     Returns
     -------
     xarray.Dataset
-        Each cell's `difference` from the best, the paired `difference_se`, and `tied`, which is true where
-        the difference is within two of those. Stores of formats 1 and 2 give only the paired SEM there.
+        Each cell's `difference` from the best, the paired `difference_se`, the ends of its 95% interval, and
+        `tied`. That is true where the difference is within two standard errors, unless only the cell's own
+        wild fits make it so. Stores of formats 1 and 2 give only the paired SEM there.
 
     Examples
     --------
@@ -105,25 +108,104 @@ def rank(ds: xr.Dataset) -> xr.Dataset:
     False
     """
     ds = prepared(ds)
-    dims, error = choice_dims(ds), ds["expected_error"]
-    winner = error.fillna(np.inf).argmin(dims) if dims else {}
-    assert isinstance(winner, dict)
-
-    def beyond_best(values: xr.DataArray) -> xr.DataArray:
-        return values - values.variable.isel({dim: index.variable for dim, index in winner.items()})
-
-    gaps = beyond_best(independent(ds))
+    error = ds["expected_error"]
+    best = at_lowest(ds)
+    gaps, gap = independent(ds) - independent(best).variable, error - best["expected_error"].variable
     # The kept replicates give the scatter, and all replicates give the mean.
-    units = ds["n_replicates"] / (2 if sampling_of(ds).paired else 1)
-    se = _sem(gaps) * (gaps.sizes["replicate"] / units) ** 0.5
+    units = _units(ds)
+    se = sem = _sem(gaps) * (gaps.sizes["replicate"] / units) ** 0.5
+    blocks, found = None, {}
     if "block_error" in ds:
-        se = _for_population(ds, se, beyond_best(ds["block_error"]), units, ds.coords.get("sample_size"))
-    gap = beyond_best(error)
-    slack = 1e-9 * abs(error) + rounding(ds)
-    found = {"difference": gap, "difference_se": se, "tied": (gap <= TIE * se + slack) | (gap == 0)}
+        blocks = ds["block_error"] - best["block_error"].variable
+        se = _for_population(ds, sem, blocks, units, ds.coords.get("sample_size"))
+        found = _interval(ds, gap, sem, se, blocks, units)
+    close = gap <= TIE * se + 1e-9 * abs(error) + rounding(ds)
+    tied = (close & ~(_wild_and_worse(ds, best, gaps, blocks) & (gap > rounding(ds)))) | (gap == 0)
+    found = {"difference": gap, "difference_se": se, "tied": tied} | found
     return xr.Dataset(
         {name: own.transpose(*grid_dims(ds)).drop_attrs(deep=False) for name, own in found.items()}
     )
+
+
+def at_lowest(ds: xr.Dataset) -> xr.Dataset:
+    """The cell of lowest error for each sample size and setting of the data. Failed cells come last."""
+    dims = choice_dims(ds)
+    places = ds["expected_error"].fillna(np.inf).argmin(dims) if dims else {}
+    assert isinstance(places, dict)
+    return ds.isel({dim: place.variable for dim, place in places.items()})
+
+
+def _wild_and_worse(
+    ds: xr.Dataset, best: xr.Dataset, gaps: xr.DataArray, blocks: xr.DataArray | None
+) -> xr.DataArray:
+    """Wild fits inflate a standard error along with the mean, which would tie their cell with every other.
+
+    It is worse all the same if it loses nearly everywhere, or if its error is larger by a clear factor.
+    """
+    error, (se, se_of_best) = ds["expected_error"], (error_of(side, "expected_error") for side in (ds, best))
+    assert se is not None
+    assert se_of_best is not None
+    count = gaps.sizes["replicate"]
+    loses = (gaps > 0).mean("replicate") >= min(1, 0.5 + count**-0.5)
+    on_blocks = blocks is not None and (blocks > 0).mean("block") >= MOST_BLOCKS_LOST
+    with np.errstate(all="ignore"):
+        # One value that holds all of a mean leaves it a relative error of about 1, however large it is.
+        least = error * np.exp(-TIE * (se / error).clip(max=2))
+    by_a_factor = least > (best["expected_error"] + TIE * se_of_best).variable
+    is_wild = ds["heavy_tail"] | (se > 2 * se_of_best.variable)
+    worse: xr.DataArray = is_wild & ((loses & (ds["heavy_tail"] | on_blocks)) | by_a_factor)
+    return worse
+
+
+def error_of_gap(first: xr.Dataset, second: xr.Dataset) -> xr.DataArray:
+    """The standard error of the difference in expected error between two selections from one result."""
+    if independent(first).sizes["replicate"] < 2:
+        # Unpaired errors are wider, so they claim less.
+        ours, theirs = (error_of(side, "expected_error") for side in (first, second))
+        assert ours is not None
+        assert theirs is not None
+        return (ours**2 + theirs.variable**2) ** 0.5
+    gaps = independent(first) - independent(second).variable
+    sem: xr.DataArray = _sem(gaps) * (gaps.sizes["replicate"] / _units(first)) ** 0.5
+    if "block_error" not in first:
+        return sem
+    size = first["sample_size"].clip(min=second["sample_size"].variable)
+    return _for_population(
+        first, sem, first["block_error"] - second["block_error"].variable, _units(first), size
+    )
+
+
+def gain_over_constant(cell: xr.Dataset) -> Estimate:
+    """By how much one cell's error is below that of a constant. A constant's own fits hardly vary."""
+    blocks = cell["block_constant_error"] - cell["block_error"]
+    se = _for_population(cell, cell["expected_error_sem"], blocks, _units(cell), cell["sample_size"])
+    return Estimate.even(float(np.average(blocks, weights=cell["block_size"])), se.item())
+
+
+def _units(ds: xr.Dataset) -> xr.DataArray:
+    return ds["n_replicates"] / (2 if sampling_of(ds).paired else 1)
+
+
+def _interval(
+    ds: xr.Dataset, gap: xr.DataArray, sem: xr.DataArray, se: xr.DataArray, blocks: xr.DataArray, units: Any
+) -> dict[str, Any]:
+    sampling, sizes = sampling_of(ds), ds["block_size"].values
+
+    def ends(gap: Any, sem: Any, se: Any, blocks: Any, units: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return sampling.interval(gap, sem, se, blocks, sizes, units=units)
+
+    low, high = xr.apply_ufunc(
+        ends,
+        gap,
+        sem,
+        se,
+        blocks,
+        units,
+        input_core_dims=[[], [], [], ["block"], []],
+        output_core_dims=[[], []],
+    )
+    return {"difference_low": low, "difference_high": high}
 
 
 def _sem(gaps: xr.DataArray) -> xr.DataArray:

@@ -7,19 +7,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import (
-    describe,
-    grid_dims,
-    is_numeric,
-    label,
-    loss_name,
-    median_label,
-    model_dims,
-    number,
-    spaced,
-)
-from biasvar.analysis.descent import POINTS, double_descent
-from biasvar.analysis.findings import shown, training_size
+from biasvar.analysis.cells import grid_dims, is_numeric, model_dims, spaced
+from biasvar.analysis.descent import double_descent
 from biasvar.analysis.flags import flags
 from biasvar.analysis.models import each_model
 from biasvar.analysis.standing import cells_at
@@ -63,63 +52,13 @@ class Curve:
         return bool(self.descent["found"])
 
     @property
-    def name(self) -> str:
-        return ", ".join(filter(None, [self.model, describe(self.ds, self.held)]))
-
-    @property
     def doubtful(self) -> bool:
         return bool(self.descent["used_median"] or flags(self.ds.sel(self.at("peak"))))
 
     def at(self, point: str) -> dict[str, Any]:
         return {self.along: self.ds[self.along].sel({self.along: float(self.descent[point])}).item()}
 
-    def figures(self) -> str:
-        """In one line, for a reader who knows the terms."""
-        mean = f"mean {loss_name(self.ds).replace('_', ' ')}"
-        opening = f"{self.name} ({median_label(self.ds) if self.descent['used_median'] else mean})"
-        if not self.has_peak:
-            return f"{opening}: none"
-        points = [
-            f"{point.replace('_', ' ')} {float(self.descent[f'{point}_error']):.3g} at {self._place(point)}"
-            for point in POINTS
-        ]
-        return f"{opening}: {', '.join(points)}"
-
-    def where(self) -> str:
-        first, peak, second = (f"{self._error(point):.3g} at {self._place(point)}" for point in POINTS)
-        error = "typical error" if self.descent["used_median"] else "expected error"
-        return f"The {error} is {first}, rises to a peak of {peak}, and falls again to {second}."
-
-    def why(self) -> str:
-        peak = self.ds.sel(self.at("peak"))
-        parameters, size = int(peak["n_params"]), int(peak["sample_size"])
-        text = f"At the peak the model has {parameters:,} parameters for {training_size(self.ds, size)}"
-        nearest = float(abs(self.ds["n_params"] - self.ds["sample_size"]).min())
-        if abs(parameters - size) <= max(nearest, 0.25 * size):
-            return f"{text}, which is about one for each."
-        if "bootstrap" in self.ds.attrs.get("sampling", ""):
-            return f"{text}. A bootstrap sample repeats rows, and it is the distinct ones that count."
-        return (
-            f"{text}, so the two are not equal there. A penalty, or features that nearly repeat each other, "
-            "can move a peak, and so can a curve that is too coarse to show it."
-        )
-
-    def trust(self) -> str:
-        peak = self.ds.sel(self.at("peak"))
-        doubts = [flag.caveat for flag in flags(peak) if flag.word != "heavy tail"]
-        if not self.descent["used_median"]:
-            return " ".join(doubts) or f"Its height can be trusted: it is {shown(peak, 'expected_error')}."
-        text = (
-            "Do not trust its height. On this curve a few training sets give wild fits (a heavy tail), so "
-            f"these figures are medians of {self.ds.sizes['replicate']:,} training sets. "
-            "The mean can be far higher, or infinite."
-        )
-        return " ".join([text, *doubts])
-
-    def _place(self, point: str) -> str:
-        return f"{label(self.ds, self.along)} {number(self.at(point)[self.along])}"
-
-    def _error(self, point: str) -> float:
+    def error(self, point: str) -> float:
         """With the noise, as the expected error has it."""
         return float(self.descent[f"{point}_error"] + self.ds.sel(self.at(point)).get("noise", 0))
 

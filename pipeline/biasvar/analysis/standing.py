@@ -1,13 +1,30 @@
 """The cells of lowest error, among what a user can choose. The data are never a choice."""
 
-from typing import Any, NamedTuple
+import math
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import choice_dims, error_of, grid_dims, independent
-from biasvar.analysis.paired import TIE, rank
+from biasvar.analysis.cells import (
+    Cell,
+    Estimate,
+    choice_dims,
+    error_of,
+    grid_dims,
+    independent,
+    interval_of,
+    loss_of,
+    parts_of,
+    rounding,
+    spaced,
+)
+from biasvar.analysis.flags import flags
+from biasvar.analysis.paired import TIE, at_lowest, error_of_gap, rank
 from biasvar.arrays import Array, Index, Mask
+
+MOST_RIVALS = 20
 
 
 def lowest_cell(ds: xr.Dataset) -> dict[str, Any]:
@@ -32,42 +49,91 @@ def by_model(ds: xr.Dataset) -> dict[str, xr.Dataset]:
 
 def contending(ds: xr.Dataset) -> xr.DataArray:
     """True at the lowest cell for each setting of the data, and at the cells that cannot be told from it."""
-    error, dims, kept = ds["expected_error"], choice_dims(ds), independent(ds)
-    if not dims:
+    error = ds["expected_error"]
+    if not choice_dims(ds):
         return error.notnull()
-    winner = error.fillna(np.inf).argmin(dims)
-    assert isinstance(winner, dict)
-
-    def at_lowest(values: xr.DataArray) -> xr.Variable:
-        return values.variable.isel({dim: index.variable for dim, index in winner.items()})
-
-    if kept.sizes["replicate"] < 2:
-        # Too few replicates are kept to pair them. Unpaired errors are wider, so they name fewer winners.
-        se = error_of(ds, "expected_error")
-        assert se is not None
-        close: xr.DataArray = error - at_lowest(error) <= TIE * (se**2 + at_lowest(se) ** 2) ** 0.5
-        return close
-    # A heavy tail inflates a standard error along with its mean, so such a cell is judged by its replicates.
-    losses = (kept > at_lowest(kept)).mean("replicate")
-    beaten = ds["heavy_tail"] & (losses > 0.5 + kept.sizes["replicate"] ** -0.5)
-    tied: xr.DataArray = rank(ds)["tied"] & ~beaten
-    return tied.transpose(*error.dims)
+    if independent(ds).sizes["replicate"] > 1:
+        return rank(ds)["tied"]
+    best = at_lowest(ds)
+    close: xr.DataArray = error - best["expected_error"].variable <= TIE * error_of_gap(ds, best)
+    return close
 
 
-class Standing(NamedTuple):
+@dataclass(frozen=True)
+class Standing:
     """Among all that can be chosen, for one sample size and one setting of the data."""
 
-    lowest: dict[str, Any]
-    rivals: list[dict[str, Any]]
-    """The cells that cannot be told from the lowest, nearest first."""
+    case: Cell
+    """The sample size, and the data's settings that have several values."""
+    lowest: Cell
+    """Of the choices that have several values."""
+    rivals: list[Cell]
+    """The nearest of the cells that cannot be told from the lowest."""
+    tied: int
+    """How many such cells there are."""
+    estimates: dict[str, Estimate]
+    shares: dict[str, float]
+    """Of each part in the error, if that is split."""
+    flags: list[str]
+
+    @property
+    def error(self) -> Estimate:
+        return self.estimates["expected_error"]
+
+    @property
+    def failed(self) -> bool:
+        return math.isnan(self.error.value)
+
+    @property
+    def size(self) -> int:
+        return int(self.case["sample_size"])
 
 
-def standing(ds: xr.Dataset) -> Standing:
-    """Every dimension of the grid that has several values must be a choice."""
-    free = [dim for dim in grid_dims(ds) if ds.sizes[dim] > 1]
-    errors, tied = (own.values.ravel() for own in (ds["expected_error"], contending(ds)))
-    lowest, *rivals = cells_at(ds, free, leaders(errors, tied))
-    return Standing(lowest, rivals)
+def case_dims(ds: xr.Dataset) -> list[str]:
+    """The data's dimensions that have several values, and then the sample size."""
+    data = [dim for dim in grid_dims(ds) if dim not in (*choice_dims(ds), "sample_size")]
+    return [*(dim for dim in data if ds.sizes[dim] > 1), "sample_size"]
+
+
+def count_cases(ds: xr.Dataset) -> int:
+    return math.prod(ds.sizes[dim] for dim in case_dims(ds))
+
+
+def standings(ds: xr.Dataset, most: int) -> list[Standing]:
+    """For every sample size and setting of the data, or for `most` of them from the first to the last."""
+    data, count = case_dims(ds), count_cases(ds)
+    choices = [dim for dim in choice_dims(ds) if ds.sizes[dim] > 1]
+
+    def by_case(values: xr.DataArray) -> Any:
+        return values.transpose(*data, *choices, ...).values.reshape(count, -1)
+
+    columns = {}
+    for name in (name for name in ("expected_error", *parts_of(ds), "error_rate") if name in ds):
+        error, ends = error_of(ds, name), interval_of(ds, name) or (ds[name], ds[name])
+        columns[name] = [None if own is None else by_case(own) for own in (ds[name], error, *ends)]
+    errors, tied = by_case(ds["expected_error"]), by_case(contending(ds))
+    marked, rows, found = {name: by_case(cells) for name, cells in flags(ds).items()}, spaced(count, most), []
+    for row, case in zip(rows, cells_at(ds, data, rows), strict=True):
+        places = leaders(errors[row], tied[row])
+        at, (lowest, *rivals) = (row, places[0]), cells_at(ds, choices, places[: MOST_RIVALS + 1])
+        estimates = {
+            name: Estimate._make(None if own is None else float(own[at]) for own in fields)
+            for name, fields in columns.items()
+        }
+        doubts = [name for name, cells in marked.items() if cells[at]]
+        found.append(
+            Standing(case, lowest, rivals, len(places) - 1, estimates, _shares(ds, estimates), doubts)
+        )
+    return found
+
+
+def _shares(ds: xr.Dataset, estimates: dict[str, Estimate]) -> dict[str, float]:
+    """An unbiased estimate of a part that cannot be negative may still be, and then counts as 0."""
+    error = estimates["expected_error"].value
+    if not error > rounding(ds) or math.isnan(estimates["variance"].value):
+        return {}
+    limits = (-np.inf, np.inf) if loss_of(ds).answer == "class" else (0, 1)
+    return {name: float(np.clip(estimates[name].value / error, *limits)) for name in parts_of(ds)}
 
 
 def leaders(errors: Array, tied: Mask) -> Index:

@@ -7,51 +7,69 @@ from pathlib import PurePath
 import xarray as xr
 
 from biasvar import terminal
-from biasvar.analysis import findings, peaks
-from biasvar.analysis.cautions import Caution, cautions
-from biasvar.analysis.verdicts import verdicts
-from biasvar.report import tables
+from biasvar.analysis import peaks
+from biasvar.analysis.verdict import verdicts
+from biasvar.report import descent, tables, wording
+from biasvar.report.advice import advice
+from biasvar.report.cautions import Caution, cautions
 from biasvar.report.frame import to_frame
+from biasvar.report.setting import coverage, setting
 from biasvar.settings.document import file_stem
 from biasvar.settings.wording import shortened
 from biasvar.study.stored import study_of
 
 SCREEN = 24
 """Lines, of which `run` adds the last."""
-MOST_ROWS = 5
+MOST_ROWS, FEWEST_ROWS = 5, 2
 
 
 def show(ds: xr.Dataset, store: str) -> None:
-    name, found = study_of(ds)["name"], verdicts(ds, MOST_ROWS)
-    told = [verdict for verdict in found if verdict.shares][-1:] or found[-1:]
-    answer = [
-        terminal.wrapped(f"{shortened(name)}: {findings.setting(ds)['Grid']}", rest="  "),
-        *([_indented(findings.setting(ds)["Data"])] if "table_y" in ds else []),
+    verdict, lines, found = verdicts(ds)[-1], setting(ds), cautions(ds)
+    page = shlex.quote(f"{file_stem(PurePath(store).stem)}.html")
+    opening = [
+        terminal.wrapped(f"{shortened(study_of(ds)['name'])}: {lines['Grid']}", rest="  "),
+        *([_indented(lines["Data"])] if "table_y" in ds else []),
         _digest(ds),
-        _table(tables.lowest(found, simplest=False), "--all"),
-        _indented(findings.coverage(ds)),
+    ]
+    answer = [
+        _indented(coverage(ds)),
         "",
-        terminal.wrapped(f"What would help, with {told[0].condition}: {told[0].advice()}"),
+        terminal.wrapped(wording.headline(verdict)),
+        *(
+            []
+            if verdict.standing.failed
+            else [terminal.wrapped(" ".join(each.answer for each in advice(verdict)))]
+        ),
         *_descent(ds),
     ]
-    page = shlex.quote(f"{file_stem(PurePath(store).stem)}.html")
     commands = [
         f"\nNext: biasvar report {shlex.quote(store)} -o {page}",
         f"      biasvar show {shlex.quote(store)} --all",
     ]
-    room = SCREEN - 1 - _height([*answer, *commands])
-    terminal.show("\n".join([*answer, *_warnings(cautions(ds), room), *commands]))
+    room = SCREEN - 1 - _height([*opening, *answer, *commands])
+    # The table has three lines beside its rows, and gives way to the shortest form of the warnings.
+    rows = min(MOST_ROWS, max(FEWEST_ROWS, room - 3 - _height(_warnings(found, 0))))
+    table = _table(tables.lowest(ds, rows, simplest=False), "--all")
+    terminal.show(
+        "\n".join([*opening, table, *answer, *_warnings(found, room - _height([table])), *commands])
+    )
 
 
 def show_all(ds: xr.Dataset) -> None:
     lines = [study_of(ds)["name"]]
-    for topic, text in findings.setting(ds).items():
+    for topic, text in setting(ds).items():
         lines.append(terminal.wrapped(text, f"  {topic:6} " if len(topic) <= 6 else f"  {topic}: ", " " * 9))
     first, *others = (_table(table, "--csv") for table in tables.tables(ds))
-    lines += [_digest(ds), first, _indented(findings.coverage(ds)), *others]
+    lines += [_digest(ds), first, _indented(coverage(ds)), *others]
+    for verdict in verdicts(ds):
+        lines += ["", terminal.wrapped(wording.headline(verdict))]
+        lines += [] if verdict.standing.failed else [_bullet(str(each)) for each in advice(verdict)]
     curves, total = peaks.curves(ds)
     if curves:
-        lines += ["\nDouble descent", *(terminal.wrapped(curve.figures(), "  ", "    ") for curve in curves)]
+        lines += [
+            "\nDouble descent",
+            *(terminal.wrapped(descent.figures(curve), "  ", "    ") for curve in curves),
+        ]
     if total > len(curves):
         lines.append(f"  ({len(curves)} of {total:,} curves; biasvar.analysis.double_descent gives them all)")
     if found := cautions(ds):
@@ -92,14 +110,18 @@ def _table(table: tables.Table, option: str) -> str:
 
 def _descent(ds: xr.Dataset) -> list[str]:
     curve = next((curve for curve in peaks.curves(ds)[0] if curve.has_peak), None)
-    return [] if curve is None else [terminal.wrapped(f"Double descent at {curve.name}: {curve.where()}")]
+    return (
+        []
+        if curve is None
+        else [terminal.wrapped(f"Double descent at {descent.name(curve)}: {descent.where(curve)}")]
+    )
 
 
 def _warnings(found: list[Caution], room: int) -> list[str]:
     """Every warning is named. They are given in full, in their order, as far as the room allows."""
     if not found:
         return []
-    lines = ["\nWarnings (--all names the cells)" if any(own.cells for own in found) else "\nWarnings"]
+    lines = ["\nWarnings (--all says where)" if any(own.cells for own in found) else "\nWarnings"]
     lines += [_bullet(caution.gist) for caution in found]
     for place, caution in enumerate(found, start=1):
         fuller = [*lines[:place], _bullet(caution.text), *lines[place + 1 :]]

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from biasvar import terminal
-from biasvar.analysis.cells import with_error
 from biasvar.arrays import Array
 from biasvar.cli import outputs, reading
 from biasvar.data.encoding import as_frame
@@ -18,6 +17,7 @@ from biasvar.data.tables import folded, read_inputs
 from biasvar.errors import InputError
 from biasvar.jobs.fit import FittedModel, fit_table
 from biasvar.models import kinds
+from biasvar.report.names import with_error
 from biasvar.settings.axes import is_number
 from biasvar.settings.document import parse_value
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import xarray as xr
 
-from biasvar.analysis.agreement import TOLERANCE
 from biasvar.errors import BiasvarWarning, DamagedStoreError, InputError
 from biasvar.jobs import corrections, spot_check
+from biasvar.jobs.agreement import TOLERANCE
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.driver import missing

@@ -6,8 +6,8 @@ from typing import Any
 
 import xarray as xr
 
-from biasvar.analysis import agreement
 from biasvar.analysis.cells import prepared
+from biasvar.jobs import agreement
 from biasvar.jobs.run import load
 from biasvar.runtime import provenance
 from biasvar.settings.document import flatten

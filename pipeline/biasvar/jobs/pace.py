@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from biasvar.models.troubles import collecting
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.threads import one_thread
 from biasvar.study.experiment import Experiment
@@ -20,7 +21,7 @@ def measured(plan: Plan, checkpoints: Checkpoints) -> Plan:
     for start in range(0, len(plan.units), len(sizes)):
         own = plan.units[start : start + len(sizes)]
         if any(checkpoints.finished(unit.fingerprint) < plan.stages()[0] for unit in own):
-            with one_thread(), np.errstate(all="ignore"):
+            with one_thread(), collecting(), np.errstate(all="ignore"):
                 seconds = _seconds(own[0].experiment.fresh(), sizes)
             own = [replace(unit, measured_seconds=taken) for unit, taken in zip(own, seconds, strict=True)]
         units += own

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cautions import undefined_values
 from biasvar.errors import BiasvarWarning, DamagedStoreError, InputError, StoppedError
 from biasvar.formats import FORMAT_VERSION
 from biasvar.jobs import pace
 from biasvar.jobs.admission import admit, new_manifest, resumes_overwrite, units_of, with_stored_defaults
-from biasvar.models.troubles import FAILED
+from biasvar.models.troubles import FAILED, collecting
+from biasvar.report.cautions import undefined_values
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.driver import Listener, Silent, missing
@@ -206,7 +206,7 @@ def _smallest_workable(plan: Plan, experiment: Experiment) -> tuple[int, Setting
     grid, experiment, refusal = plan.settings.grid, experiment.fresh(), None
     for size in grid.sample_size if grid.on_failure == "skip" else grid.sample_size[:1]:
         try:
-            with plan.naming(experiment), one_thread():
+            with plan.naming(experiment), one_thread(), collecting():
                 checks.try_out(experiment, size)
         except SettingError as error:
             refusal = error

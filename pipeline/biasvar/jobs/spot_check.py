@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from biasvar.analysis.agreement import FLOOR, TOLERANCE, relative_gaps
 from biasvar.arrays import Array, Mask
 from biasvar.errors import StoppedError
+from biasvar.jobs.agreement import FLOOR, TOLERANCE, relative_gaps
 from biasvar.linalg.kernel.library import NUMPY
 from biasvar.recorders.loss import PER_FIT
 from biasvar.recorders.moments import Summary

@@ -8,11 +8,10 @@ from typing import Any
 
 import xarray as xr
 
-from biasvar.analysis import agreement
-from biasvar.analysis.cells import name_cells
 from biasvar.errors import DamagedStoreError
-from biasvar.jobs import corrections, spot_check
+from biasvar.jobs import agreement, corrections, spot_check
 from biasvar.jobs.run import assemble, run_plan
+from biasvar.report.names import name_cells
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.driver import Listener, Silent, missing

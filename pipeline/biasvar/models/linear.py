@@ -95,6 +95,10 @@ class LinearModel(PenalisedModel):
         return [Correction(2, fault) for fault in faults.get(self.penalty.kind, [early])]
 
     @property
+    def settles(self) -> bool:
+        return self._direct and self.basis.shared
+
+    @property
     def has_shared_features(self) -> bool:
         return self.basis.shared and not self.standardize
 

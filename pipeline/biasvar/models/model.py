@@ -195,6 +195,11 @@ class Model(Section):
         return None
 
     @property
+    def settles(self) -> bool:
+        """Whether it solves exactly for a fixed set of parameters, so that its variance falls like 1/m."""
+        return False
+
+    @property
     def grows_along(self) -> str:
         """The dimension along which `n_params` runs, even where that has one value."""
         return "degree"

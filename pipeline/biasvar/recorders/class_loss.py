@@ -14,7 +14,15 @@ from biasvar.recorders import loss
 from biasvar.recorders.comoments import GroupMeans
 from biasvar.recorders.loss import Loss
 from biasvar.recorders.moments import Spread, Summary
-from biasvar.recorders.recorder import Estimates, Load, Measurements, Scores, Variable, with_sem
+from biasvar.recorders.recorder import (
+    Estimates,
+    Load,
+    Measurements,
+    Scores,
+    Variable,
+    for_population,
+    with_sem,
+)
 from biasvar.recorders.subject import Fold
 
 
@@ -30,7 +38,8 @@ def variables(meanings: dict[str, str], name: str) -> dict[str, Variable]:
     return (
         loss.variables(meanings | errors)
         | with_sem("error_rate", Variable(rate, undefined=None))
-        | {"error_rate_se": Variable(f"standard error of the {rate}, for the population", undefined=None)}
+        | for_population("error_rate", rate)
+        | {"constant_error_rate": Variable("error rate of the commonest class", despite_failures=True)}
     )
 
 
@@ -54,6 +63,11 @@ class ClassLoss(Loss):
     def baseline(cls, labels: Array) -> float:
         return float(cls.least(np.unique(labels, return_counts=True)[1][None] / len(labels))[0])
 
+    def of_constant(self, fold: Fold) -> Array:
+        constant = highest(fold.constant) if self.answer == "class" else fold.constant
+        truth = fold.source.holdout.truth.reshape(-1, len(constant), 1)
+        return self.expected(constant[None, None, :, None], truth)[0, :, 0]
+
     def by_point(self, predictions: Array, truth: Array) -> Measurements:
         return {"misses": 1 - (highest(predictions, axis=2) * truth).sum(axis=2)}
 
@@ -72,7 +86,7 @@ class ClassLoss(Loss):
             held=subject.coordinates + cells * (4 + 2 * subject.test_size),
             summary=subject.coordinates * (subject.replicate_groups or 0) + cells * (16 + 6 * MOST_BLOCKS),
             kept=3 * cells,
-            result=30 * cells,
+            result=41 * cells,
             seconds=2e-8 * subject.coordinates,
         )
 
@@ -112,12 +126,17 @@ class ClassLoss(Loss):
 
     def _errors(self, summary: Summary) -> Estimates:
         mean, sem = self.rows_of(summary, "misses")
-        se = self.for_population(sem[..., 0], mean[..., 1:], summary)
-        return super()._errors(summary) | {
-            "error_rate": mean[..., 0],
-            "error_rate_sem": sem[..., 0],
-            "error_rate_se": se,
-        }
+        found = super()._errors(summary)
+        found |= self.estimate("error_rate", mean[..., 0], sem[..., 0], mean[..., 1:], summary["risk"].count)
+        # Rows without any miss have no scatter, but allow a rate of up to three in their number.
+        unseen = 3 / self.sampling.test_points if self.sampling.pool else 0
+        for name in ("error_rate", "expected_error") if self.answer == "class" else ("error_rate",):
+            found[f"{name}_high"] = np.clip(found[f"{name}_high"], min(unseen, 1), 1)
+        hits = [
+            fold.source.holdout.truth.reshape(-1, len(fold.constant)) @ highest(fold.constant)
+            for fold in self.subject.folds
+        ]
+        return found | {"constant_error_rate": np.full(mean.shape[:2], 1 - np.concatenate(hits).mean())}
 
 
 def _by_class(rows: list[Array], classes: int) -> Iterator[Array]:

@@ -14,9 +14,18 @@ from biasvar.data.samples import Sample
 from biasvar.models.fits import Fits
 from biasvar.models.setup import Answer
 from biasvar.recorders.moments import Peak, Spread, Summary
-from biasvar.recorders.recorder import Batch, Estimates, Measurements, Recorder, Scores, Variable, with_sem
+from biasvar.recorders.recorder import (
+    Batch,
+    Estimates,
+    Measurements,
+    Recorder,
+    Scores,
+    Variable,
+    for_population,
+    with_sem,
+)
 from biasvar.recorders.subject import Fold
-from biasvar.recorders.uncertainty import OF_A_VARIANCE, OF_AN_ERROR, Sampling, dominates
+from biasvar.recorders.uncertainty import OF_A_VARIANCE, OF_AN_ERROR, Sampling, dominates, variance_of_mean
 from biasvar.settings.section import Kind
 
 ROUNDING = 1e-18
@@ -57,11 +66,9 @@ def variables(meanings: dict[str, str]) -> dict[str, Variable]:
     found: dict[str, Variable] = {}
     for name, meaning in meanings.items():
         found |= with_sem(name, Variable(meaning, undefined=None))
-        if name not in ("train_error", "test_error"):
-            found[f"{name}_se"] = Variable(
-                f"standard error of the {meaning}, for the population", undefined=None
-            )
-    del found["noise_sem"], found["noise_se"]
+        if name not in ("train_error", "test_error", "noise"):
+            found |= for_population(name, meaning)
+    del found["noise_sem"]
     one_fit = {"risk": "risk", "train_error": "training error", "test_error": "test error"}
     return found | {
         "noise": Variable(meanings["noise"], despite_failures=True),
@@ -70,6 +77,9 @@ def variables(meanings: dict[str, str]) -> dict[str, Variable]:
         "n_replicates": Variable("replicates run", despite_failures=True),
         "overlap": Variable("training sets are too large to be disjoint", despite_failures=True),
         "block_error": Variable("expected error on a block of test points", ("block",)),
+        "block_constant_error": Variable(
+            "error of a constant prediction on a block of test points", ("block",), despite_failures=True
+        ),
         **{
             f"replicate_{name}": Variable(f"{word} of one replicate", ("replicate",), True, None)
             for name, word in one_fit.items()
@@ -99,6 +109,10 @@ class Loss(Recorder):
     @abstractmethod
     def baseline(cls, labels: Array) -> float:
         """The loss of the best constant on a table's labels."""
+
+    @abstractmethod
+    def of_constant(self, fold: Fold) -> Array:
+        """The expected loss of the fold's constant prediction, at each of its test points."""
 
     @abstractmethod
     def score(self, fold: Fold, sample: Sample, fits: Fits) -> Scores: ...
@@ -143,14 +157,33 @@ class Loss(Recorder):
         sums = np.moveaxis(np.add.reduceat(values, holdout.block_starts, axis=axis), axis, -1)
         return np.moveaxis(sums / holdout.block_sizes, -1, axis)
 
-    def for_population(
-        self, sem: Array, blocks: Array, summary: Summary, effect: float = OF_AN_ERROR
-    ) -> Array:
-        """The standard error of a mean, from its SEM and its values on the blocks."""
-        sizes, units = self.subject.holdout.block_sizes, summary["risk"].count
-        return self.sampling.standard_error(
+    def estimate(
+        self,
+        name: str,
+        mean: Array,
+        sem: Array,
+        blocks: Array,
+        units: int,
+        *,
+        scale: Array | None = None,
+        level: Array | float = 0,
+    ) -> Estimates:
+        """A mean with its standard errors and interval, from its SEM and its values on the blocks.
+
+        A part that may be near zero, or below it, takes the `scale` of its interval from the whole error.
+        """
+        sizes, effect = self.subject.holdout.block_sizes, OF_A_VARIANCE if name == "variance" else OF_AN_ERROR
+        se = self.sampling.standard_error(
             sem, blocks, sizes, units=units, sample_size=self.subject.sample_size, effect=effect
         )
+        # Fourth powers overflow long before the values do; such an error bar is infinite, not unknown.
+        sem, se = (np.where(np.isnan(error), np.inf, error) for error in (sem, se))
+        low, high = self.sampling.interval(
+            mean, sem, se, blocks, sizes, units=units, scale=mean if scale is None else scale, level=level
+        )
+        if scale is None:
+            low = np.minimum(np.maximum(low, 0), mean)
+        return {name: mean, f"{name}_sem": sem, f"{name}_se": se, f"{name}_low": low, f"{name}_high": high}
 
     def heavy_tail(self, summary: Summary) -> Mask:
         risk: Spread = summary["risk"]
@@ -194,17 +227,28 @@ class Loss(Recorder):
         risk, parts = summary["risk"], self.split(summary)
         risk_by_block = parts.bias2_by_block + parts.variance_by_block
         block_error = risk_by_block + self.block_means(self.noise_at)
-        found: Estimates = {"block_error": block_error}
-        for name, mean, sem, blocks in (
-            ("bias2", parts.bias2, parts.bias2_sem, parts.bias2_by_block),
-            ("variance", parts.variance, parts.variance_sem, parts.variance_by_block),
-            ("risk", risk.mean, risk.sem, risk_by_block),
-            ("expected_error", risk.mean + self.noise_at.mean(), risk.sem, block_error),
-        ):
-            se = self.for_population(
-                sem, blocks, summary, OF_A_VARIANCE if name == "variance" else OF_AN_ERROR
-            )
-            found |= {name: mean, f"{name}_sem": sem, f"{name}_se": se}
+        constant = self.block_means(np.concatenate([self.of_constant(fold) for fold in self.subject.folds]))
+        found = {
+            "block_error": block_error,
+            "block_constant_error": np.broadcast_to(constant, block_error.shape),
+        }
+        error, units = risk.mean + self.noise_at.mean(), risk.count
+        found |= self.estimate(
+            "bias2", parts.bias2, parts.bias2_sem, parts.bias2_by_block, units, scale=error
+        )
+        # A fit's variance grows with the noise in the table, so it shares the error of that level.
+        level = np.sqrt(variance_of_mean(block_error, self.subject.holdout.block_sizes)) / error
+        found |= self.estimate(
+            "variance",
+            parts.variance,
+            parts.variance_sem,
+            parts.variance_by_block,
+            units,
+            scale=error if self.answer == "class" else None,
+            level=np.nan_to_num(parts.variance * level, posinf=0) if self.sampling.pool else 0,
+        )
+        found |= self.estimate("risk", risk.mean, risk.sem, risk_by_block, units)
+        found |= self.estimate("expected_error", error, risk.sem, block_error, units)
         for name in ("train_error", "test_error"):
             found |= {name: summary[name].mean, f"{name}_sem": summary[name].sem}
         return found

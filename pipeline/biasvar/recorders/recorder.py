@@ -44,6 +44,15 @@ def with_sem(name: str, variable: Variable) -> dict[str, Variable]:
     }
 
 
+def for_population(name: str, meaning: str) -> dict[str, Variable]:
+    """The standard error of a variable against the population, and the ends of its interval."""
+    return {
+        f"{name}_se": Variable(f"standard error of the {meaning}, for the population", undefined=None),
+        f"{name}_low": Variable(f"lower end of the 95% interval of the {meaning}", undefined=None),
+        f"{name}_high": Variable(f"upper end of the 95% interval of the {meaning}", undefined=None),
+    }
+
+
 class Load(NamedTuple):
     """What a recorder adds to the work on one `Subject`. Sizes count numbers."""
 

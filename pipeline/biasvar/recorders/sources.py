@@ -25,7 +25,15 @@ from biasvar.data.samples import MOST_BLOCKS, Sample
 from biasvar.recorders import anova, blocks
 from biasvar.recorders.comoments import GroupMeans
 from biasvar.recorders.moments import Spread, Summary
-from biasvar.recorders.recorder import Batch, Estimates, Load, Measurements, Variable, with_sem
+from biasvar.recorders.recorder import (
+    Batch,
+    Estimates,
+    Load,
+    Measurements,
+    Variable,
+    for_population,
+    with_sem,
+)
 from biasvar.recorders.refits import ByRefitting, refit, reseeded
 from biasvar.recorders.squared import Squared
 from biasvar.recorders.subject import Subject
@@ -51,7 +59,7 @@ class VarianceSources(ByRefitting):
             ),
         ),
         **with_sem("ensemble_limit", Variable(_LIMIT, undefined=_FAILED)),
-        "ensemble_limit_se": Variable(f"standard error of the {_LIMIT}, for the population", undefined=None),
+        **for_population("ensemble_limit", _LIMIT),
     }
     dimensions = {"source": "source of variance"}
 
@@ -205,19 +213,22 @@ class VarianceSources(ByRefitting):
         if "overlap" in found and found["overlap"].any():
             parts |= {name: parts[name] * np.nan for name in parts if name != "variance_seed"}
         seed, limit_sem = parts["variance_seed"][0], self._mean(summary, "limit")[1]
-        parts["ensemble_limit"] = np.array([found["expected_error"] - seed, limit_sem])
-        limit_se = Squared(self.subject).sampling.standard_error(
+        limit = Squared(self.subject).estimate(
+            "ensemble_limit",
+            found["expected_error"] - seed,
             limit_sem,
             found["block_error"] - self._seed_by_block(summary, seed),
-            self.subject.holdout.block_sizes,
-            units=summary["sources/limit/0"].count,
-            sample_size=self.subject.sample_size,
+            summary["sources/limit/0"].count,
+            scale=found["expected_error"],
         )
-        own: Estimates = {}
+        own = {
+            name: np.where(np.isfinite(limit["ensemble_limit"]), values, np.nan)
+            for name, values in limit.items()
+        }
         for name, (value, sem) in parts.items():
             own[name] = np.where(np.isfinite(value), value, np.nan)
             own[f"{name}_sem"] = _error_bar(own[name], sem)
-        return own | {"ensemble_limit_se": _error_bar(own["ensemble_limit"], limit_se)}
+        return own
 
     def _covariance(self, summary: Summary) -> Array:
         """The first source's part, with its standard error. (2, row, column)"""

@@ -48,6 +48,10 @@ class Squared(Loss):
     def baseline(cls, labels: Array) -> float:
         return float(labels.var(ddof=1))
 
+    def of_constant(self, fold: Fold) -> Array:
+        holdout = fold.source.holdout
+        return np.asarray((holdout.truth - fold.constant) ** 2 + holdout.noise_at)
+
     def load(self) -> Load:
         subject, cells = self.subject, self.subject.cells
         if subject.paired:
@@ -60,7 +64,7 @@ class Squared(Loss):
             held=subject.coordinates + 4 * cells,
             summary=moments + 16 * cells,
             kept=3 * cells,
-            result=24 * cells,
+            result=32 * cells,
         )
 
     def score(self, fold: Fold, sample: Sample, fits: Fits) -> Scores:

@@ -42,6 +42,17 @@ class Fold:
         return max(self.model.n_params(self.setup) or [0]) <= min(self.test_size, 2100)
 
     @cached_property
+    def constant(self) -> Array:
+        """The mean label, or the classes' shares, of a table's pool or a simulation's test set. (output,)"""
+        source, outputs = self.source, self.setup.outputs
+        if isinstance(source, Simulation):
+            return np.asarray(source.holdout.truth.reshape(-1, outputs).mean(axis=0))
+        labels = source.y[source.split.train]
+        if source.classes:
+            return np.asarray(np.bincount(labels.astype(int), minlength=outputs) / len(labels))
+        return np.asarray(labels.mean(keepdims=True))
+
+    @cached_property
     def features(self) -> tuple[Family, ...] | None:
         return self.model.shared_features(self.setup) if self.model.has_shared_features else None
 

@@ -1,9 +1,10 @@
-"""Standard errors against the population, and the test for a single value that dominates a mean."""
+"""Standard errors and intervals against the population, and the test for a value that dominates a mean."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from biasvar.arrays import Array, Index, Mask
 
@@ -19,6 +20,11 @@ _TAIL_CUTS = (1.01, 0.999, 0.995, 0.965, 0.925, 0.86, 0.71, 0.545, 0.34, 0.22)
 # train either, so it has three parts, which are taken to move together.
 OF_AN_ERROR = 2.4
 OF_A_VARIANCE = 9.0
+
+LARGE_GROUP = 0.1
+"""A block is a large group if it holds this share of the test points, and 2.5 times an even share."""
+USUAL_LEAN = 0.1
+"""So much skewness of a mean is allowed for by the logarithmic scale of its interval."""
 
 
 def dominates(excess: Array, scatter: Array, count: int) -> Mask:
@@ -63,6 +69,46 @@ class Sampling:
             return np.asarray(np.sqrt(sem**2 + effect * test))
         return np.asarray(np.sqrt(sem**2 + test + self._of_pool(sem, test, units, sample_size)))
 
+    def interval(
+        self,
+        mean: Any,
+        sem: Any,
+        se: Any,
+        blocks: Array,
+        sizes: Index,
+        *,
+        units: Any,
+        scale: Any = None,
+        level: Any = 0,
+    ) -> tuple[Array, Array]:
+        """The ends of a 95% interval. (...), (...), (...), (..., block), (block,) -> (...), (...)
+
+        A table that lacks the rare large errors gives a low mean and a small `se`. So the interval is even
+        on the logarithm of `scale`, the positive error that the mean is or is part of, and leans upwards with
+        the skewness of the blocks. Without a scale it is even. `level` is a further standard error.
+        """
+        weights = sizes / sizes.sum()
+        beyond_sem = np.maximum(se**2 - sem**2, 0) + level**2
+        if self.test_points and has_large_group(sizes):
+            beyond_sem = np.maximum(beyond_sem, _variance_of_like_groups(blocks, weights))
+        spread = np.sqrt(sem**2 + beyond_sem)
+        # Welch and Satterthwaite's degrees of freedom, from the shares of the two parts.
+        of_sem = np.nan_to_num((sem / spread) ** 2, nan=1.0)
+        of_blocks = max(1 / (weights @ weights) - 1, 1)
+        freedom = 1 / (of_sem**2 / np.maximum(units - 1, 1) + (1 - of_sem) ** 2 / of_blocks)
+        half = stdtrit(freedom, 0.975) * spread
+        if scale is None:
+            return mean - half, mean + half
+        lean = np.maximum(_skewness_of_mean(blocks) - USUAL_LEAN, 0) * (1 - of_sem)
+        # Errors of rounding alone have no scale.
+        scale = np.fmax(scale, spread / 2)
+        below, above = (
+            np.nan_to_num(scale * np.expm1(steps / scale), nan=0.0, posinf=np.inf)
+            for steps in (-half, half * (1 + lean))
+        )
+        unbounded = np.isinf(spread)
+        return np.where(unbounded, -np.inf, mean + below), np.where(unbounded, np.inf, mean + above)
+
     def _of_pool(self, sem: Any, test: Array, units: Any, sample_size: Any) -> Any:
         """The variance that comes from having drawn these training rows, and no others, from the world."""
         if self.pool is None:
@@ -78,13 +124,33 @@ class Sampling:
         return np.where(share <= 0.5, measured, np.maximum(measured, as_if_tested))
 
 
+def has_large_group(sizes: Index) -> bool:
+    """Blocks of single points, or of even groups, differ in size by at most a factor of two."""
+    return bool(sizes.max() >= sizes.sum() * max(LARGE_GROUP, 2.5 / len(sizes)))
+
+
 def variance_of_mean(blocks: Array, sizes: Index) -> Array:
     """Of the mean over all points, from the means of independent blocks. One block leaves it unbounded."""
     if len(sizes) < 2:
         return np.full(blocks.shape[:-1], np.inf)
     weights = sizes / sizes.sum()
     deviations = (blocks - (blocks @ weights)[..., None]) * weights
+    if has_large_group(sizes):
+        # It pulls the mean to itself, which hides its deviation. The jackknife sets it against the others.
+        shifts = deviations / (1 - weights)
+        return np.asarray(shifts.var(axis=-1) * (len(sizes) - 1))
     return np.asarray(np.vecdot(deviations, deviations) * len(sizes) / (len(sizes) - 1))
+
+
+def _variance_of_like_groups(blocks: Array, weights: Array) -> Array:
+    """If a large group may stray as far as the others do. Its own deviation may be small by chance."""
+    return np.asarray(blocks.var(axis=-1, ddof=1) * (weights @ weights))
+
+
+def _skewness_of_mean(blocks: Array) -> Array:
+    deviations = blocks - blocks.mean(axis=-1, keepdims=True)
+    scaled = deviations / np.linalg.norm(deviations, axis=-1, keepdims=True)
+    return np.asarray(np.nan_to_num((scaled * scaled * scaled).sum(axis=-1)))
 
 
 def mean_and_error(values: Array, groups: Index | None) -> tuple[Array, Array]:

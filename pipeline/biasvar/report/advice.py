@@ -1,114 +1,151 @@
-"""Whether more data, averaging or another model would help."""
+"""What would help, in words: an answer to each question, and its reason."""
 
-import math
+from typing import NamedTuple
 
-import numpy as np
+from biasvar.analysis.cells import loss_of
+from biasvar.analysis.outlook import MORE, WORTHWHILE, Outlook
+from biasvar.analysis.verdict import Verdict
+from biasvar.report.names import listed, model_name, plus_minus, training_size, with_error
 
-from biasvar import analysis
-from biasvar.analysis.cells import (
-    describe,
-    grid_dims,
-    independent,
-    rounded,
-    with_error,
-)
-from biasvar.analysis.findings import shown
-from biasvar.analysis.paired import TIE
-from biasvar.analysis.verdicts import SMALL_SHARE
-from biasvar.report.case import Case
+THRESHOLD = f"To help is to lower the error by {WORTHWHILE:.0%} or more."
 
-MORE = 4
-"""The outlook is for this many times the largest sample size."""
-
-
-def advice(case: Case) -> list[str]:
-    """For the cell of lowest error at the largest sample size."""
-    if case.at(case.standing.lowest)["n_failed"]:
-        return []
-    return [text for text in (_more_rows(case), _averaging(case), _another_model(case)) if text]
+_ANSWERS = {
+    "helps": "{Change} would help.",
+    "little": "{Change} would help little.",
+    "hurts": "{Change} hurts here.",
+    "unknown": "This result cannot tell whether {change} would help.",
+}
+_OF_ANY_QUESTION = {
+    "failed": "Its fits failed.",
+    "exact": "The fit is exact already.",
+    "wild": "A few wild or inaccurate fits decide the errors that would show it.",
+    "noise": "Noise, which nothing removes, is {share:.0%} of the error.",
+    "unsplit": "That needs a sample size at which the error is split.",
+    "one size": "That needs the error at about half as much data too. Add such a sample size.",
+}
 
 
-def _more_rows(case: Case) -> str:
-    if len(case.sizes) < 2 or independent(case.ds).sizes["replicate"] < 2:
-        return (
-            "More data lowers the variance, but one sample size cannot say by how much. "
-            "Run several, such as this one and its halvings."
+class Advice(NamedTuple):
+    answer: str
+    reason: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.answer} {self.reason}".strip()
+
+
+def advice(verdict: Verdict) -> list[Advice]:
+    """For the lowest error. Every question gets an answer."""
+    questions = {
+        "more data": (verdict.more_data, _of_more_data),
+        "averaging": (verdict.averaging, _of_averaging),
+        "a more flexible model": (verdict.flexibility, _of_flexibility),
+    }
+    found = []
+    for change, (outlook, explain) in questions.items():
+        answer = _ANSWERS[outlook.answer].format(change=change, Change=change.capitalize())
+        common = _OF_ANY_QUESTION.get(outlook.basis)
+        found.append(
+            Advice(answer, common.format(share=outlook.share) if common else explain(verdict, outlook))
         )
-    curve = case.ds.sel(case.standing.lowest)
-    curve = curve.squeeze([dim for dim in grid_dims(curve) if dim != "sample_size"])
-    step = analysis.difference(curve, {"sample_size": case.sizes[-2]}, {"sample_size": case.sizes[-1]})
-    gain, error = float(step["difference"]), float(step.get("difference_se", step["difference_sem"]))
-    span = f"Going from {case.sizes[-2]:,} to {case.amount(case.sizes[-1])}"
-    if not np.isfinite(gain):
-        return f"More data: fits failed with {case.amount(case.sizes[-2])}, so the trend is not known."
-    clear = gain > TIE * error
-    if clear:
-        text = f"{span} lowered the error by {with_error(gain, error)}."
-    else:
-        text = f"{span} changed the error by {with_error(-gain, error)}, which is within its uncertainty."
-    if len(case.sizes) < 3:
-        return f"More data: {text}"
-    ahead = analysis.extrapolate(curve, sample_size=MORE * case.sizes[-1]).squeeze()
-    if not ahead["trusted"]:
-        return f"More data: {text} The curve does not support a forecast beyond that."
-    now, then = float(case.at(case.standing.lowest)["expected_error"]), float(ahead["expected_error"])
-    verdict = "would help little"
-    if then < (1 - SMALL_SHARE / 2) * now:
-        verdict = "would help" if clear else "may help"
-    return (
-        f"More data {verdict}. {text} By the whole curve, the error with {MORE * case.sizes[-1]:,} "
-        f"should be about {rounded(then)}, "
-        f"and between {rounded(float(ahead['low']))} and {rounded(float(ahead['high']))}."
-    )
+    if verdict.overfitted:
+        names, best = (
+            [model_name(verdict.ds, cell) for cell in verdict.overfitted],
+            model_name(verdict.ds, verdict.standing.lowest),
+        )
+        reason = (
+            f"Against {best}, {'they lose' if len(names) > 1 else 'it loses'} by variance, and hardly or not "
+            "at all by bias."
+        )
+        found.append(Advice(f"Regularise {listed(names, 3)}.", reason))
+    return found
 
 
-def _averaging(case: Case) -> str:
-    share = case.variance_share
-    if np.isnan(share) or case.split_size is None:
-        return ""
-    cell = case.at(case.standing.lowest, case.split_size)
-    verdict = "could help" if share >= SMALL_SHARE else "would help little"
+def _of_more_data(verdict: Verdict, outlook: Outlook) -> str:
+    ds, size, step = verdict.ds, verdict.standing.size, outlook.step
+    if step is None:
+        return (
+            f"Variance is {outlook.share:.0%} of the error, and in such a model it falls in step with the "
+            "data."
+        )
+    whose = "the best error" if verdict.standing.lowest else "the error"
+    change = with_error(abs(step.value), step.se or 0)
     text = (
-        f"Averaging {verdict}. Like a simpler model, averaging several fits (bagging) lowers only the "
-        f"{case.loss.words.variance}, which is {share:.0%} of the error "
-        f"with {case.amount(case.split_size)}."
+        f"Going from {outlook.size:,} to {training_size(ds, size)} "
+        f"{'lowered' if step.value >= 0 else 'raised'} {whose} by {change}."
     )
-    if "variance_seed" in cell and cell["variance_seed"] > 0:
-        text += f" Averaging over many seeds alone would take off {shown(cell, 'variance_seed')}."
-    return text
-
-
-def _another_model(case: Case) -> str:
-    if np.isnan(case.variance_share):
-        return ""
-    cell = case.at(case.standing.lowest, case.split_size)
-    if "bias2" in cell:
-        share = max(0.0, float(cell["bias2"] / cell["expected_error"]))
-        verdict = "could help" if share >= SMALL_SHARE else "would help little"
-        return f"A more flexible model {verdict}: the {case.loss.words.bias} is {share:.0%} of the error."
-    text = (
-        "Another model, or better inputs, "
-        f"could lower the other {1 - case.variance_share:.0%}, "
-        "but only as far as that is bias and not noise."
-    )
-    if not case.standing.lowest:
-        return f"{text} To find out, decompose a more flexible model beside this one."
-    floors = (
-        case.ds["bias2_plus_noise"]
-        .sel(sample_size=case.split_size)
-        .where(~case.ds["heavy_tail"].sel(sample_size=case.split_size))
-    )
-    if floors.isnull().all():
+    if outlook.basis == "peak ahead":
+        return (
+            f"{text} The model still fits its training data exactly. Its error may peak at about as many of "
+            "them as it has parameters, and a penalty would lower that peak."
+        )
+    if outlook.answer == "hurts":
         return text
-    least = floors.isel(floors.argmin(...))
-    where = {dim: least[dim].item() for dim in case.standing.lowest}
-    other = case.at(where, case.split_size)
-    doubt = TIE * math.hypot(
-        *(float(own.get("bias2_plus_noise_se", own["bias2_plus_noise_sem"])) for own in (cell, other))
+    if outlook.answer == "unknown":
+        return f"{text} That leaves open whether {MORE} times as many would take off {WORTHWHILE:.0%}."
+    if outlook.answer == "little":
+        return f"{text} Even {MORE} times as many should take off less than {WORTHWHILE:.0%}."
+    rival = outlook.cell and outlook.cell != verdict.standing.lowest
+    then = f", and {model_name(ds, outlook.cell or {})} may then be the best" if rival else ""
+    return (
+        f"{text} With {MORE} times as many, expect to lose roughly {5 * max(1, round(20 * outlook.share))}% "
+        f"of it{then}."
     )
-    if cell["bias2_plus_noise"] - other["bias2_plus_noise"] > doubt:
+
+
+def _of_averaging(verdict: Verdict, outlook: Outlook) -> str:
+    at_size = f"with {training_size(verdict.ds, outlook.size)}"
+    if outlook.basis == "seeds":
         return (
-            f"{text} Some of it is bias: "
-            f"{describe(case.ds, where)} leaves only {shown(other, 'bias2_plus_noise')}."
+            f"The average of many fits that differ only in their seed takes off {outlook.share:.0%} "
+            f"{at_size}."
         )
-    return f"{text} No model tried here has clearly less bias than this one."
+    if outlook.basis == "settles":
+        return (
+            "An average of such fits to parts of the training data is much the same as one fit to all of it."
+        )
+    if outlook.basis == "variance":
+        variance = loss_of(verdict.ds).words.variance
+        return f"It lowers only the {variance}, which is {outlook.share:.0%} of the error {at_size}."
+    parts = "halves" if abs(verdict.standing.size / outlook.size - 2) < 0.25 else f"sets of {outlook.size:,}"
+    subject = f"An average of fits to random {parts} of the training data (bagging)"
+    if outlook.answer == "helps":
+        return f"{subject} should take off {outlook.share:.0%} or so, and perhaps more."
+    if outlook.answer == "little":
+        return f"{subject} gains little or nothing over one fit to all of it."
+    return f"{subject} is within the uncertainty of one fit to all of it."
+
+
+def _of_flexibility(verdict: Verdict, outlook: Outlook) -> str:
+    ds, bias = verdict.ds, loss_of(verdict.ds).words.bias
+    other = model_name(ds, outlook.cell or {})
+    if outlook.basis == "edge":
+        return (
+            f"The best setting is the most flexible that was tried, and its error is {outlook.share:.0%} "
+            "below "
+            f"that of {other}. Go further along that axis."
+        )
+    if outlook.basis == "tried":
+        assert outlook.step is not None
+        text = f"{other} is more flexible, and its error is {plus_minus(outlook.step)} higher."
+        if "bias2" not in ds:
+            return f"{text} Another kind of model, or better inputs, may still do better."
+        share = verdict.standing.shares["bias2"]
+        return (
+            f"{text} Another kind of model may suit the data better, since the {bias} is {share:.0%} of the "
+            "error."
+            if share >= 2 * WORTHWHILE
+            else text
+        )
+    if outlook.basis == "bias":
+        text = f"The {bias} is {outlook.share:.0%} of the error"
+        if outlook.answer == "unknown":
+            return f"{text}, but removing it may cost as much variance. Try one beside this."
+        return (
+            f"{text}, and there is little variance to set against that."
+            if outlook.answer == "helps"
+            else f"{text}."
+        )
+    return (
+        f"One table cannot tell {bias} from noise. To find out, decompose a more flexible model beside this "
+        "one."
+    )

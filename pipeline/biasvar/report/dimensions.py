@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import axes_of, grid_dims, is_numeric, label, model_dims, number
+from biasvar.analysis.cells import axes_of, grid_dims, is_numeric, model_dims
 from biasvar.arrays import Array
+from biasvar.report.names import label, number
 
 
 def swept(ds: xr.Dataset) -> list[str]:

@@ -3,7 +3,7 @@
 import pandas as pd
 import xarray as xr
 
-from biasvar.analysis.cells import grid_dims, kept, prepared
+from biasvar.analysis.cells import grid_dims, kept, prepared, with_sample_size
 
 _FIRST_COLUMNS = {
     *(name + suffix for name in ("bias2", "bias2_plus_noise", "variance", "risk") for suffix in ("", "_sem")),
@@ -12,7 +12,6 @@ _FIRST_COLUMNS = {
     *("weight_norm", "variance_design", "variance_noise", "theory_bias2", "theory_variance"),
     *("n_params", "test_error_median"),
 }
-"""Scripts may read the CSV by position, so any other column goes after these."""
 
 
 def to_frame(ds: xr.Dataset) -> pd.DataFrame:
@@ -37,10 +36,17 @@ def to_frame(ds: xr.Dataset) -> pd.DataFrame:
     """
     ds = prepared(ds)
     if not grid_dims(ds):
-        ds = ds.expand_dims("sample_size")
+        ds = with_sample_size(ds)
     dims = grid_dims(ds)
     per_cell = ds[sorted(str(name) for name, values in ds.items() if list(values.dims) == dims)]
     if "risk_median" not in ds:
         per_cell["test_error_median"] = kept(ds).median("replicate", skipna=False)
     frame = per_cell.to_dataframe(dims)
-    return frame[sorted(frame.columns, key=lambda name: name not in _FIRST_COLUMNS)].reset_index()
+    return frame[sorted(frame.columns, key=_age)].reset_index()
+
+
+def _age(column: str) -> int:
+    """Scripts may read the CSV by position, so the columns of each release follow those of the one before."""
+    if column in _FIRST_COLUMNS:
+        return 0
+    return 2 if column.endswith(("_low", "_high")) or column == "constant_error_rate" else 1

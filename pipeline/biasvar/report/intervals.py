@@ -1,13 +1,12 @@
 """How wide the drawn intervals are, and the line that says what they cover."""
 
 from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import xarray as xr
 
-from biasvar.analysis.findings import coverage
-
-Z = 1.96
-"""Bands and bars are 95% intervals."""
+from biasvar.analysis.cells import Z, error_of, interval_of
+from biasvar.report.setting import coverage
 
 PLUS_MINUS = "± is one standard error."
 
@@ -18,6 +17,29 @@ def error_name(ds: xr.Dataset, name: str) -> str:
     On a table the test error is the expected error, and one number must not get two different intervals.
     """
     return "expected_error" if name == "test_error" and "risk" not in ds else name
+
+
+class ErrorBar(NamedTuple):
+    """A standard error, and how far the 95% interval reaches to each side of the value."""
+
+    se: xr.DataArray
+    below: xr.DataArray
+    above: xr.DataArray
+
+    @classmethod
+    def even(cls, se: xr.DataArray) -> "ErrorBar":
+        return cls(se, Z * se, Z * se)
+
+    def sel(self, **place: Any) -> "ErrorBar":
+        return ErrorBar(*(values.sel(place) for values in self))
+
+
+def error_bar(ds: xr.Dataset, name: str) -> ErrorBar | None:
+    name = error_name(ds, name)
+    se, ends = error_of(ds, name), interval_of(ds, name)
+    if se is None or ends is None:
+        return None
+    return ErrorBar(se, (ds[name] - ends[0]).clip(min=0), (ends[1] - ds[name]).clip(min=0))
 
 
 def covers(ds: xr.Dataset, names: Collection[str]) -> str:

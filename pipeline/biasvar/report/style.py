@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
-from biasvar.analysis.cells import part_names
+from biasvar.report.names import part_names
 from biasvar.settings.wording import shortened
 
 

@@ -6,28 +6,22 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
-from biasvar.analysis import best, findings, rank
-from biasvar.analysis.cells import (
-    axes_of,
+from biasvar.analysis import best, rank
+from biasvar.analysis.cells import axes_of, grid_dims, independent, kept, loss_of, model_dims, slices, spaced
+from biasvar.analysis.choice import complexity
+from biasvar.analysis.models import each_model
+from biasvar.analysis.standing import contending, count_cases, standings
+from biasvar.report.flags import flag_words, flags
+from biasvar.report.names import (
     describe,
-    grid_dims,
-    independent,
-    kept,
     label,
-    loss_of,
     median_label,
-    model_dims,
     number,
     part_names,
-    slices,
-    spaced,
+    plus_minus,
+    shown,
     with_error,
 )
-from biasvar.analysis.choice import complexity
-from biasvar.analysis.flags import flags
-from biasvar.analysis.models import each_model
-from biasvar.analysis.standing import contending
-from biasvar.analysis.verdicts import Verdict, count_cases, verdicts
 
 MOST_ROWS = 60
 MOST_TABLES = 4
@@ -44,7 +38,7 @@ class Table(NamedTuple):
 
 
 def tables(ds: xr.Dataset) -> Iterator[Table]:
-    yield lowest(verdicts(ds, MOST_ROWS), simplest=True)
+    yield lowest(ds, MOST_ROWS, simplest=True)
     groups = list(slices(ds, [dim for dim in grid_dims(ds) if dim not in model_dims(ds)]))
     split = next(
         (group for group in reversed(groups) if "overlap" not in ds or not ds["overlap"].sel(group).any()),
@@ -73,23 +67,23 @@ def _per_cell(ds: xr.Dataset) -> xr.Dataset:
     return ds.drop_dims([dim for dim in ds.dims if dim not in grid_dims(ds)])
 
 
-def lowest(found: list[Verdict], *, simplest: bool) -> Table:
-    ds, names = found[0].ds, _columns(found[0].ds)
+def lowest(ds: xr.Dataset, most: int, *, simplest: bool) -> Table:
+    found, names = standings(ds, most), _columns(ds)
     choices, rows = list(found[0].lowest), []
     simplest = simplest and bool(choices) and complexity(ds, choices) is not None
     within = best(ds, over=choices)[[f"{dim}_1se" for dim in choices]] if simplest else None
-    for verdict in found:
-        row = [number(value) for value in verdict.case.values()]
-        row += ["none" if verdict.failed else number(value) for value in verdict.lowest.values()]
-        row += ["failed" if verdict.failed else str(verdict.estimates[name]) for name in names]
+    for standing in found:
+        row = [number(value) for value in standing.case.values()]
+        row += ["none" if standing.failed else number(value) for value in standing.lowest.values()]
+        row += ["failed" if standing.failed else plus_minus(standing.estimates[name]) for name in names]
         if within is not None:
-            cell = {dim: within[f"{dim}_1se"].sel(verdict.case).item() for dim in choices}
-            row.append("" if verdict.failed else describe(ds, cell))
-        remarks = [f"tied with {verdict.tied:,} more"] if verdict.tied else []
-        rows.append([*row, "; ".join([*remarks, *(flag.word for flag in verdict.flags)])])
+            cell = {dim: within[f"{dim}_1se"].sel(standing.case).item() for dim in choices}
+            row.append("" if standing.failed else describe(ds, cell))
+        remarks = [f"tied with {standing.tied:,} more"] if standing.tied else []
+        rows.append([*row, "; ".join([*remarks, *flag_words(standing.flags)])])
     header = [*(label(ds, dim) for dim in (*found[0].case, *choices)), *names.values()]
     header += ["simplest within 1 SEM", ""] if simplest else [""]
-    flagged = [bool(verdict.flags) for verdict in found]
+    flagged = [bool(standing.flags) for standing in found]
     return Table("Lowest error per sample size", header, rows, flagged, count_cases(ds))
 
 
@@ -103,7 +97,7 @@ def _models(title: str, ds: xr.Dataset) -> Table:
             gap = ranked.sel(candidate=candidate)
             behind = with_error(float(gap["difference"]), float(gap["difference_se"]))
             behind += ", tied" if tied.sel(candidate=candidate) else ""
-        values = [findings.shown(cell, name) for name in names]
+        values = [shown(cell, name) for name in names]
         rows.append([candidate, *values, behind, "; ".join(flag.word for flag in flags(cell))])
     header = ["candidate", *names.values(), "above the lowest", ""]
     return Table(title, header, rows, [bool(row[-1]) for row in rows], len(rows))
@@ -130,6 +124,6 @@ def _decomposition(title: str, ds: xr.Dataset, along: str) -> Table:
         cell, median = cells.isel({along: place}), f"{median_label(ds)} {medians[place]:.3g}"
         words = [flag.word for flag in doubts if flag.cells.values[place]]
         remarks = "; ".join(f"{word}: {median}" if word == "heavy tail" else word for word in words)
-        rows.append([number(cell[along].item()), *(findings.shown(cell, name) for name in names), remarks])
+        rows.append([number(cell[along].item()), *(shown(cell, name) for name in names), remarks])
     header = [label(ds, along), *names.values(), ""]
     return Table(title, header, rows, [bool(row[-1]) for row in rows], ds.sizes[along])

@@ -45,6 +45,10 @@ def of_fits(plan: Plan, by_unit: dict[str, Troubles]) -> list[Notice]:
 
 _WORDS = {
     troubles.FAILED: "{title} has no result where a fit failed, at sample size {sizes}. It raised {message}",
+    troubles.UNCONVERGED: (
+        "{title} did not converge in some fits, at sample size {sizes}. The numbers are those of the fits as "
+        "they stopped. It warned: {message}"
+    ),
 }
 
 

@@ -31,9 +31,8 @@ def assemble(plan: Plan, summary_of: Callable[[Unit], Summary]) -> xr.Dataset:
 
     def estimates(unit: Unit, recorders: Recorders) -> Estimates:
         found, holdout = recorders.finalize(summary_of(unit)), recorders.loss.subject.holdout
-        found["block_error"], facts["block_size"] = _fewer_blocks(
-            found["block_error"], holdout.block_sizes, blocks
-        )
+        for name in ("block_error", "block_constant_error"):
+            found[name], facts["block_size"] = _fewer_blocks(found[name], holdout.block_sizes, blocks)
         for name in ("label_mean_square", "label_variance"):
             facts[name] = max(facts[name], getattr(holdout, name))
         if classes := recorders.loss.subject.setup.classes:

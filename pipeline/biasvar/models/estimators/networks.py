@@ -1,9 +1,9 @@
 """The networks of torch and Keras inside an estimator. Neither library is ever imported here."""
 
-from functools import cache
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np

@@ -3,11 +3,12 @@
 import numpy as np
 from matplotlib import ticker
 
+from biasvar.analysis.cells import Z
 from biasvar.report.dimensions import terms_by_name
 from biasvar.report.figures import quantities
 from biasvar.report.figures.panel import Panel, shades
 from biasvar.report.figures.quantities import Quantity
-from biasvar.report.intervals import Z
+from biasvar.report.intervals import ErrorBar
 from biasvar.report.style import GREY, LOOKS, Look, legend_entry
 
 MOST_NAMED = 12
@@ -47,7 +48,10 @@ def paths(panel: Panel) -> None:
 
 def _of_one_cell(panel: Panel) -> None:
     means, sems = (terms_by_name(panel.ds, name, MOST_NAMED) for name in ("coef_mean", "coef_sem"))
-    terms = [Quantity(Look(name, LOOKS["fit"].colour), mean, sems[name]) for name, mean in means.items()]
+    terms = [
+        Quantity(Look(name, LOOKS["fit"].colour), mean, ErrorBar.even(sems[name]))
+        for name, mean in means.items()
+    ]
     panel.intervals.append("coef")
     quantities.bars(panel, "mean coefficient", terms)
 

@@ -8,12 +8,12 @@ import numpy as np
 import xarray as xr
 from matplotlib.transforms import offset_copy
 
-from biasvar.analysis.cells import bias_name, choice_dims, error_of
-from biasvar.analysis.findings import shown
+from biasvar.analysis.cells import bias_name, choice_dims
 from biasvar.analysis.standing import by_model, contending, lowest_cell
 from biasvar.report.dimensions import cell_name, swept
 from biasvar.report.figures.panel import OVERLAP, Panel
-from biasvar.report.intervals import Z
+from biasvar.report.intervals import error_bar
+from biasvar.report.names import shown
 from biasvar.report.style import LOOKS, Look, distinct_look, legend_entry, literal, look_of
 from biasvar.settings.wording import shortened
 
@@ -34,12 +34,12 @@ def models(panel: Panel) -> None:
     ax, entries = panel.ax, _entries(panel.ds)
     totals = np.array([float(entry.cell["expected_error"]) for entry in entries])
     panel.intervals.append("expected_error")
-    halves = np.array([_half_width(entry.cell) for entry in entries])
-    ends = totals + np.nan_to_num(halves, posinf=0)
+    reaches = np.array([_reach(entry.cell) for entry in entries]).T
+    ends = totals + np.nan_to_num(reaches[1], posinf=0)
     fitting = ends[totals <= MOST_TIMES_LOWEST * np.min(totals[totals > 0], initial=np.inf)]
     longest = float(np.max(fitting, initial=0)) or 1.0
     _stack(panel, [entry.cell for entry in entries])
-    ax.errorbar(totals, range(len(entries)), xerr=halves, fmt="|", color="black", capsize=3, linewidth=1.2)
+    ax.errorbar(totals, range(len(entries)), xerr=reaches, fmt="|", color="black", capsize=3, linewidth=1.2)
     for row, entry in enumerate(entries):
         _write_total(panel, entry, row, min(np.nan_to_num(ends[row]), longest))
     _mark_lowest(panel, [row for row, entry in enumerate(entries) if entry.contends])
@@ -56,10 +56,12 @@ def _error_label(panel: Panel) -> str:
     return f"expected error ({panel.error_label.replace('squared error', 'squared')})"
 
 
-def _half_width(cell: xr.Dataset) -> float:
-    """Where tails are heavy the standard error means nothing."""
-    error = error_of(cell, "expected_error")
-    return np.nan if error is None or cell["heavy_tail"] else Z * float(error)
+def _reach(cell: xr.Dataset) -> tuple[float, float]:
+    """Of the interval, to each side. Where tails are heavy it means nothing."""
+    error = error_bar(cell, "expected_error")
+    return (
+        (np.nan, np.nan) if error is None or cell["heavy_tail"] else (float(error.below), float(error.above))
+    )
 
 
 def _entries(ds: xr.Dataset) -> list[Entry]:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from biasvar.analysis.cells import bias_name, kept, loss_name, median_label
+from biasvar.analysis.cells import bias_name, kept, loss_name
 from biasvar.arrays import Array
 from biasvar.report.figures import quantities
 from biasvar.report.figures.panel import Panel, shades
 from biasvar.report.figures.quantities import Quantity
-from biasvar.report.intervals import Z
+from biasvar.report.names import median_label
 from biasvar.report.style import GREY, LOOKS, Look, look_of
 
 FAINT_LINES = 25
@@ -30,9 +30,13 @@ def decomposition(panel: Panel) -> None:
     panel.frame(panel.error_label)
     panel.variable("expected_error", main=True)
     error = panel.error(name)
-    bias, half = ds[name].values, Z * np.asarray(error)
+    assert error is not None
+    bias = ds[name].values
     # Only a logarithmic axis cannot show an interval that reaches zero.
-    unresolved, bound = (bias < half) & panel.logarithmic, np.maximum(bias, 0) + half
+    unresolved, bound = (
+        (bias < error.below.values) & panel.logarithmic,
+        np.maximum(bias, 0) + error.above.values,
+    )
     panel.line(np.where(unresolved, np.nan, bias), look_of(ds, name), error=error)
     panel.variable("variance")
     if "noise" in ds and ds["noise"].max() > 0:

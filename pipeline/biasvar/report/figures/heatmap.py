@@ -8,11 +8,12 @@ import xarray as xr
 from matplotlib.axis import Axis
 from matplotlib.colors import LogNorm, Normalize
 
-from biasvar.analysis.cells import choice_dims, grid_dims, is_numeric, kept, loss_name, median_label
+from biasvar.analysis.cells import choice_dims, grid_dims, is_numeric, kept, loss_name
 from biasvar.analysis.standing import contending
 from biasvar.report.dimensions import axis_label, counts_parameters, texts
 from biasvar.report.figures.panel import Panel
 from biasvar.report.figures.scales import plain_log_ticks, set_text_ticks
+from biasvar.report.names import median_label
 from biasvar.report.style import LOOKS, SEQUENTIAL, literal
 
 

@@ -9,11 +9,11 @@ from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from biasvar.analysis.cells import error_of, is_numeric, loss_of
+from biasvar.analysis.cells import is_numeric, loss_of
 from biasvar.arrays import Array
 from biasvar.report.dimensions import positions
 from biasvar.report.figures.scales import grid_axis, plain_log_ticks
-from biasvar.report.intervals import Z, error_name
+from biasvar.report.intervals import ErrorBar, error_bar
 from biasvar.report.style import GREY, SEQUENTIAL, Look, literal, look_of
 
 OVERLAP = "not split: training sets overlap"
@@ -71,15 +71,22 @@ class Panel:
         grid_axis(self.ax, self.ds, self.along)
         self.ax.set_ylabel(y_label)
 
-    def error(self, name: str) -> xr.DataArray | None:
-        """A variable's standard error, for drawing. The figure will say what it covers."""
-        error = error_of(self.ds, error_name(self.ds, name))
+    def error(self, name: str) -> ErrorBar | None:
+        """A variable's, for drawing. The figure will say what it covers."""
+        error = error_bar(self.ds, name)
         if error is not None:
             self.intervals.append(name)
         return error
 
     def line(
-        self, y: Any, look: Look, *, error: Any = None, main: bool = False, x: Any = None, **style: Any
+        self,
+        y: Any,
+        look: Look,
+        *,
+        error: ErrorBar | None = None,
+        main: bool = False,
+        x: Any = None,
+        **style: Any,
     ) -> None:
         """A curve that `settle` will take into account."""
         x, y = self.x if x is None else np.asarray(x), np.asarray(y, float)
@@ -93,8 +100,10 @@ class Panel:
         self.ax.plot(x, np.where(np.isfinite(y), y, np.nan), **usual | style)
         if error is not None:
             # Where tails are heavy the standard error means nothing, and its band would fill the panel.
-            half = np.where(self.ds["heavy_tail"], np.nan, Z * np.asarray(error))
-            self.band(x, y - half, y + half, look.colour)
+            below, above = (
+                np.where(self.ds["heavy_tail"], np.nan, side) for side in (error.below, error.above)
+            )
+            self.band(x, y - below, y + above, look.colour)
         self.series.append((x, y, look.colour))
         if main:
             self.main.append(np.where(self.ds["heavy_tail"], np.nan, y))

@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import is_numeric, with_error
+from biasvar.analysis.cells import is_numeric
 from biasvar.report.figures.panel import OVERLAP, Panel
-from biasvar.report.intervals import Z
+from biasvar.report.intervals import ErrorBar
+from biasvar.report.names import with_error
 from biasvar.report.style import GREY, Look, literal, look_of
 
 
 class Quantity(NamedTuple):
     look: Look
     values: xr.DataArray
-    error: xr.DataArray | None
+    error: ErrorBar | None
 
 
 def named(panel: Panel, names: Iterable[str]) -> list[Quantity]:
@@ -45,20 +46,25 @@ def draw(panel: Panel, y_label: str, quantities: Sequence[Quantity], *, main: Se
 def bars(panel: Panel, y_label: str, quantities: Sequence[Quantity]) -> None:
     ds, known = panel.ds, [own for own in quantities if np.isfinite(own.values)]
     values = [float(own.values) for own in known]
-    errors = [None if own.error is None or ds["heavy_tail"] else float(own.error) for own in known]
+    errors = [None if own.error is None or ds["heavy_tail"] else own.error for own in known]
+    reaches = np.array(
+        [(np.nan, np.nan) if e is None else (e.below, e.above) for e in errors], float
+    ).reshape(-1, 2)
     drawn = panel.ax.bar(
         range(len(known)),
         values,
-        yerr=[np.nan if error is None else Z * error for error in errors] or None,
+        yerr=reaches.T if known else None,
         color=[own.look.colour for own in known],
         ecolor=GREY,
     )
     few = len(known) <= 4
-    texts = [f"{v:.3g}" if e is None else with_error(v, e) for v, e in zip(values, errors, strict=True)]
-    for bar, value, error, text in zip(drawn, values, errors, texts, strict=True):
+    texts = [
+        f"{v:.3g}" if e is None else with_error(v, float(e.se)) for v, e in zip(values, errors, strict=True)
+    ]
+    for bar, value, above, text in zip(drawn, values, reaches[:, 1], texts, strict=True):
         panel.ax.annotate(
             text if few else text.replace(" ±", "\n±"),
-            (bar.get_center()[0], max(0, value + Z * np.nan_to_num(error or 0, posinf=0))),
+            (bar.get_center()[0], max(0, value + np.nan_to_num(above, posinf=0))),
             xytext=(0, 3),
             textcoords="offset points",
             horizontalalignment="center",

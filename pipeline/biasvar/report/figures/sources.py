@@ -3,11 +3,11 @@
 import numpy as np
 
 from biasvar import analysis
-from biasvar.analysis.cells import error_of
 from biasvar.report.figures import quantities
 from biasvar.report.figures.panel import Panel
 from biasvar.report.figures.quantities import Quantity
 from biasvar.report.figures.scales import plain_log_ticks
+from biasvar.report.intervals import error_bar
 from biasvar.report.style import GREY, LOOKS, Look, source_looks
 
 MEMBERS = (1, 2, 3, 5, 10, 20, 50, 100)
@@ -45,7 +45,7 @@ def ensemble(panel: Panel, members: tuple[int, ...]) -> None:
     some, limit = averaged.isel(members=slice(-1)), float(averaged["expected_error"][-1])
     counts, look = some["members"].values, LOOKS["expected_error"]
     panel.intervals.append("expected_error")
-    panel.line(some["expected_error"], look, error=error_of(some, "expected_error"), x=counts, main=True)
+    panel.line(some["expected_error"], look, error=error_bar(some, "expected_error"), x=counts, main=True)
     unlimited = Look("with infinitely many", LOOKS["variance_seed"].colour, ":")
     panel.line(np.full(len(counts), limit), unlimited, x=counts)
     ax.set(xlabel="fits that are averaged", ylabel=panel.error_label, xscale="log")

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -10,14 +11,17 @@ import numpy as np
 import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from biasvar.analysis import findings, peaks
-from biasvar.analysis.cautions import cautions
-from biasvar.analysis.cells import describe, part_names, spaced
-from biasvar.analysis.verdicts import Verdict, count_cases, verdicts
-from biasvar.report import tables
-from biasvar.report.advice import advice
-from biasvar.report.case import cases
+from biasvar.analysis import peaks
+from biasvar.analysis.cells import spaced
+from biasvar.analysis.standing import Standing, count_cases, standings
+from biasvar.analysis.verdict import verdicts
+from biasvar.report import descent, tables, wording
+from biasvar.report.advice import THRESHOLD, advice
+from biasvar.report.cautions import cautions
+from biasvar.report.flags import caveats
+from biasvar.report.names import describe, model_name, part_names, plus_minus, training_size
 from biasvar.report.page import grids, recipe, terms
+from biasvar.report.setting import setting
 from biasvar.settings.document import file_stem, to_toml
 from biasvar.study.stored import settings_of, study_of
 
@@ -29,16 +33,25 @@ LIBRARY = ("bokeh.min.js", "bokeh-api.min.js")
 
 
 def render(ds: xr.Dataset) -> str:
-    study, answers = study_of(ds), verdicts(ds, MOST_ANSWERS)
+    study, answers = study_of(ds), standings(ds, MOST_ANSWERS)
     curves, total = peaks.curves(ds)
     found = [curve for curve in curves if curve.has_peak]
     templates = Environment(
         loader=PackageLoader(__name__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    templates.globals |= {"describe": lambda cell: describe(ds, cell), "address": _address}
+    templates.globals |= {
+        "model_name": partial(model_name, ds),
+        "condition": partial(_condition, ds),
+        "address": partial(_address, ds),
+        "plus_minus": plus_minus,
+        "caveats": caveats,
+        "advice": advice,
+        "wording": wording,
+        "descent": descent,
+    }
     return templates.get_template("page.html").render(
         name=study["name"],
-        lead=answers[-1],
+        verdicts=verdicts(ds),
         several_models="candidate" in ds.dims,
         answers=answers,
         open_answers=[answers[place] for place in spaced(len(answers), OPEN_ANSWERS)],
@@ -49,12 +62,12 @@ def render(ds: xr.Dataset) -> str:
             "settings": terms.of_the_settings(ds),
             "errors": terms.of_the_errors(ds, ties=any(answer.tied for answer in answers)),
         },
-        outlooks=[(case, advice(case)) for case in cases(ds)],
+        threshold=THRESHOLD,
         peaks=found,
-        smooth=[curve for curve in curves if not curve.has_peak],
+        smooth=[descent.name(curve) for curve in curves if not curve.has_peak],
         unseen_curves=total - len(curves),
         cautions=cautions(ds),
-        setting=findings.setting(ds),
+        setting=setting(ds),
         tables=list(tables.tables(ds)),
         data=grids.data(ds, found),
         library=_library(),
@@ -75,14 +88,19 @@ def _library() -> dict[str, str]:
     return {"version": bokeh.version, "script": "\n".join(file.read_text(encoding="utf-8") for file in files)}
 
 
-def _address(subject: Verdict | peaks.Curve) -> str:
+def _condition(ds: xr.Dataset, standing: Standing) -> str:
+    data = describe(ds, {dim: value for dim, value in standing.case.items() if dim != "sample_size"})
+    return " and ".join(filter(None, [training_size(ds, standing.size), data]))
+
+
+def _address(ds: xr.Dataset, subject: Standing | peaks.Curve) -> str:
     """The end of the page's address that shows this in the charts."""
     if isinstance(subject, peaks.Curve):
         view = subject.held | subject.at("peak") | {"-along": subject.along, "-model": subject.model}
     else:
         view = subject.case | subject.lowest
         if "candidate" in view:
-            view |= _on_own_axes(subject.ds, view.pop("candidate"))
+            view |= _on_own_axes(ds, view.pop("candidate"))
     return "#" + urlencode({key: value for key, value in view.items() if value is not None})
 
 

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import choice_dims, grid_dims, is_numeric, label, loss_of, part_names, spaced
-from biasvar.analysis.findings import coverage
-from biasvar.analysis.flags import flags
+from biasvar.analysis.cells import choice_dims, grid_dims, is_numeric, loss_of, spaced
 from biasvar.analysis.models import each_model
 from biasvar.analysis.peaks import Curve
-from biasvar.analysis.standing import by_model, contending, lowest_cell
-from biasvar.analysis.verdicts import verdicts
+from biasvar.analysis.standing import by_model, contending, lowest_cell, standings
 from biasvar.report import dimensions
+from biasvar.report.flags import flags
+from biasvar.report.names import label, part_names
 from biasvar.report.page import fits, series
 from biasvar.report.page.packing import packed
 from biasvar.report.page.thinning import thinned
+from biasvar.report.setting import coverage
 from biasvar.report.style import DISTINCT
 
 MOST_CELLS = 20_000
@@ -55,7 +55,7 @@ def _of_model(ds: xr.Dataset, name: str | None, peaks: list[Curve], share: float
     if peaks:
         start, along = start | peaks[0].held, peaks[0].along
         start[along] = lowest_cell(ds.sel({dim: [value] for dim, value in peaks[0].held.items()}))[along]
-    wanted = [start, *(own.case | own.lowest for own in verdicts(ds, 6))]
+    wanted = [start, *(own.case | own.lowest for own in standings(ds, 6))]
     wanted += [curve.held | curve.at("peak") for curve in peaks]
     positions = thinned(ds, int(share * MOST_CELLS), wanted)
     some = ds.assign(standing=_standing(ds)).isel(positions)
@@ -100,7 +100,7 @@ def _grid(ds: xr.Dataset, start: dict[str, Any]) -> dict[str, Any]:
 def _at_their_best(ds: xr.Dataset) -> dict[str, Any]:
     """`candidate` runs over the models, and each holds its best one for each setting of the data."""
     names = ["expected_error", *part_names(ds)]
-    needed = [name + suffix for name in names for suffix in ("", "_se", "_sem")]
+    needed = [name + suffix for name in names for suffix in ("", "_se", "_sem", "_low", "_high")]
     needed += ["heavy_tail", "n_failed", "n_inaccurate", "block_error", "floored", "undecided"]
     labels = ds["candidate"].variable.to_base_variable()
     slim = ds[[name for name in needed if name in ds]].assign(tied=contending(ds), label=labels)

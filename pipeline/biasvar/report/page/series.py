@@ -5,9 +5,10 @@ from typing import Any
 
 import xarray as xr
 
-from biasvar.analysis.cells import error_of, grid_dims, kept, median_label, part_names
+from biasvar.analysis.cells import grid_dims, kept
 from biasvar.report.dimensions import terms_by_name
-from biasvar.report.intervals import covers, error_name
+from biasvar.report.intervals import ErrorBar, covers, error_bar
+from biasvar.report.names import median_label, part_names
 from biasvar.report.page.packing import packed
 from biasvar.report.style import LOOKS, Look, distinct_look, look_of, source_looks
 
@@ -16,25 +17,26 @@ MOST_TERMS = 12
 Series = dict[str, Any]
 
 
-def _series(
-    ds: xr.Dataset, name: str, look: Look, values: xr.DataArray, error: xr.DataArray | None
-) -> Series:
-    def flat(own: xr.DataArray) -> Any:
-        return packed(own.broadcast_like(ds["n_failed"]).transpose(*grid_dims(ds)).values)
+def _series(ds: xr.Dataset, name: str, look: Look, values: xr.DataArray, error: ErrorBar | None) -> Series:
+    def flat(own: xr.DataArray, kind: str = "f8") -> Any:
+        return packed(own.broadcast_like(ds["n_failed"]).transpose(*grid_dims(ds)).values, kind)
 
     found = {"name": name, **look._asdict(), "values": flat(values)}
     if error is None:
         return found
-    return found | {"errors": flat(error), "errorName": f"{name}_{str(error.name).rpartition('_')[2]}"}
+    kind = str(error.se.name).rpartition("_")[2]
+    found |= {"errors": flat(error.se), "errorName": f"{name}_{kind}"}
+    # A band needs few digits, and one from a SEM is even, which the script works out by itself.
+    return found | (
+        {} if kind == "sem" else {"below": flat(error.below, "f4"), "above": flat(error.above, "f4")}
+    )
 
 
 def _named(ds: xr.Dataset, names: Iterable[str]) -> list[Series]:
     present = [
         name for name in names if (name in ds and ds[name].notnull().any()) or name == "expected_error"
     ]
-    return [
-        _series(ds, name, look_of(ds, name), ds[name], error_of(ds, error_name(ds, name))) for name in present
-    ]
+    return [_series(ds, name, look_of(ds, name), ds[name], error_bar(ds, name)) for name in present]
 
 
 def parts(ds: xr.Dataset) -> list[Series]:
@@ -83,7 +85,7 @@ def _charts(ds: xr.Dataset) -> Iterator[dict[str, Any]]:
         caption = "What the variance comes from. The parts add up to it."
         yield chart("variance_sources", "Sources of variance", caption, [*_named(ds, ["variance"]), *split])
     if "variance_anova" in ds:
-        values, error = ds["variance_anova"], ds["variance_anova_sem"]
+        values, error = ds["variance_anova"], ErrorBar.even(ds["variance_anova_sem"])
         terms = [
             _series(ds, f"variance_anova[{name}]", look, values.sel(source=name), error.sel(source=name))
             for name, look in source_looks(values["source"].values.tolist()).items()
@@ -123,6 +125,6 @@ def _charts(ds: xr.Dataset) -> Iterator[dict[str, Any]]:
 def _coefficients(ds: xr.Dataset) -> list[Series]:
     means, sems = (terms_by_name(ds, name, MOST_TERMS) for name in ("coef_mean", "coef_sem"))
     return [
-        _series(ds, f"coef[{name}]", distinct_look(name, i), mean, sems[name])
+        _series(ds, f"coef[{name}]", distinct_look(name, i), mean, ErrorBar.even(sems[name]))
         for i, (name, mean) in enumerate(means.items())
     ]

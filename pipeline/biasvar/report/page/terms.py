@@ -3,9 +3,9 @@
 import xarray as xr
 
 from biasvar.analysis.cells import axes_of, loss_of
-from biasvar.analysis.findings import coverage
 from biasvar.analysis.models import each_model
 from biasvar.report.dimensions import counts_parameters, swept
+from biasvar.report.setting import coverage
 
 
 def before_the_answer(ds: xr.Dataset) -> str:
@@ -36,8 +36,5 @@ def of_the_errors(ds: xr.Dataset, *, ties: bool) -> str:
     text = coverage(ds).replace(
         "one standard error.", "one standard error, the typical distance of an estimate from the true value."
     )
-    tie = (
-        " Settings are tied if they differ by less than two standard errors of their difference, so one "
-        "whose own error is very uncertain can be tied although its estimate is much higher."
-    )
+    tie = " Settings are tied if they differ by less than two standard errors of their difference."
     return text + (tie if ties else "")

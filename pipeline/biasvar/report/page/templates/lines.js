@@ -1,5 +1,7 @@
 // Curves along one dimension of a grid, with their 95% intervals.
 const Z = 1.96;
+// The lower end of a curve's interval for the sign -1, and the upper for 1.
+const intervalEnd = (curve, i, sign) => curve.values[i] + sign * ((sign < 0 ? curve.below : curve.above)?.[i] ?? Z * (curve.errors?.[i] || 0));
 
 function padded(low, high, log, share = 0.05) {
   const [from, to] = log ? [Math.log(low), Math.log(high)] : [low, high];
@@ -27,10 +29,10 @@ function axisOfValues(curves, log, whole) {
   }
   if (log) {
     const high = Math.min(greatest(all), Math.max(1e3 * least(guide), greatest(calm), 3 * quantile(guide, 0.5)));
-    const lower = curves.flatMap((curve) => curve.values.map((value, i) => Math.max(value / 1.5, value - Z * (curve.errors?.[i] || 0)))).filter(usable);
+    const lower = curves.flatMap((curve) => curve.values.map((value, i) => Math.max(value / 1.5, intervalEnd(curve, i, -1)))).filter(usable);
     return padded(Math.max(least(lower), 1e-3 * least(guide)), high, true);
   }
-  const reach = curves.flatMap((curve) => curve.values.map((value, i) => value + Z * (curve.errors?.[i] || 0))).filter(usable);
+  const reach = curves.flatMap((curve) => curve.values.map((_, i) => intervalEnd(curve, i, 1))).filter(usable);
   const high = Math.min(greatest(reach), Math.max(5 * quantile(guide, 0.25), quantile(calm.length ? calm : all, 0.9)));
   return padded(Math.max(-high, Math.min(0, least(calm))), high, false);
 }
@@ -52,8 +54,9 @@ function reachable(value, axis) {
 function curveLayers(dim, curves, y) {
   const layers = { bands: [], strokes: [], lines: [], marks: [] };
   const [xs, inside] = [dim.positions, padded(y.low, y.high, y.log, -0.02)];
-  curves.forEach(({ values, errors, flagged, failed, standing, colour, dashes, marked }) => {
-    const edge = (i, sign) => reachable(values[i] + sign * Z * errors[i], y);
+  curves.forEach((curve) => {
+    const { values, errors, flagged, failed, standing, colour, dashes, marked } = curve;
+    const edge = (i, sign) => reachable(intervalEnd(curve, i, sign), y);
     const joined = dim.numeric && xs.length > 1;
     for (const run of runs(xs.length, (i) => !flagged[i] && Number.isFinite(values[i] + errors?.[i]))) {
       const back = run.toReversed();
@@ -78,7 +81,7 @@ function curveOf(grid, series, cells) {
   const pick = (values) => values && cells.map((cell) => values[cell]);
   const flagged = cells.map((cell) => isFlagged(grid, cell));
   const marked = series.name === "expected_error";
-  return { ...series, values: pick(series.values), errors: pick(series.errors), flagged, failed: pick(grid.failed), standing: pick(grid.standing), marked };
+  return { ...series, values: pick(series.values), errors: pick(series.errors), below: pick(series.below), above: pick(series.above), flagged, failed: pick(grid.failed), standing: pick(grid.standing), marked };
 }
 
 function cellReadout(grid, cell, name, items) {

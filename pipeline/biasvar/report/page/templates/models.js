@@ -24,7 +24,7 @@ function barsPicture(view) {
       layers.blocks.push({ left, right, bottom: y - 0.3, top: y + 0.3, fill_color: part.colour });
       left = right;
     }
-    if (!flagged) layers.strokes.push({ x0: value - Z * curve.errors[model], x1: value + Z * curve.errors[model], y0: y, y1: y });
+    if (!flagged) layers.strokes.push({ x0: intervalEnd(curve, model, -1), x1: intervalEnd(curve, model, 1), y0: y, y1: y });
     const fill_color = flagged || grid.standing[cell] === 1 ? "white" : "black";
     if (Number.isNaN(value)) layers.marks.push({ x: 0.02 * x.high, y, marker: "x", size: 9 });
     else if (value > x.high) layers.marks.push({ x: 0.98 * x.high, y, marker: "triangle", size: 10, fill_color });

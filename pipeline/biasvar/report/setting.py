@@ -5,15 +5,10 @@ import json
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import (
-    error_of,
-    listed,
-    part_names,
-    sampling_of,
-    with_error,
-)
+from biasvar.analysis.cells import sampling_of
 from biasvar.data.laws import SimulatedData, SimulatedTest
 from biasvar.data.table_settings import TableData, TableTest
+from biasvar.report.names import listed
 from biasvar.settings.wording import counted, in_words, shortened
 from biasvar.study.stored import settings_of
 
@@ -42,7 +37,15 @@ def setting(ds: xr.Dataset) -> dict[str, str]:
         lines["Loss"] = f"{in_words(settings.loss)}, on {len(labels)} classes: {listed(labels, 6)}"
     varied = [key.removeprefix("model.") for key in settings.vary]
     for contender in settings.contenders:
-        lines["Model" if contender.name is None else f"Model {contender.name}"] = contender.describe(varied)
+        topic = "Model" if contender.name is None else f"Model {contender.name}"
+        own = ds["n_failed"].where(ds["model"] == contender.name, drop=True) if "candidate" in ds.dims else ds
+        constant = (
+            contender.model.constant
+            and "n_params" in own.coords
+            and own["n_params"].size
+            and (own["n_params"] == 1).all()
+        )
+        lines[topic] = "a constant" if constant else contender.describe(varied)
     cells = f"{counted(ds['variance'].size, 'cell')} × {int(ds['n_replicates'].max()):,} replicates"
     return lines | {"Grid": f"{cells}; {tested}; seed {settings.seed}"}
 
@@ -90,20 +93,10 @@ def coverage(ds: xr.Dataset) -> str:
             " and of the test points" if sampling.test_points else ", on the test grid"
         )
     text = f"± is one standard error. It covers {covered}."
+    if "table_order" in ds:
+        text += (
+            " It takes stretches of time as independent, so it is too small where errors persist or drift."
+        )
     if "undecided" in ds and "bias2_se" in ds and (ds["bias2"] <= ds["bias2_se"]).any():
         text += " For a systematic effect near 0 it can be about three times too wide."
     return text
-
-
-def training_size(ds: xr.Dataset, size: int) -> str:
-    return (
-        f"{size:,} training {'groups' if 'table_groups' in ds else 'rows' if 'table_y' in ds else 'points'}"
-    )
-
-
-def shown(cell: xr.Dataset, name: str) -> str:
-    """One cell's value with the standard error that people should see."""
-    value, error = float(cell[name]), error_of(cell, name)
-    if np.isnan(value) and not cell["n_failed"]:
-        return "not split" if name in part_names(cell) else "n/a"
-    return f"{value:.4g}" if error is None else with_error(value, float(error))

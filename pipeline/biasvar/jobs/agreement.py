@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import describe, grid_dims, name_cells
+from biasvar.analysis.cells import grid_dims
+from biasvar.report.names import describe, name_cells
 
 TOLERANCE = 1e-8
 """Of the cell's expected error, or of the quantity's own scale."""

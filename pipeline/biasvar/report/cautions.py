@@ -1,5 +1,6 @@
 """What should not be trusted in a result, and what to do about it."""
 
+import itertools
 import re
 from typing import NamedTuple
 
@@ -7,26 +8,15 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis import flags
-from biasvar.analysis.cells import (
-    describe,
-    every_cell,
-    grid_dims,
-    kept,
-    listed,
-    loss_name,
-    loss_of,
-    median_label,
-    name_cells,
-    number,
-    rounding,
-    sampling_of,
-)
+from biasvar.analysis.cells import grid_dims, kept, loss_name, rounding, sampling_of
 from biasvar.analysis.models import each_model
 from biasvar.data.classes import classes_of
 from biasvar.data.table_settings import TableData, TableTest
 from biasvar.models.troubles import FAILED
 from biasvar.recorders import kinds
-from biasvar.settings.wording import shortened
+from biasvar.recorders.uncertainty import has_large_group
+from biasvar.report.names import describe, every_cell, listed, median_label, name_cells, number
+from biasvar.settings.wording import counted, shortened
 from biasvar.study import table_sources
 from biasvar.study.notices import notices_of
 from biasvar.study.schema import Precision
@@ -66,8 +56,16 @@ def cautions(ds: xr.Dataset) -> list[Caution]:
     return [caution for check in checks for caution in check(ds)]
 
 
-def _cells(mask: xr.DataArray) -> str:
-    return f"{int(mask.sum()):,} of {mask.size:,} cells"
+def _where(mask: xr.DataArray) -> str:
+    """The cells of the grid, in the reader's word for them."""
+    if mask.size == 1:
+        return ""
+    count = int(mask.sum())
+    return f" in all {count:,} settings" if count == mask.size else f" in {count:,} of {mask.size:,} settings"
+
+
+def _fits(count: xr.DataArray) -> str:
+    return counted(int(count.sum()), "fit")
 
 
 def _notices(ds: xr.Dataset) -> list[Caution]:
@@ -81,9 +79,9 @@ def _failures(ds: xr.Dataset) -> list[Caution]:
         own = ds["n_failed"].where(ds["model"] == contender.name, 0) if contender.name else ds["n_failed"]
         if own.any() and contender.name not in explained:
             text = (
-                f"{int(own.sum()):,} fits{f' of {contender.name}' * bool(contender.name)} failed in "
-                f"{_cells(own > 0)} (n_failed), "
-                f"which therefore have no means. {contender.model.failure_advice}"
+                f"{_fits(own)}{f' of {contender.name}' * bool(contender.name)} failed{_where(own > 0)}, so "
+                "there "
+                f"is no result there. {contender.model.failure_advice}"
             )
             found.append(Caution(text, name_cells(ds, own > 0)))
     return found
@@ -101,7 +99,7 @@ def undefined_values(ds: xr.Dataset) -> list[Caution]:
             masks = [own[name].isnull().any(variables[name].dims) & (own["n_failed"] == 0) for name in names]
             if masks and (mask := xr.concat(masks, "variable").any("variable")).any():
                 subject = " and ".join(names) + f" of {model}" * bool(model)
-                text = f"{subject} {'is' if len(names) == 1 else 'are'} NaN in {_cells(mask)}: {reason}."
+                text = f"{subject} {'is' if len(names) == 1 else 'are'} NaN{_where(mask)}: {reason}."
                 found.append(Caution(text, name_cells(own, mask)))
     if "curve_truth" in ds and ds["curve_truth"].isnull().any():
         found.append(Caution("curve_truth is NaN at inputs where the target is not finite.", []))
@@ -114,9 +112,9 @@ def _heavy_tails(ds: xr.Dataset) -> list[Caution]:
         return []
     name, dims = loss_name(ds), [dim for dim in grid_dims(ds) if ds.sizes[dim] > 1] or grid_dims(ds)
     text = (
-        f"Heavy tails in {_cells(mask)} (heavy_tail): a few replicates dominate, "
-        "so the mean may be far too low, "
-        "or infinite, and its standard error cannot be trusted. Use the median, more data or a larger λ."
+        f"A few wild fits dominate the error{_where(mask)} (a heavy tail). The mean there may be far too "
+        "low, or "
+        "infinite, and its ± cannot be trusted. Go by the median, or use more data or a simpler model."
     )
     lines = []
     ordered = mask.transpose(*grid_dims(ds)[1:], ...)
@@ -125,28 +123,40 @@ def _heavy_tails(ds: xr.Dataset) -> list[Caution]:
         values = f"{median_label(ds)} {float(kept(cell).median()):.3g}, mean {float(cell[name]):.3g}"
         lines.append(f"{describe(ds, {dim: cell[dim].item() for dim in dims})}: {values}")
     if int(mask.sum()) > MOST_LINES:
-        lines += [f"All such cells (their medians are in {every_cell()}):", *name_cells(ds, mask)]
+        lines += [f"All such settings (their medians are in {every_cell()}):", *name_cells(ds, mask)]
     return [Caution(text, lines)]
 
 
 def _numerics(ds: xr.Dataset) -> list[Caution]:
-    meanings = {
-        "n_inaccurate": (
-            "keep fewer than 6 digits, so these cells are inaccurate. Lower the degree, "
-            "or raise λ or the sample size."
-        ),
-        "n_rank_deficient": (
-            "have dependent columns (rank below min(m, p)). At λ = 0 they are the minimum-norm fits."
-        ),
-    }
-    return [
-        Caution(
-            f"{int(ds[name].sum()):,} fits in {_cells(ds[name] > 0)} ({name}) {meaning}",
-            name_cells(ds, ds[name] > 0),
+    found, dependent = [], ds["n_rank_deficient"].where(_without_penalty(ds), 0)
+    if (count := ds["n_inaccurate"]).any():
+        text = (
+            f"Rounding has left fewer than 6 correct digits of {_fits(count)}{_where(count > 0)}, so the "
+            "figures "
+            "there are inaccurate. Lower the degree, or raise λ or the sample size."
         )
-        for name, meaning in meanings.items()
-        if ds[name].any()
-    ]
+        found.append(Caution(text, name_cells(ds, count > 0)))
+    if dependent.any():
+        text = (
+            "Some of the model's terms repeat others on the training data of "
+            f"{_fits(dependent)}{_where(dependent > 0)}. "
+            "Many fits are then equally good, and the one with the smallest coefficients is taken."
+        )
+        found.append(Caution(text, name_cells(ds, dependent > 0)))
+    return found
+
+
+def _without_penalty(ds: xr.Dataset) -> xr.DataArray | bool:
+    """Under a penalty there is one best fit, whether or not the terms repeat each other."""
+    if "candidate" not in ds.coords:
+        return ds["lam"] == 0 if "lam" in ds.coords else True
+    penalised = []
+    for contender in settings_of(ds).contenders:
+        values = itertools.product(
+            *([axis.key == "lam" and value != 0 for value in axis.values] for axis in contender.axes)
+        )
+        penalised += [label for label, own in zip(contender.candidates(), values, strict=True) if any(own)]
+    return ~ds["candidate"].isin(penalised)
 
 
 def _shortfall(ds: xr.Dataset) -> list[Caution]:
@@ -155,12 +165,12 @@ def _shortfall(ds: xr.Dataset) -> list[Caution]:
         return []
     short = ds[f"{name}_sem"] > rule.rel_sem * ds[name] + rounding(ds)
     groups = {
-        f"at the maximum of {rule.max:,} replicates. Raise grid.replicates.max": short & ~ds["heavy_tail"],
-        "and were not waited for, since their tails are heavy": short & ds["heavy_tail"],
+        f", at the maximum of {rule.max:,} replicates. Raise grid.replicates.max": short & ~ds["heavy_tail"],
+        ", where more replicates were not waited for, since the tails are heavy": short & ds["heavy_tail"],
     }
     return [
         Caution(
-            f"{_cells(mask)} fell short of rel_sem = {number(rule.rel_sem)} {reason}.",
+            f"The precision fell short of rel_sem = {number(rule.rel_sem)}{_where(mask)}{reason}.",
             name_cells(ds, mask),
         )
         for reason, mask in groups.items()
@@ -172,7 +182,7 @@ def _classes(ds: xr.Dataset) -> list[Caution]:
     found = []
     if (mask := flags.floored(ds)).any():
         text = (
-            f"In {_cells(mask)} the true class sometimes gets a probability below the floor (floored, up to "
+            f"The true class sometimes gets a probability below the floor{_where(mask)} (up to "
             f"{100 * float(ds['floored'].max()):.2g}% of the time). "
             "There the floor decides that part of the log loss and of "
             'its split. Use loss = "brier", or a model that gives no zeros.'
@@ -180,20 +190,12 @@ def _classes(ds: xr.Dataset) -> list[Caution]:
         found.append(Caution(text, name_cells(ds, mask)))
     if (mask := flags.undecided(ds)).any():
         text = (
-            f"In {_cells(mask)} more replicates could overturn the majority vote at over "
+            f"More replicates could overturn the majority vote at over "
             f"{flags.MANY_UNDECIDED:.0%} of the test "
-            "points (undecided). The split's standard errors allow for that only roughly. "
+            f"points{_where(mask)}. The split's standard errors allow for that only roughly. "
             "Run more replicates."
         )
         found.append(Caution(text, name_cells(ds, mask)))
-    if "table_y" in ds and not loss_of(ds).quadratic:
-        text = (
-            "Under this loss the split holds given this table: all training sets come from it, "
-            "so the part that is due to "
-            "variance is understated, and its error bar does not cover that. "
-            "The Brier score has no such bias."
-        )
-        found.append(Caution(text, []))
     return found
 
 
@@ -233,9 +235,18 @@ def _test_set(ds: xr.Dataset) -> list[Caution]:
             "and more often too small than too large."
         )
         found.append(Caution(f"{text} {remedy}", []))
+    if has_large_group(sizes := ds["block_size"].values):
+        shares = sizes / sizes.sum()
+        text = (
+            f"One group holds about {shares.max():.0%} of the test rows, and that much of every estimate. "
+            "The "
+            f"result rests on the equal of {1 / (shares @ shares):.2g} even groups, so its intervals are "
+            "wide and rough."
+        )
+        found.append(Caution(text, []))
     if (mask := flags.dominated_by_test_points(ds)).any():
         text = (
-            f"In {_cells(mask)} one or a few test {noun} dominate the error, so its standard error cannot be "
+            f"One or a few test {noun} dominate the error{_where(mask)}, so its standard error cannot be "
             "trusted. Look for an outlier, or for inputs far from all others."
         )
         found.append(Caution(text, name_cells(ds, mask)))
@@ -260,17 +271,7 @@ def _resampling(ds: xr.Dataset) -> list[Caution]:
         found.append(
             "Subsamples near the size of the pool overlap, which understates variance: "
             f"at {largest} of {pool} {noun}, by up to {largest / pool:.0%}. "
-            "That part shows up in bias2_plus_noise. "
+            "That part is counted as bias. "
             'Set data.resample = "disjoint", which has no such bias.'
-        )
-    elif data.resample == "disjoint" and 2 * largest > pool:
-        found.append(
-            f"Two training sets of more than {pool // 2:,} of the {pool:,} {noun} must share some (overlap). "
-            "There the expected error stands, but it is not split."
-        )
-    if table.order is not None:
-        found.append(
-            "The standard errors take stretches of time as independent. Where errors persist or drift, "
-            "they are too small for the future."
         )
     return [Caution(text, []) for text in found]

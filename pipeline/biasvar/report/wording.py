@@ -1,0 +1,200 @@
+"""A verdict in sentences. The terminal, the notebook and the page all take theirs from here."""
+
+import json
+
+from biasvar.analysis.cells import Estimate, bias_name, is_constant, loss_of
+from biasvar.analysis.verdict import Verdict
+from biasvar.report.flags import caveats
+from biasvar.report.names import describe, listed, model_name, plus_minus, rounded, shown, training_size
+from biasvar.settings.wording import counted, shortened
+
+NO_RESULT = (
+    "Fits failed for every setting and sample size, so there is no error to give. The warnings say why."
+)
+
+
+def title(verdict: Verdict) -> str:
+    """Of the setting of the data, where there are several."""
+    return f"With {describe(verdict.ds, verdict.setting)}" if verdict.setting else ""
+
+
+def headline(verdict: Verdict) -> str:
+    """How large the error is, in the reader's units, and whether that beats a constant."""
+    if verdict.standing.failed:
+        return NO_RESULT
+    is_classifier = loss_of(verdict.ds).answer != "number"
+    sentences = [
+        _of_classifier(verdict) if is_classifier else _of_regressor(verdict),
+        _against_constant(verdict),
+    ]
+    return " ".join(filter(None, [*sentences, caveats(verdict.standing.flags)]))
+
+
+def _condition(verdict: Verdict) -> str:
+    return " and ".join(
+        filter(
+            None, [training_size(verdict.ds, verdict.standing.size), describe(verdict.ds, verdict.setting)]
+        )
+    )
+
+
+def _of_regressor(verdict: Verdict) -> str:
+    ds, error, name = verdict.ds, verdict.standing.error, model_name(verdict.ds, verdict.standing.lowest)
+    target = shortened(json.loads(ds.attrs["table"])["response"]["name"], 30) if "table" in ds.attrs else "y"
+    return (
+        f"With {_condition(verdict)}, the mean squared error on new data is {plus_minus(error)}"
+        f"{f' for {name}' if name else ''}. In the units of {target}, the root mean squared error is "
+        f"{rounded(error.value**0.5)}."
+    )
+
+
+def _of_classifier(verdict: Verdict) -> str:
+    standing, loss = verdict.standing, loss_of(verdict.ds)
+    rate = standing.estimates["error_rate"]
+    text = (
+        f"With {_condition(verdict)}, {model_name(verdict.ds, standing.lowest) or 'the model'} is wrong "
+        f"{_how_often(rate.value)} on new data, an error rate of {plus_minus(rate)}."
+    )
+    return (
+        text if loss.answer == "class" else f"{text} Its {loss.words.error} is {plus_minus(standing.error)}."
+    )
+
+
+def _how_often(rate: float) -> str:
+    """Out of as many as it takes to show a small rate."""
+    out_of = next(
+        (count for count in (100, 1000, 10_000) if rate * count >= 0.95), 100_000 if rate > 0 else 100
+    )
+    return f"{counted(round(rate * out_of), 'time')} in {out_of:,}"
+
+
+def _against_constant(verdict: Verdict) -> str:
+    constant, loss = verdict.constant, loss_of(verdict.ds)
+    if is_constant(verdict.ds, verdict.standing.lowest):
+        return (
+            "Nothing that was tried does better than a constant."
+            if verdict.standing.lowest
+            else "This model is a constant."
+        )
+    if constant is None:
+        return ""
+    opening = {1: "That beats", 0: "That is no better than", -1: "That is worse than"}[constant.side]
+    if constant.side == 0 and constant.gain.value > 0.05 * constant.error:
+        opening = "That is not clearly better than"
+    text = f"{opening} a constant: always predicting {loss.words.constant} gives {rounded(constant.error)}"
+    if constant.error_rate is not None and loss.answer != "class":
+        text += f", and the commonest class is wrong {_how_often(constant.error_rate)}"
+    return f"{text}."
+
+
+def precision(verdict: Verdict) -> str:
+    """How well the error is known."""
+    standing, few = verdict.standing, verdict.few_rows
+    sentences = []
+    if "heavy_tail" not in standing.flags and standing.error.se:
+        sentences.append(
+            f"The 95% interval of the {loss_of(verdict.ds).words.error} is {_ends(standing.error)}."
+        )
+    if few:
+        sentences.append(
+            f"{few.share:.0%} of the error lies in {counted(few.rows, 'row')} or fewer, so most rows are "
+            "missed "
+            "by less than the root mean squared error, and another table could give quite another figure."
+        )
+    if standing.tied:
+        sentences.append(
+            f"This is the lowest estimate, but it is tied with {counted(standing.tied, 'other')}."
+        )
+    return " ".join(sentences)
+
+
+def _ends(estimate: Estimate) -> str:
+    """With enough digits to tell them apart."""
+    digits = next(
+        (
+            count
+            for count in range(3, 8)
+            if f"{estimate.low:.{count - 1}g}" != f"{estimate.high:.{count - 1}g}"
+        ),
+        8,
+    )
+    return " to ".join(f"{float(f'{end:.{digits}g}'):.10g}" for end in (estimate.low, estimate.high))
+
+
+def comparison(verdict: Verdict) -> str:
+    """Empty where there is nothing to choose."""
+    ds, standing = verdict.ds, verdict.standing
+    if not standing.lowest or standing.failed:
+        return ""
+    names = [model_name(ds, cell) for cell in (standing.lowest, *standing.rivals)]
+    cells = ds["n_failed"].sel(sample_size=standing.size)
+    failed = bool(cells.any())
+    if not standing.tied:
+        return f"Of those tried, {names[0]} is better than every other{' that has a result' * failed}."
+    rest = f" The rest are clearly worse{', or failed' * failed}." if cells.size > standing.tied + 1 else ""
+    return f"These are too close to tell apart: {listed(names, 4, standing.tied + 1)}.{rest}"
+
+
+def split(verdict: Verdict) -> str:
+    """What the error is made of."""
+    ds, parts, size = verdict.ds, verdict.split, verdict.standing.size
+    if parts is None:
+        can_pair = "overlap" in ds and not ds["overlap"].all()
+        remedy = "At the sizes where it can be, fits failed." if can_pair else "Add such a sample size."
+        return (
+            "This result cannot tell, since the error is split only up to half of the training rows. "
+            f"{remedy}"
+        )
+    text = f"With {training_size(ds, parts.size)}"
+    if parts.size != size:
+        reason = "Measuring variance takes two training sets that share no row"
+        text = f"{reason}, so it is measured at {parts.size:,}, not {size:,}. {text}"
+    if not parts.shares:
+        return f"{text}, the fit is exact."
+    sentences = [
+        f"{text} the error is {plus_minus(parts.error)}.",
+        caveats(parts.flags) if parts.size != size else "",
+    ]
+    sentences.append(_by_vote(verdict) if loss_of(ds).answer == "class" else _by_average(verdict))
+    if verdict.variance_in_few_rows:
+        sentences.append("A few rows hold much of the variance, so it is only roughly known.")
+    if "table_y" in ds and not loss_of(ds).quadratic:
+        sentences.append(
+            "Under this loss the split holds given this table, since all training sets come from it. That "
+            "understates the variance beyond its ±, which the Brier score does not."
+        )
+    return " ".join(filter(None, sentences))
+
+
+def _by_average(verdict: Verdict) -> str:
+    assert verdict.split is not None
+    shown_parts = {name: plus_minus(estimate) for name, estimate in verdict.split.estimates.items()}
+    bias = loss_of(verdict.ds).words.bias
+    text = (
+        f"Of that, {shown_parts['variance']} ({verdict.split.shares['variance']:.0%}) is variance, "
+        "the part that changes from one training set to the next."
+    )
+    if "noise" in shown_parts:
+        return (
+            f"{text} {bias.capitalize()} is {shown_parts['bias2']}, and noise, which no model can predict, "
+            f"is {shown_parts['noise']}."
+        )
+    return (
+        f"{text} The other {shown_parts['bias2_plus_noise']} is {bias} plus noise, which one table cannot "
+        "tell apart."
+    )
+
+
+def _by_vote(verdict: Verdict) -> str:
+    assert verdict.split is not None
+    cell = verdict.ds.sel(verdict.standing.lowest | {"sample_size": verdict.split.size})
+    text = f"The majority vote of all fits has an error of {shown(cell, bias_name(cell))}."
+    if "noise" in cell:
+        text = (
+            f"The best possible rule has an error of {shown(cell, 'noise')}, which is the noise. The "
+            f"majority vote of all fits adds {shown(cell, 'bias2')}, the systematic effect."
+        )
+    return (
+        f"{text} Single fits add {shown(cell, 'variance')} to that, the variance effect. It is negative if "
+        f"they beat their majority. Two fits disagree at {2 * float(cell['instability']):.0%} of the points."
+    )
