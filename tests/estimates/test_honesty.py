@@ -9,8 +9,10 @@ import pytest
 
 import biasvar
 from biasvar import analysis
-from biasvar.analysis.verdicts import verdicts
+from biasvar.analysis.verdict import verdicts
 from biasvar.models import network
+from biasvar.report import wording
+from biasvar.report.names import with_error
 from biasvar.runtime import provenance
 from support import GRID, command, linear_study, study, write
 
@@ -80,10 +82,10 @@ def test_advice_chooses_among_the_models_settings_and_never_the_datas():
     ds = biasvar.run(
         study(basis="legendre", solver={"kind": "gd", "step": 0.5}, lam=0, sample_size=40, vary=vary)
     )
-    for answer, sd in zip(verdicts(ds, 2), (0.1, 0.5), strict=True):
-        condition, verdict = answer.sentence().split(", the expected error is ")
+    for verdict, sd in zip(verdicts(ds), (0.1, 0.5), strict=True):
+        condition, answer = wording.headline(verdict).split(", the mean squared error on new data is ")
         assert condition.endswith(f"data.noise.sd {sd}")
-        assert verdict.startswith("lowest at degree 3, model.solver.epochs 200, where")
+        assert "for degree 3, model.solver.epochs 200." in answer
     assert "data_noise_sd" in analysis.best(ds).dims
     assert (analysis.rank(ds).difference == 0).sum() == 2
     assert analysis.best(ds, over="data_noise_sd").data_noise_sd.max() == 0.1
@@ -132,4 +134,4 @@ def test_no_command_overwrites_an_input_or_a_file_of_another_kind(cli):
     ],
 )
 def test_a_value_is_rounded_to_its_error(value, error, text):
-    assert analysis.cells.with_error(value, error) == text
+    assert with_error(value, error) == text

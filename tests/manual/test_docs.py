@@ -112,7 +112,7 @@ def test_every_function_variable_and_public_name_is_documented():
         formula.FUNCTIONS
     )
     names = [
-        *(name for name in recorders.all_variables() if not name.endswith(("_sem", "_se"))),
+        *(name for name in recorders.all_variables() if not name.endswith(("_sem", "_se", "_low", "_high"))),
         *biasvar.analysis.__all__,
         *biasvar.plot.__all__,
     ]

@@ -89,7 +89,7 @@ def test_the_answer_for_every_sample_size_needs_no_javascript(report, browser, c
                 assert f"Best degree {int(best.degree)}, λ {float(best.lam):g}" in card
                 assert all(rounded(best, name)[0] in card for name in ("expected_error", "bias2", "variance"))
                 assert rounded(best, "expected_error")[0] in page.inner_text("#tables")
-        assert "Heavy tails" in page.inner_text("#warnings")
+        assert "a heavy tail" in page.inner_text("#warnings")
         assert not page.locator("#table").is_visible()
         run = shlex.split(page.inner_text("#commands").splitlines()[0])
         Path(run[2]).write_text(page.inner_text("#study"), encoding="utf-8")

@@ -91,3 +91,15 @@ def test_a_store_with_a_corrected_number_loads_and_verify_names_the_correction(n
         decompose(call, store=store)
     decompose(call, store=store, overwrite=True)
     assert biasvar.verify(store, study=call[0], full=True).status == "identical"
+
+
+def test_standard_errors_beside_a_large_group_are_named_by_verify_and_corrected_from_the_checkpoints():
+    store, call = "wrong-uneven-groups.zarr", CORRECTED["wrong-uneven-groups"]()
+    old, finished = biasvar.load(store), checkpoints(store)
+    checked = biasvar.verify(store, study=call[0])
+    assert (checked.status, "one group holds a large share" in checked.problems[0]) == ("different", True)
+    with warned():
+        new = decompose(call, store=store)
+    assert (new.expected_error == old.expected_error).all()
+    assert (new.expected_error_se > old.expected_error_se).all()
+    assert (checkpoints(store), biasvar.verify(store, study=call[0]).ok) == (finished, True)

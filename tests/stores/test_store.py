@@ -20,7 +20,7 @@ from biasvar.store import folder, manifest, publishing
 from biasvar.store.digest import digest
 from biasvar.store.folder import open_folder
 from biasvar.study.workload import Workload
-from stores.write_format_3 import studies
+from stores import write_format_3, write_format_4
 from support import FEW, ROOT, command, contents, linear_study, study, table, write
 
 
@@ -376,6 +376,8 @@ def test_another_blas_kernel_verifies_to_rounding_and_says_so(document):
         (3, "models"),
         (3, "sources"),
         (3, "folds"),
+        (4, "order"),
+        (4, "notices"),
     ],
 )
 def test_every_format_opens_verifies_and_extends(version, name):
@@ -385,10 +387,9 @@ def test_every_format_opens_verifies_and_extends(version, name):
     assert old.format_version == version
     assert biasvar.verify(f"{name}.zarr").ok
     assert biasvar.verify(f"{name}.zarr", full=True).ok
-    document = json.loads(old.study)
-    if name == "folds":
-        document = studies()["folds"]
-    count = 2 * int(old.n_replicates.max()) + (2 if name == "folds" else 1)
+    of_tables = {"folds": write_format_3.studies()["folds"]} | write_format_4.studies()
+    document = of_tables.get(name) or json.loads(old.study)
+    count = 2 * int(old.n_replicates.max()) + (2 if name in of_tables else 1)
     longer = biasvar.Study(document, overrides={"grid.replicates": count})
     assert biasvar.compare(biasvar.run(longer, store=f"{name}.zarr"), biasvar.run(longer)).ok
 

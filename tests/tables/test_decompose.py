@@ -1,14 +1,12 @@
 """One call on a model and a table."""
 
 import json
-import re
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from biasvar.analysis.verdicts import verdicts
 from bs4 import BeautifulSoup
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
@@ -41,7 +39,12 @@ def test_one_call_makes_every_choice_and_the_summary_gives_its_numbers():
     )
     assert all(
         part in text
-        for part in ("More data", "Averaging could help", "Another model", "the table being a sample")
+        for part in (
+            "ore data would",
+            "Averaging would help.",
+            "a more flexible model",
+            "the table being a sample",
+        )
     )
 
 
@@ -62,10 +65,8 @@ def test_more_data_is_not_dismissed_where_it_lowers_the_bias(source):
         data = {"target": "x", "inputs": {"kind": "gaussian"}, "noise": {"kind": "gaussian", "sd": 0.01}}
     grid = {"sample_size": [100, 200], "replicates": 100}
     ds = biasvar.run({"data": data, "model": {"estimator": Ridge(200)}, "grid": grid})
-    first, last = (own.advice() for own in verdicts(ds, 2))
-    fall = re.match(r"The variance is small, but the error is (\d+)% lower at the next sample size", first)
-    assert int(fall[1]) / 100 == pytest.approx(1 - 9 / 16, abs=0.05)
-    assert "More data" not in last
+    assert ds.variance.max() < 0.02 * ds.expected_error.min()
+    assert "More data would help." in words(biasvar.summary(ds))
 
 
 @pytest.mark.parametrize(

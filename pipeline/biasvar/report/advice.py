@@ -87,7 +87,8 @@ def _of_more_data(verdict: Verdict, outlook: Outlook) -> str:
     rival = outlook.cell and outlook.cell != verdict.standing.lowest
     then = f", and {model_name(ds, outlook.cell or {})} may then be the best" if rival else ""
     return (
-        f"{text} With {MORE} times as many, expect to lose roughly {5 * max(1, round(20 * outlook.share))}% "
+        f"{text} With {MORE} times as many, it should fall by roughly "
+        f"{5 * max(1, round(20 * outlook.share))}% "
         f"of it{then}."
     )
 
