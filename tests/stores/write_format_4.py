@@ -21,13 +21,13 @@ def studies() -> dict:
         "order": {
             "data": data | {"x": ["dose"], "groups": "plot"},
             "test": {"folds": 3},
-            "model": {"estimator": "SGDRegressor", "params": {"shuffle": False, "tol": None, "max_iter": 5}},
+            "model": {"estimator": {"name": "SGDRegressor", "params": {"shuffle": False, "max_iter": 5}}},
             "grid": {"sample_size": [4, 6], "replicates": 6},
         },
         "notices": {
-            "data": data | {"x": ["dose", "id"]},
+            "data": data,
             "test": {"folds": 3},
-            "model": {"estimator": "KNeighborsRegressor", "params": {"n_neighbors": 8}},
+            "model": {"estimator": {"name": "KNeighborsRegressor", "params": {"n_neighbors": 8}}},
             "grid": {"sample_size": [5, 20], "replicates": 6, "on_failure": "skip"},
         },
     }

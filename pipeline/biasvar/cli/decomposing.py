@@ -54,11 +54,13 @@ def decompose(arguments: Namespace) -> int:
         plan = plan.on_backend(arguments.backend)
         if arguments.dry_run:
             studies.dry_run(
-                plan, forecast.forecast(plan, store, placement, overwrite=arguments.overwrite), store
+                plan,
+                forecast.forecast(plan, store, placement, overwrite=arguments.overwrite, guided=True),
+                store,
             )
             return
         ds = run_plan(
-            plan, store, placement, studies.listener(arguments), overwrite=arguments.overwrite, timed=True
+            plan, store, placement, studies.listener(arguments), overwrite=arguments.overwrite, guided=True
         )
         terminal.show(summary(ds))
         if store:

@@ -101,6 +101,13 @@ class Holdout:
         return float(self.labels.var())
 
     @cached_property
+    def label_kurtosis(self) -> float:
+        """Beyond a Gaussian's. Classes have no tails."""
+        if self.outputs > 1 or not 0 < self.label_variance < np.inf:
+            return 0
+        return float(np.mean(((self.labels - self.labels.mean()) / self.label_variance**0.5) ** 4) - 3)
+
+    @cached_property
     def block_starts(self) -> Index:
         """The first point of each of up to 64 blocks of neighbouring points. No group is cut."""
         if self.groups is None:

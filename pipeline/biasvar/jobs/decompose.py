@@ -150,7 +150,9 @@ def decompose(
     study = completed(plain(study) | models, table, loss, sample_size, replicates)
     placement, listener = Placement.for_python(client, workers=workers), Reporter(quiet_seconds=2)
     ds = with_workable_sizes(
-        lambda plan: run_plan(plan, store, placement, listener, overwrite=overwrite, timed=True), study, table
+        lambda plan: run_plan(plan, store, placement, listener, overwrite=overwrite, guided=True),
+        study,
+        table,
     )
     warn_of_gaps(ds)
     return ds

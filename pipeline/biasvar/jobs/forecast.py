@@ -42,7 +42,9 @@ class Forecast:
     store_bytes: int
 
 
-def forecast(plan: Plan, store: Location | None, placement: Placement, *, overwrite: bool) -> Forecast:
+def forecast(
+    plan: Plan, store: Location | None, placement: Placement, *, overwrite: bool, guided: bool = False
+) -> Forecast:
     """Time one leaf of a few units, and scale the plan's costs by what they took. Nothing is written."""
     folder, total = (
         MemoryFolder() if store is None else open_folder(store),
@@ -53,7 +55,7 @@ def forecast(plan: Plan, store: Location | None, placement: Placement, *, overwr
     with naming(plan.origin):
         placement.check(plan)
         resumed = admit(plan, folder, overwrite=overwrite) and not overwrite
-        try_out(plan, folder if resumed else None)
+        try_out(plan, folder if resumed else None, guided=guided)
         gaps = missing(plan, Checkpoints(folder if resumed else MemoryFolder()), total)
         everything = (Task(unit, range(total)) for unit in plan.units)
         started = time.time()

@@ -143,9 +143,9 @@ def run_plan(
     listener: Listener,
     *,
     overwrite: bool = False,
-    timed: bool = False,
+    guided: bool = False,
 ) -> xr.Dataset:
-    """`timed` measures the fits first, and tells the listener if the work will take long."""
+    """`guided` is for a plan that biasvar has chosen. It may raise TooSmallError, and foretells long work."""
     folder = None if store is None else open_folder(store)
     if folder and not overwrite:
         plan = with_stored_defaults(plan, folder)
@@ -154,8 +154,8 @@ def run_plan(
     plan = plan.on_working_backend()
     with naming(plan.origin), _within_memory(), Drivers(placement, plan, listener) as drivers:
         if folder is None:
-            try_out(plan)
-            plan = _timed(plan, None, listener) if timed else plan
+            try_out(plan, guided=guided)
+            plan = _timed(plan, None, listener) if guided else plan
             return _Run(plan, drivers.enter_context(_scratch(plan)), new_manifest(plan)).compute(drivers)
         # Refusals come before the lock, which would leave a file behind, and again under it.
         stored = admit(plan, folder, overwrite=overwrite)
@@ -163,8 +163,8 @@ def run_plan(
             listener.note(f"{folder} is complete, and its checksums hold.")
             return ds
         reused = None if overwrite else folder
-        try_out(plan, reused)
-        plan = _timed(plan, reused, listener) if timed else plan
+        try_out(plan, reused, guided=guided)
+        plan = _timed(plan, reused, listener) if guided else plan
         with lock.writing(folder) as locked:
             try:
                 return _write(plan, locked, drivers, overwrite=overwrite, admitted=stored)
@@ -184,7 +184,7 @@ def _within_memory() -> Iterator[None]:
         raise StoppedError(f"Out of memory. {f'{error}. ' if str(error) else ''}{remedy}") from error
 
 
-def try_out(plan: Plan, folder: Folder | None = None) -> None:
+def try_out(plan: Plan, folder: Folder | None = None, *, guided: bool = False) -> None:
     """Fit each model whose smallest sample size is still to do, so that a refusal comes before the sweep."""
     checkpoints, sizes = Checkpoints(folder or MemoryFolder()), plan.settings.grid.sample_size
     begun = {
@@ -197,7 +197,7 @@ def try_out(plan: Plan, folder: Folder | None = None) -> None:
         for experiment in plan.distinct_in("model")
     ]
     smallest, refusal = min(trials, key=lambda trial: trial[0])
-    if refusal:
+    if refusal and guided:
         raise TooSmallError(f"{plan.origin}: {refusal}", smallest)
 
 

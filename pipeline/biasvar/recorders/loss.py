@@ -179,7 +179,15 @@ class Loss(Recorder):
         # Fourth powers overflow long before the values do; such an error bar is infinite, not unknown.
         sem, se = (np.where(np.isnan(error), np.inf, error) for error in (sem, se))
         low, high = self.sampling.interval(
-            mean, sem, se, blocks, sizes, units=units, scale=mean if scale is None else scale, level=level
+            mean,
+            sem,
+            se,
+            blocks,
+            sizes,
+            units=units,
+            scale=mean if scale is None else scale,
+            level=level,
+            kurtosis=self.subject.holdout.label_kurtosis if self.sampling.pool else 0,
         )
         if scale is None:
             low = np.minimum(np.maximum(low, 0), mean)

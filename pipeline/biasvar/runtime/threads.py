@@ -3,9 +3,21 @@
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import lru_cache
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
+
+
+@lru_cache(1)
+def _libraries(_modules: int) -> ThreadpoolController:
+    """Finding them costs as much as many small fits, and only an import brings new ones."""
+    return ThreadpoolController()
+
+
+def _limited() -> AbstractContextManager[object]:
+    limits: AbstractContextManager[object] = _libraries(len(sys.modules)).limit(limits=1)
+    return limits
 
 
 class _SharedLimit:
@@ -38,7 +50,7 @@ class _SharedLimit:
     @staticmethod
     def _hold(held: threading.Event, released: threading.Event) -> None:
         try:
-            with threadpool_limits(1):
+            with _limited():
                 held.set()
                 released.wait()
         finally:
@@ -55,5 +67,5 @@ def one_thread() -> Iterator[None]:
         if torch := sys.modules.get("torch"):
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(1)
-        with _SHARED, threadpool_limits(1):
+        with _SHARED, _limited():
             yield
