@@ -22,6 +22,7 @@ from biasvar.settings.document import assign, to_toml
 from biasvar.study.study import plan_of
 
 FEW = {"folds": 2, "replicates": 4}
+POSIX = os.name == "posix"
 ROOT = Path(__file__).parents[1]
 WORKFLOWS = ROOT / "workflows"
 
@@ -77,16 +78,16 @@ def heed_signals():
 def process(*arguments, module="biasvar", env=None, prefix=(), **options):
     """A Python process in a group of its own, which is gone when the block ends."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
-    options.setdefault("preexec_fn", heed_signals)
+    options.setdefault("preexec_fn", heed_signals if POSIX else None)
     command = [*prefix, sys.executable, "-m", module, *map(str, arguments)]
     with subprocess.Popen(
-        command, text=True, env=os.environ | (env or {}), start_new_session=True, **options
+        command, encoding="utf-8", env=os.environ | (env or {}), start_new_session=True, **options
     ) as child:
         try:
             yield child
         finally:
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(child.pid, signal.SIGKILL)
+                os.killpg(child.pid, signal.SIGKILL) if POSIX else child.kill()
 
 
 def need(*programs):
