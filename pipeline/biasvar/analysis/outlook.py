@@ -23,6 +23,7 @@ from biasvar.analysis.cells import (
     model_of,
     rounding,
 )
+from biasvar.analysis.descent import EXACT
 from biasvar.analysis.extrapolation import peak_size
 from biasvar.analysis.paired import TIE, at_lowest, error_of_gap
 from biasvar.analysis.standing import Standing, by_model, contending, lowest_cell
@@ -35,10 +36,13 @@ CARRY = (0.8, 1.3)
 """The next two doublings give between these multiples of the last one's fall, on a logarithmic scale."""
 DOUBT = 0.5
 """Standard errors by which a gain must clear the threshold. They lean wide, and the rules keep a margin."""
-MANY_MEMBERS = 1.7
-"""An average of many fits gains up to this many times what an average of two gains."""
-STEEP = 0.15
-"""After a step that lowered the error by this share, the next tends to be worthwhile too."""
+MANY_MEMBERS = (0.1, 0.15)
+"""An average of many fits removes between these shares of their variance more than disjoint ones do."""
+FLAT, STEEP = 0.12, 1 / 3
+"""A doubling of flexibility that lowers the error by less is the last to help, and one by more is not."""
+CALM = 0.15
+"""A variance below this share of the error leaves room for more."""
+
 
 Answer = Literal["helps", "little", "hurts", "unknown"]
 Basis = Literal[
@@ -57,6 +61,7 @@ Basis = Literal[
     "bias",
     "tried",
     "edge",
+    "interpolates",
     "untried",
 ]
 
@@ -206,21 +211,20 @@ def averaging(evidence: Evidence) -> Outlook:
     removed = 1 if many else 1 - part / size
     gain = (removed * variance.value - cost.value) / error
     doubt = DOUBT * math.hypot(removed * smaller["variance_sem"].item(), cost.se or 0) / error
-    more = 1 if many else MANY_MEMBERS
-    return Outlook(_answer(gain - doubt, more * (gain + doubt)), "halves", gain, size=part)
+    is_smooth = many or evidence.settles
+    least, most = (gain + (0 if is_smooth else extra * variance.value / error) for extra in MANY_MEMBERS)
+    return Outlook(_answer(least - doubt, most + doubt), "halves", least, size=part)
 
 
 def flexibility(evidence: Evidence) -> Outlook:
     """What the study has tried comes before what its bias suggests."""
     if evidence.for_every_question:
         return evidence.for_every_question
-    now, best, split, error = evidence.now, evidence.best, evidence.split, evidence.error
+    now, best, error = evidence.now, evidence.best, evidence.error
     simpler, more_flexible = _neighbours(now, evidence.standing.lowest)
-    for cell in simpler:
-        step = _fall(now.sel(cell), best)
-        is_steep = step.value - DOUBT * (step.se or 0) >= STEEP * (error + step.value)
-        if is_steep and split and split.shares.get("variance", 1) < STEEP and not more_flexible:
-            return Outlook("helps", "edge", step.value / (error + step.value), step, cell=cell)
+    edges = [] if more_flexible else [_at_edge(evidence, cell) for cell in simpler]
+    if helpful := [edge for edge in edges if edge.answer == "helps"]:
+        return helpful[0]
     rivals = more_flexible or [
         cell for cell in _other_models(evidence) if _part_above(evidence, cell) > WORTHWHILE * error
     ]
@@ -231,23 +235,38 @@ def flexibility(evidence: Evidence) -> Outlook:
         cell, step = min(tried, key=lambda pair: pair[1].value)
         is_open = DOUBT * (step.se or 0) - step.value >= WORTHWHILE * error and contending(now).sel(cell)
         return Outlook("unknown" if is_open else "little", "tried", step=step, cell=cell)
+    # With parameters to count, the error may fall again beyond that point.
+    if best["train_error"] <= EXACT * error and not ("n_params" in best.coords and best["n_params"] > 0):
+        return Outlook("little", "interpolates")
     if "bias2" not in best:
-        return Outlook("unknown", "untried")
+        is_flat = edges and all(edge.answer == "little" for edge in edges)
+        return edges[0] if is_flat else Outlook("unknown", "untried")
     bias, shares = estimate_of(best, "bias2"), evidence.standing.shares
     has_room = bias.low >= 5 * WORTHWHILE * error and abs(shares["variance"]) < shares["bias2"] / 10
     return Outlook("helps" if has_room else _answer(0, bias.high / error), "bias", shares["bias2"])
 
 
+def _at_edge(evidence: Evidence, simpler: Cell) -> Outlook:
+    """The best cell is the most flexible of an axis, and the step to it suggests what the next would give."""
+    step, best, split = _fall(evidence.now.sel(simpler), evidence.best), evidence.best, evidence.split
+    share, doubt = (part / (evidence.error + step.value) for part in (step.value, DOUBT * (step.se or 0)))
+    has_room = "bias2" not in best or estimate_of(best, "bias2").low >= 2 * WORTHWHILE * evidence.error
+    if share - doubt >= STEEP and has_room and split and split.shares.get("variance", 1) < CALM:
+        return Outlook("helps", "edge", share, step, cell=simpler)
+    return Outlook("little" if share + doubt < FLAT else "unknown", "edge", share, step, cell=simpler)
+
+
 def _neighbours(now: xr.Dataset, lowest: Cell) -> tuple[list[Cell], list[Cell]]:
-    """The next simpler and the next more flexible cells, along each axis on which it is known which is."""
+    """The cell half as flexible and the next more flexible one, along each axis on which that is known."""
     simpler, more_flexible = [], []
     for line in _lines(now, lowest):
-        cells = [cell for _, cell in sorted(line, key=lambda entry: entry[0])]
+        levels, cells = zip(*sorted(line, key=lambda entry: entry[0]), strict=True)
         place = cells.index(lowest)
         more_flexible += cells[place + 1 : place + 2]
         # There is no depth beyond no limit, and no penalty below none.
-        if place and max(complexity for complexity, _ in line) not in (0, math.inf):
-            simpler.append(cells[place - 1])
+        if levels[-1] not in (0, math.inf):
+            own = abs(levels[place])
+            simpler += [cells[i] for i in range(place) if not own / 2 < abs(levels[i]) < 2 * own][-1:]
     return simpler, more_flexible
 
 

@@ -120,11 +120,17 @@ def _of_flexibility(verdict: Verdict, outlook: Outlook) -> str:
     ds, bias = verdict.ds, loss_of(verdict.ds).words.bias
     other = model_name(ds, outlook.cell or {})
     if outlook.basis == "edge":
-        return (
-            f"The best setting is the most flexible that was tried, and its error is {outlook.share:.0%} "
-            "below "
-            f"that of {other}. Go further along that axis."
+        step, then = (
+            ("and its error is", "Go further along that axis.")
+            if outlook.answer == "helps"
+            else ("but its error is only", "Another kind of model, or better inputs, may still do better.")
         )
+        return (
+            f"The best setting is the most flexible that was tried, {step} {outlook.share:.0%} below that of "
+            f"{other}. {then}"
+        )
+    if outlook.basis == "interpolates":
+        return "This one fits its training data almost exactly already. A smoother one may do better."
     if outlook.basis == "tried":
         assert outlook.step is not None
         text = f"{other} is more flexible, and its error is {plus_minus(outlook.step)} higher."
