@@ -3,6 +3,7 @@
 import io
 import os
 import pty
+import re
 import subprocess
 import sys
 
@@ -12,7 +13,7 @@ import pytest
 import xarray as xr
 
 import biasvar
-from support import GRID, linear_study, process, study, write
+from support import GRID, linear_study, process, study, words, write
 
 EVERYTHING = {"coefficients": True, "variance_sources": True, "integration_orders": [1, 2], "replicates": 10}
 
@@ -32,11 +33,12 @@ def test_the_store_opens_with_xarray_alone_and_without_warnings():
         "replicate_coef weight_norm variance_design variance_noise integration_error theory_bias2 "
         "theory_variance"
     )
-    population = ["bias2_se", "variance_se", "risk_se", "expected_error_se", "block_error"]
+    population = [f"{name}_{end}" for name in errors[:4] for end in ("se", "low", "high")]
+    population += ["block_error", "block_constant_error"]
     assert set(ds) == {*errors, *(f"{name}_sem" for name in errors), *others.split(), *population}
     assert all(variable.attrs["long_name"] for variable in ds.variables.values())
     assert (ds.format_version, ds.sizes["replicate"], ds.heavy_tail.dtype, ds.degree.dtype) == (
-        3,
+        4,
         10,
         bool,
         np.int64,
@@ -156,6 +158,8 @@ def test_a_stopping_rule_doubles_until_every_light_tailed_cell_is_precise(cli):
 
 def test_show_names_the_cells_that_fell_short_and_a_higher_maximum_extends(cli):
     result = cli("run", write(study(replicates={"rel_sem": 0.005, "max": 300})), "-o", "s.zarr")
-    assert "fell short of rel_sem = 0.005 at the maximum of 300" in " ".join(result.out.split())
+    assert re.search(
+        r"fell short of rel_sem = 0.005 in \d of 6 settings, at the maximum of 300", words(result.out)
+    )
     longer = study(replicates={"rel_sem": 0.005, "max": 100_000})
     assert biasvar.run(longer, store="s.zarr").digest == biasvar.run(longer).digest

@@ -14,7 +14,8 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 import biasvar
-from biasvar.jobs import agreement, ensemble
+from biasvar.analysis import ensemble
+from biasvar.jobs import agreement
 from biasvar.study.study import plan_of
 from biasvar.study.workload import Workload
 from support import GRID, ROOT, UNIFORM, linear_study, study, write

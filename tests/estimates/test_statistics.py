@@ -154,7 +154,7 @@ def test_ten_random_points_have_heavy_tails_and_show_explains_them(cli):
     ds = biasvar.load("s.zarr").squeeze()
     assert ds.heavy_tail.sel(degree=slice(5, 9)).all()
     assert not ds.heavy_tail.sel(degree=0)
-    assert "a few replicates dominate" in result.out
+    assert "A few wild fits dominate" in result.out
     median = float(ds.replicate_risk.sel(degree=7).median())
     assert f"degree 7: median risk {median:.3g}" in cli("show", "s.zarr", "--all").out
 

@@ -20,8 +20,9 @@ from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
@@ -178,7 +179,7 @@ def test_lightgbm_takes_one_thread_unless_it_is_given_a_number(monkeypatch, give
 
 @pytest.mark.parametrize(
     "model",
-    [QuadraticDiscriminantAnalysis(), CalibratedClassifierCV(LogisticRegression())],
+    [QuadraticDiscriminantAnalysis(), CalibratedClassifierCV(GaussianNB(), cv=7)],
     ids=["qda", "calibrated"],
 )
 def test_a_size_that_is_too_small_for_a_classifier_does_not_cost_the_result(model):

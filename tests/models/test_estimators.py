@@ -314,7 +314,7 @@ def test_under_another_version_a_store_is_extended_only_if_its_numbers_come_back
     predict = Ridge.predict
     monkeypatch.setattr(Ridge, "predict", lambda self, x: predict(self, x) + 0.1)
     with pytest.raises(
-        biasvar.InputError, match=r"gives other numbers.*scikit-learn .* against 99.0.*--overwrite"
+        biasvar.InputError, match=r"gives other numbers.*scikit-learn .* against 99.0.*overwrite=True"
     ):
         biasvar.run(longer, store="s.zarr")
     assert biasvar.run(on_grid("Ridge"), store="s.zarr").n_replicates == 6

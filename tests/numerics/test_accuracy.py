@@ -98,7 +98,7 @@ def test_ridge_on_any_interval_is_accurate_or_counted(low, high):
 
 def test_show_names_the_inaccurate_cells(cli):
     result = cli("run", write(study(sample_size=20, degree=[3, 25], lam=[0, 1])))
-    assert "(n_inaccurate)" in result.out
+    assert "Rounding has left fewer than 6 correct digits" in result.out
     assert "degree 25; λ 0\n" in cli("show", "results/study.zarr", "--all").out
 
 

@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import biasvar
 from biasvar import analysis, plot
-from biasvar.analysis.standing import contending, standing
+from biasvar.analysis.standing import contending, standings
 from biasvar.report.figures import catalogue
 from biasvar.report.names import with_error
 from biasvar.report.style import LOOKS
@@ -277,8 +277,10 @@ def test_the_data_are_held_at_their_first_value_and_never_chosen(ax):
 def test_the_marked_ties_are_those_of_the_summary(ds):
     small = ds.isel(degree=[1, 3, 4, 9], lam=[0, 2])
     found = contending(small).sel(sample_size=10).to_series()
-    lowest, rivals = standing(small.sel(sample_size=10))
-    assert set(found[found].index) == {(cell["degree"], cell["lam"]) for cell in (lowest, *rivals)}
+    (standing,) = standings(small.sel(sample_size=[10]), 1)
+    assert set(found[found].index) == {
+        (cell["degree"], cell["lam"]) for cell in (standing.lowest, *standing.rivals)
+    }
 
 
 def test_a_clear_winner_is_named_even_if_too_few_replicates_are_kept_to_pair_them():

@@ -343,7 +343,7 @@ def test_the_terminal_the_summary_and_the_page_say_the_same(cli, kind):
         words(cli("show", "s.zarr", "--all").out),
         page_text(cli, "s.zarr"),
     ]
-    pattern = r"(?:(?:data|Averaging|flexible model) (?:would|hurts)|cannot tell whether)[\w ]*\."
+    pattern = r"(?:(?:More data|Averaging|A more flexible model) (?:would|hurts)|This result cannot)[\w ]*\."
     for text in texts:
         assert wording.headline(verdict) in text
         assert re.findall(pattern, text)[-3:] == [each.answer for each in advice(verdict)[:3]]

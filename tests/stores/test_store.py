@@ -390,8 +390,10 @@ def test_every_format_opens_verifies_and_extends(version, name):
     of_tables = {"folds": write_format_3.studies()["folds"]} | write_format_4.studies()
     document = of_tables.get(name) or json.loads(old.study)
     count = 2 * int(old.n_replicates.max()) + (2 if name in of_tables else 1)
-    longer = biasvar.Study(document, overrides={"grid.replicates": count})
-    assert biasvar.compare(biasvar.run(longer, store=f"{name}.zarr"), biasvar.run(longer)).ok
+    longer = {"grid.replicates": count}
+    extended = biasvar.run(biasvar.Study(document, overrides=longer), store=f"{name}.zarr")
+    as_stored = longer | ({"data.row_order": "drawn"} if name == "folds" else {})
+    assert biasvar.compare(extended, biasvar.run(biasvar.Study(document, overrides=as_stored))).ok
 
 
 def test_an_edit_that_shows_only_at_the_largest_size_is_found_where_few_units_are_checked(monkeypatch):

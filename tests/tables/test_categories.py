@@ -183,7 +183,7 @@ def test_gaps_reach_an_estimator_that_takes_them_and_dropped_rows_are_counted(cl
     boosting = {"name": "HistGradientBoostingRegressor", "params": {"max_iter": 3, "min_samples_leaf": 2}}
     document = on_table("t.csv", {"boosting": {"estimator": boosting}}, ["dose"], missing="keep", na=[-99])
     result = cli("run", write(document), "-o", "s.zarr", "--workers", 0)
-    assert "77 rows, 1 input, 3 more rows dropped" in result.out
+    assert "77 rows; 1 input: dose; 3 more rows dropped" in result.out
     ds = biasvar.load("s.zarr")
     expected = by_hand(
         ds, frame.dropna(subset="y"), HistGradientBoostingRegressor(**boosting["params"]), ["dose"]

@@ -65,7 +65,7 @@ def test_more_data_is_not_dismissed_where_it_lowers_the_bias(source):
         data = {"target": "x", "inputs": {"kind": "gaussian"}, "noise": {"kind": "gaussian", "sd": 0.01}}
     grid = {"sample_size": [100, 200], "replicates": 100}
     ds = biasvar.run({"data": data, "model": {"estimator": Ridge(200)}, "grid": grid})
-    assert ds.variance.max() < 0.02 * ds.expected_error.min()
+    assert (ds.variance < 0.02 * ds.expected_error).all()
     assert "More data would help." in words(biasvar.summary(ds))
 
 

@@ -11,6 +11,7 @@ from biasvar.analysis.cells import Cell, Estimate, choice_dims, grid_dims, loss_
 from biasvar.analysis.outlook import Outlook
 from biasvar.analysis.paired import TIE, gain_over_constant
 from biasvar.analysis.standing import Standing, standings
+from biasvar.data.samples import MOST_BLOCKS
 from biasvar.recorders.uncertainty import OF_A_VARIANCE
 
 FEW_BLOCKS = 3
@@ -136,4 +137,5 @@ def _variance_in_few_rows(cell: xr.Dataset) -> bool:
     ):
         return False
     of_blocks = (cell["variance_se"] ** 2 - cell["variance_sem"] ** 2) / OF_A_VARIANCE
-    return bool(of_blocks > (2 * MUCH * cell["variance"]) ** 2)
+    beyond_chance = MUCH**2 * MOST_BLOCKS / cell.sizes["block"]
+    return bool(of_blocks > beyond_chance * cell["variance"] ** 2)

@@ -76,7 +76,9 @@ def as_pandas(x: Any, names: list[str] | None, name: str = "x") -> Any:
         given = pd.DataFrame(_two_dimensional(array, name))
         frame = given.infer_objects()
         # Beside a NaN, long integers that differ would become one float.
-        for column in frame.select_dtypes(float).columns.intersection(given.select_dtypes(object).columns):
+        for column in frame.select_dtypes(float).columns.intersection(
+            given.columns[given.dtypes == np.object_]
+        ):
             if (frame[column].abs() >= LARGEST_EXACT_INTEGER).any():
                 frame[column] = given[column]
     return frame.set_axis(names or input_names(frame.shape[1]), axis="columns")
