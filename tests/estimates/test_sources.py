@@ -351,7 +351,7 @@ def test_folds_are_averaged_and_overlap_leaves_the_seeds_part(effort):
     document = on_table(
         saved(TABLE, "t.csv"), [6, 16], 100 * effort**2, keep=ANOVA, test={"folds": 3}, resample="disjoint"
     )
-    with pytest.warns(biasvar.BiasvarWarning, match="variance_anova is NaN in 1 of 2 cells.*overlap"):
+    with pytest.warns(biasvar.BiasvarWarning, match="variance_anova is NaN in 1 of 2 settings.*overlap"):
         ds = biasvar.run(document)
     pools = [
         biasvar.replay(ds, sample_size=16, replicate=0, fold=fold, study=document).y for fold in range(3)

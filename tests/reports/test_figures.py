@@ -168,8 +168,7 @@ def test_models_stand_side_by_side_at_their_best_cells(joint, ax):
     ends = [bar.get_x() + bar.get_width() for bar in bars(ax, "variance")]
     np.testing.assert_allclose(ends, [own.expected_error for own in best])
     whiskers = [segment[:, 0] for segment in ax.collections[0].get_segments()]
-    halves = [np.array([-1.96, 1.96]) * float(own.expected_error_se) for own in best]
-    np.testing.assert_allclose(whiskers, np.array(halves) + np.array(ends)[:, None])
+    np.testing.assert_allclose(whiskers, [[own.expected_error_low, own.expected_error_high] for own in best])
     totals = [with_error(float(own.expected_error), float(own.expected_error_se)) for own in best]
     assert [text.get_text() for text in ax.texts] == totals
     assert list(drawn(ax, "lowest").get_ydata()) == [0]
@@ -215,7 +214,7 @@ def test_text_is_labelled_and_not_joined_by_lines(joint, ax, along):
     assert (line.get_linestyle(), ax.get_xlabel()) == ("None", along)
     assert [tick.get_text().replace(r"\$", "$") for tick in ax.get_xticklabels()] == list(own[along].values)
     heights = [np.ptp(segment[:, 1]) for segment in ax.collections[0].get_segments()]
-    np.testing.assert_allclose(heights, 2 * 1.96 * own.expected_error_se)
+    np.testing.assert_allclose(heights, own.expected_error_high - own.expected_error_low)
     ax.figure.canvas.draw()
 
 
