@@ -1,6 +1,7 @@
 """What a loss provides, and the statistics that every loss has: the errors of single fits, and their
 means."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -187,7 +188,7 @@ class Loss(Recorder):
             units=units,
             scale=mean if scale is None else scale,
             level=level,
-            kurtosis=self.subject.holdout.label_kurtosis if self.sampling.pool else 0,
+            tails=self.tails,
         )
         if scale is None:
             low = np.minimum(np.maximum(low, 0), mean)
@@ -204,6 +205,11 @@ class Loss(Recorder):
         risk: Spread = summary["risk"]
         allowed = rel_sem * risk.mean + ROUNDING * self.subject.holdout.label_mean_square
         return np.asarray((risk.sem > allowed) & ~self.heavy_tail(summary))
+
+    @property
+    def tails(self) -> float:
+        """How long the tails of a table's labels are. It is 0 for a kurtosis that Gaussian ones may show."""
+        return math.sqrt(max(self.subject.holdout.label_kurtosis - 1, 0)) if self.sampling.pool else 0
 
     @cached_property
     def sampling(self) -> Sampling:
@@ -256,7 +262,9 @@ class Loss(Recorder):
             level=np.nan_to_num(parts.variance * level, posinf=0) if self.sampling.pool else 0,
         )
         found |= self.estimate("risk", risk.mean, risk.sem, risk_by_block, units)
-        found |= self.estimate("expected_error", error, risk.sem, block_error, units)
+        # A rare large label sways every fit that is trained on it, and so the error as much as the variance.
+        swayed = min(self.tails, 1) * np.nan_to_num(found["variance_se"], posinf=0)
+        found |= self.estimate("expected_error", error, risk.sem, block_error, units, level=swayed)
         for name in ("train_error", "test_error"):
             found |= {name: summary[name].mean, f"{name}_sem": summary[name].sem}
         return found

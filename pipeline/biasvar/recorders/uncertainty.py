@@ -82,14 +82,14 @@ class Sampling:
         units: Any,
         scale: Any = None,
         level: Any = 0,
-        kurtosis: float = 0,
+        tails: float = 0,
     ) -> tuple[Array, Array]:
         """The ends of a 95% interval. (...), (...), (...), (..., block), (block,) -> (...), (...)
 
         A table that lacks the rare large errors gives a low mean and a small `se`. So the interval is even
         on the logarithm of `scale`, the positive error that the mean is or is part of, and leans upwards with
-        the skewness of the blocks. Such a table shows little of that, but its labels still have a high excess
-        `kurtosis`, so that multiplies it. Without a scale it is even. `level` is a further standard error.
+        the skewness of the blocks. Such a table shows little of that, but its labels still have long
+        `tails`, so those multiply it. Without a scale it is even. `level` is a further standard error.
         """
         weights = sizes / sizes.sum()
         beyond_sem = np.maximum(se**2 - sem**2, 0) + level**2
@@ -103,8 +103,7 @@ class Sampling:
         half = stdtrit(freedom, 0.975) * spread
         if scale is None:
             return mean - half, mean + half
-        per_skewness = USUAL_LEAN + max(kurtosis - 1, 0) ** 0.5
-        lean = np.clip(per_skewness * _skewness_of_mean(blocks), 0, MOST_LEAN) * (1 - of_sem)
+        lean = np.clip((USUAL_LEAN + tails) * _skewness_of_mean(blocks), 0, MOST_LEAN) * (1 - of_sem)
         # Errors of rounding alone have no scale.
         scale = np.fmax(scale, spread / 2)
         below, above = (
