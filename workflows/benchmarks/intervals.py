@@ -25,6 +25,7 @@ import populations
 from biasvar import analysis
 
 ROWS = 200
+SKEWED = ("doctor visits", "affairs", "diamonds", "diamonds, cleaned")
 QUANTITIES = ("expected_error", "variance", "bias2_plus_noise")
 COLUMNS = {"value": "", "se": "_se", "sem": "_sem", "low": "_low", "high": "_high"}
 NEARLY_EQUAL = 0.1
@@ -243,20 +244,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["tables", "skewed", "groups", "simulations"])
     parser.add_argument("--count", type=int, default=300, help="tables of each population, or studies")
-    parser.add_argument("--population", nargs="+", choices=list(POPULATIONS), default=list(POPULATIONS))
+    parser.add_argument("--population", nargs="+", choices=[*POPULATIONS, *SKEWED])
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--csv", help="write every estimate here")
     arguments = parser.parse_args()
     if arguments.part == "tables":
         parts = (
             on_tables(name, arguments.count, [20, 70], pairs=3000, seed=arguments.seed)
-            for name in arguments.population
+            for name in arguments.population or POPULATIONS
         )
         by = ["quantity", "nearly_equal", "population", "rows", "learner"]
     elif arguments.part == "skewed":
         parts = (
             on_skewed(name, *populations.real(name), rows, arguments.count, seed=arguments.seed)
-            for name in ("doctor visits", "affairs", "diamonds")
+            for name in arguments.population or SKEWED
             for rows in (300, 2000)
         )
         by = ["quantity", "rows", "population", "learner"]

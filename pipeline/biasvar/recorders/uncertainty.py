@@ -27,6 +27,8 @@ USUAL_LEAN = 0.3
 """An interval's upper half grows by this multiple of the mean's skewness, where labels have light tails."""
 MOST_LEAN = 0.65
 """Beyond this, the large errors are in the table already."""
+FURTHEST = 20
+"""For the same reason, an interval ends at this multiple of its scale."""
 
 
 def dominates(excess: Array, scatter: Array, count: int) -> Mask:
@@ -107,7 +109,9 @@ class Sampling:
         # Errors of rounding alone have no scale.
         scale = np.fmax(scale, spread / 2)
         below, above = (
-            np.nan_to_num(scale * np.expm1(steps / scale), nan=0.0, posinf=np.inf)
+            np.nan_to_num(
+                scale * np.expm1(np.minimum(steps / scale, np.log(FURTHEST))), nan=0.0, posinf=np.inf
+            )
             for steps in (-half, half * (1 + lean))
         )
         unbounded = np.isinf(spread)
