@@ -59,7 +59,7 @@ def host_workers(address: str, count: int, settings: dict[str, Any], naps: Any) 
         naps.put((label, seconds))
         with turn:
             content = encoding.encode(summary(len(replicates), replicates.start == 0))
-        return tasks.Outcome(seal(content, label), seconds, real.environment)
+        return tasks.Outcome(seal(content, label), seconds, real.environment, {})
 
     async def serve() -> None:
         local = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}

@@ -263,7 +263,7 @@ class Loss(Recorder):
         )
         found |= self.estimate("risk", risk.mean, risk.sem, risk_by_block, units)
         # A rare large label sways every fit that is trained on it, and so the error as much as the variance.
-        swayed = min(self.tails, 1) * np.nan_to_num(found["variance_se"], posinf=0)
+        swayed = min(self.tails / 2, 1.5) * np.nan_to_num(found["variance_se"], posinf=0)
         found |= self.estimate("expected_error", error, risk.sem, block_error, units, level=swayed)
         for name in ("train_error", "test_error"):
             found |= {name: summary[name].mean, f"{name}_sem": summary[name].sem}

@@ -23,7 +23,7 @@ OF_A_VARIANCE = 9.0
 
 LARGE_GROUP = 0.1
 """A block is a large group if it holds this share of the test points, and 2.5 times an even share."""
-USUAL_LEAN = 0.3
+USUAL_LEAN = 0.25
 """An interval's upper half grows by this multiple of the mean's skewness, where labels have light tails."""
 MOST_LEAN = 0.65
 """Beyond this, the large errors are in the table already."""
