@@ -120,7 +120,7 @@ def test_one_sample_size_is_enough_for_least_squares_and_not_for_an_estimator():
     """The error is 0.09 (1 + 5/(m − 6)), which four times the rows lower by a fifth."""
     text = told(biasvar.run(linear_study(5, degree=5, lam=0, sample_size=20, replicates=300)))
     assert ("More data would help." in text, "Averaging would help little" in text) == (True, True)
-    text = told(biasvar.decompose(KNeighborsRegressor(1), X, Y, sample_size=50, **FEW))
+    text = told(biasvar.decompose(KNeighborsRegressor(2), X, Y, sample_size=50, **FEW))
     assert text.count("This result cannot tell whether") == 3
 
 
@@ -214,7 +214,11 @@ def test_a_simulations_constant_has_the_variance_of_the_labels():
         (Ridge(), 0, "That is no better than a constant"),
         (DecisionTreeRegressor(), 0, "That is worse than a constant"),
         ({"mean": {"axes": {"degree": 0}}}, 1, "Model mean: a constant"),
-        ({"curve": {"axes": {"degree": [0, 3]}}}, 0, r"for curve(degree=0) (a constant). In the units"),
+        (
+            {"curve": {"axes": {"degree": [0, 3]}}},
+            0,
+            r"for curve(degree=0) (a constant). Nothing that was tried",
+        ),
     ],
 )
 def test_the_model_is_set_against_a_constant(model, signal, expected):
@@ -224,8 +228,8 @@ def test_the_model_is_set_against_a_constant(model, signal, expected):
 def test_a_regressors_error_has_its_right_name_and_a_classifier_leads_with_its_misses():
     ds = biasvar.decompose(Ridge(), X, pd.Series(100 * Y, name="price"), sample_size=100, **FEW)
     assert (
-        f"In the units of price, the root mean squared error is {ds.expected_error.item() ** 0.5:.3g}."
-        in told(ds)
+        "In the units of price, the model's root mean squared error is "
+        f"{ds.expected_error.item() ** 0.5:.3g}." in told(ds)
     )
     assert "typical miss" not in told(ds)
     ds = biasvar.decompose(LogisticRegression(), X, Y > 0, sample_size=100, **FEW)

@@ -42,7 +42,7 @@ def test_one_call_makes_every_choice_and_the_summary_gives_its_numbers():
         for part in (
             "ore data would",
             "Averaging would help.",
-            "a more flexible model",
+            "A more flexible model would help little. This one fits its training data",
             "the table being a sample",
         )
     )

@@ -25,7 +25,7 @@ import populations
 from biasvar import analysis
 
 ROWS = 200
-SKEWED = ("doctor visits", "affairs", "diamonds", "diamonds, cleaned")
+SKEWED = ("doctor visits", "affairs", "diamonds")
 QUANTITIES = ("expected_error", "variance", "bias2_plus_noise")
 COLUMNS = {"value": "", "se": "_se", "sem": "_sem", "low": "_low", "high": "_high"}
 NEARLY_EQUAL = 0.1

@@ -34,7 +34,6 @@ TABLES = {
     "doctor visits": (lambda: _of_statsmodels("randhie"), "mdvis"),
     "affairs": (lambda: _of_statsmodels("fair"), "affairs"),
     "diamonds": (_diamonds, "price"),
-    "diamonds, cleaned": (lambda: _diamonds().query("0 < x < 20 and 0 < y < 20 and 0 < z < 20"), "price"),
     "house sales": (
         lambda: _of_plotnine("txhousing").drop(columns=["city", "volume", "date"]).dropna(),
         "sales",

@@ -38,7 +38,7 @@ DOUBT = 0.5
 """Standard errors by which a gain must clear the threshold. They lean wide, and the rules keep a margin."""
 MANY_MEMBERS = (0.1, 0.15)
 """An average of many fits removes between these shares of their variance more than disjoint ones do."""
-FLAT, STEEP = 0.12, 1 / 3
+FLAT, STEEP = 2 * WORTHWHILE, 1 / 3
 """A doubling of flexibility that lowers the error by less is the last to help, and one by more is not."""
 CALM = 0.15
 """A variance below this share of the error leaves room for more."""
@@ -179,7 +179,11 @@ def more_data(evidence: Evidence) -> Outlook:
         str(dim): now[dim].values.tolist()[i]
         for dim, i in zip(now["expected_error"].dims, place, strict=True)
     }
-    return Outlook(_answer(gains[0], gains[2]), "curve", gains[1], step, half, winner)
+    stays = now["expected_error"].copy(data=likely).sel(evidence.standing.lowest).item()
+    is_overtaken = stays - lowest[1].min() > WORTHWHILE * evidence.error
+    return Outlook(
+        _answer(gains[0], gains[2]), "curve", gains[1], step, half, winner if is_overtaken else None
+    )
 
 
 def averaging(evidence: Evidence) -> Outlook:
@@ -305,13 +309,15 @@ def _part_above(evidence: Evidence, cell: Cell, name: str = "variance") -> float
 
 
 def overfitted(evidence: Evidence) -> list[Cell]:
-    """Other models that are clearly worse, and whose bias is about that of the lowest, or less."""
+    """Other models that are clearly worse with about the lowest's bias, unless a simpler setting lost too."""
     found, bias = [], bias_name(evidence.ds)
     for cell in _other_models(evidence):
         excess = _part_above(evidence, cell)
         is_worse = evidence.now["expected_error"].sel(cell).notnull() and cell not in evidence.standing.rivals
+        is_simplest = all(min(line, key=lambda own: own[0])[1] == cell for line in _lines(evidence.now, cell))
         if (
             is_worse
+            and is_simplest
             and excess > WORTHWHILE * evidence.error
             and _part_above(evidence, cell, bias) < excess / 4
         ):

@@ -26,6 +26,7 @@ def headline(verdict: Verdict) -> str:
     sentences = [
         _of_classifier(verdict) if is_classifier else _of_regressor(verdict),
         _against_constant(verdict),
+        "" if is_classifier else _in_units(verdict),
     ]
     return " ".join(filter(None, [*sentences, caveats(verdict.standing.flags)]))
 
@@ -39,13 +40,17 @@ def _condition(verdict: Verdict) -> str:
 
 
 def _of_regressor(verdict: Verdict) -> str:
-    ds, error, name = verdict.ds, verdict.standing.error, model_name(verdict.ds, verdict.standing.lowest)
-    target = shortened(json.loads(ds.attrs["table"])["response"]["name"], 30) if "table" in ds.attrs else "y"
+    error, name = verdict.standing.error, model_name(verdict.ds, verdict.standing.lowest)
     return (
         f"With {_condition(verdict)}, the mean squared error on new data is {plus_minus(error)}"
-        f"{f' for {name}' if name else ''}. In the units of {target}, the root mean squared error is "
-        f"{rounded(error.value**0.5)}."
+        f"{f' for {name}' if name else ''}."
     )
+
+
+def _in_units(verdict: Verdict) -> str:
+    ds, root = verdict.ds, verdict.standing.error.value**0.5
+    target = shortened(json.loads(ds.attrs["table"])["response"]["name"], 30) if "table" in ds.attrs else "y"
+    return f"In the units of {target}, the model's root mean squared error is {rounded(root)}."
 
 
 def _of_classifier(verdict: Verdict) -> str:
