@@ -262,7 +262,8 @@ def _at_edge(evidence: Evidence, simpler: Cell) -> Outlook:
 
 def _neighbours(now: xr.Dataset, lowest: Cell) -> tuple[list[Cell], list[Cell]]:
     """The cell half as flexible and the next more flexible one, along each axis on which that is known."""
-    simpler, more_flexible = [], []
+    simpler: list[Cell] = []
+    more_flexible: list[Cell] = []
     for line in _lines(now, lowest):
         levels, cells = zip(*sorted(line, key=lambda entry: entry[0]), strict=True)
         place = cells.index(lowest)
