@@ -160,6 +160,25 @@ def test_a_flexible_model_that_lost_is_not_advised_and_its_like_is_told_to_regul
     assert ("Regularise tree. " in text, "Regularise flat" in text) == (True, False)
 
 
+def test_a_rival_is_not_told_to_regularise_where_its_simpler_setting_lost_too():
+    tree = {"estimator": DecisionTreeRegressor(), "axes": {"max_depth": [1, 12]}}
+    y = X[:, 0] + (Y - X[:, 0]) / 2.5
+    ds = biasvar.decompose({"line": {}, "tree": tree}, X, y, sample_size=[80, 160])
+    assert "Regularise" not in told(ds)
+    assert "Regularise tree" in told(ds.drop_sel(candidate="tree(max_depth=1)"))
+
+
+@pytest.mark.parametrize(
+    ("alphas", "answer"),
+    [([1600, 160], "would help."), ([4, 0.4], "would help little."), ([1600, 1500], None)],
+)
+def test_at_the_end_of_an_axis_the_last_doubling_decides(alphas, answer):
+    """Ridge misses a slope of 3 by 3α/(160 + α), so the errors are about 8.4, 3.3, 1.0 and 1.0."""
+    y = Y + 2 * X[:, 0]
+    text = told(biasvar.decompose(Ridge(), X, y, axes={"alpha": alphas}, sample_size=[80, 160]))
+    assert (f"A more flexible model {answer}" if answer else "whether a more flexible model") in text
+
+
 def test_what_is_said_of_flexibility_in_simulations_agrees_with_the_closed_form():
     rng, right = np.random.default_rng(0), {"would help": [], "would help little": []}
     for _ in range(30):
