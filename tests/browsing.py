@@ -46,12 +46,12 @@ def opened(browser, url, width=DESKTOP, **options):
     page, complaints, requests = context.new_page(), [], []
     page.set_default_timeout(120_000)
     for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda message: complaints.append(message))
+        page.on(event, lambda message: complaints.append(repr(message)))
     page.on("request", lambda request: requests.append(request))
     page.goto(url)
     try:
         yield page
-        assert complaints == []
+        assert complaints == [], complaints
         others = [own.url for own in requests if not own.is_navigation_request()]
         assert [url for url in others if not url.startswith(("data:", "blob:"))] == []
         assert page.evaluate("document.documentElement.scrollWidth") <= width

@@ -77,12 +77,10 @@ def heed_signals():
 @contextlib.contextmanager
 def process(*arguments, module="biasvar", env=None, prefix=(), **options):
     """A Python process in a group of its own, which is gone when the block ends."""
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"} | options
     options.setdefault("preexec_fn", heed_signals if POSIX else None)
     command = [*prefix, sys.executable, "-m", module, *map(str, arguments)]
-    with subprocess.Popen(
-        command, encoding="utf-8", env=os.environ | (env or {}), start_new_session=True, **options
-    ) as child:
+    with subprocess.Popen(command, env=os.environ | (env or {}), start_new_session=True, **options) as child:
         try:
             yield child
         finally:

@@ -2,6 +2,9 @@
 const HEIGHT = 290;
 Bokeh.logger.set_level("warn");
 
+// Bokeh reads dollar signs in an axis's overrides as TeX, and trips when those change quickly. A formatter gives plain text.
+const labelling = (text) => Object.assign(new Bokeh.BasicTickFormatter(), { doFormat: (places) => places.map((place) => text(place)) });
+
 // Each layer: Bokeh's glyph, and its properties with their defaults.
 const LAYERS = {
   blocks: ["quad", { left: 0, right: 0, bottom: 0, top: 0, fill_color: "black", line_color: null, line_width: 0.7 }],
@@ -37,8 +40,8 @@ class Canvas {
     if (!ticks && !log) axis.ticker.desired_num_ticks = width < 420 ? 4 : 6;
     if (!ticks) return;
     axis.ticker = grid.ticker = new Bokeh.FixedTicker({ ticks: ticks.map(([place]) => place) });
-    // Bokeh would read a plain string with dollar signs as TeX.
-    axis.major_label_overrides = new Map(ticks.map(([place, text]) => [place, new Bokeh.PlainText({ text: shortened(text, 18) })]));
+    const texts = new Map(ticks);
+    axis.formatter = labelling((place) => shortened(texts.get(place) ?? "", 18));
     const longest = greatest(ticks.map(([, text]) => Math.min(18, text.length)));
     if (width && 7 * longest * ticks.length > width - 60) axis.major_label_orientation = 0.7;
   }
@@ -52,7 +55,7 @@ class Canvas {
     const round = range(4).flatMap((power) => [1, 2, 5].map((digit) => Number(`${digit}e${first + power}`))).filter((tick) => tick >= y.low && tick <= y.high);
     const few = y.high < 300 * y.low && round.length >= 3;
     this.figure.yaxes[0].ticker = this.figure.ygrids[0].ticker = few ? new Bokeh.FixedTicker({ ticks: round }) : new Bokeh.LogTicker();
-    this.figure.yaxes[0].major_label_overrides = new Map(few ? round.map((tick) => [tick, format(tick)]) : []);
+    this.figure.yaxes[0].formatter = few ? labelling(format) : new Bokeh.LogTickFormatter();
   }
 
   fill(name, rows = []) {
