@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.special import entr, expit, logsumexp, softmax
 
 import biasvar
-from intervals import scores
+from intervals import COLUMNS, scores
 
 LOSSES = ("zero_one", "brier", "log")
 QUANTITIES = ("bias2", "variance", "expected_error", "error_rate")
@@ -139,8 +139,8 @@ def on_problem(name: str, count: int, *, effort: float = 1, seed: int) -> pd.Dat
         for loss in LOSSES:
             ds = biasvar.run(study | {"loss": loss, "seed": seed * 10**6 + k})
             for quantity in QUANTITIES:
-                value, se, sem = (ds[quantity + suffix].item() for suffix in ("", "_se", "_sem"))
-                found = {"value": value, "se": se, "sem": sem, "truth": true[loss, quantity]}
+                found = {column: ds[quantity + suffix].item() for column, suffix in COLUMNS.items()}
+                found["truth"] = true[loss, quantity]
                 rows.append({"problem": name, "loss": loss, "quantity": quantity} | found)
     return pd.DataFrame(rows)
 

@@ -105,7 +105,7 @@ class Sampling:
         half = stdtrit(freedom, 0.975) * spread
         if scale is None:
             return mean - half, mean + half
-        lean = np.clip((USUAL_LEAN + tails) * _skewness_of_mean(blocks), 0, MOST_LEAN) * (1 - of_sem)
+        lean = np.clip((USUAL_LEAN + tails) * _skewness_of_mean(blocks, spread), 0, MOST_LEAN) * (1 - of_sem)
         # Errors of rounding alone have no scale.
         scale = np.fmax(scale, spread / 2)
         below, above = (
@@ -155,9 +155,11 @@ def _variance_of_like_groups(blocks: Array, weights: Array) -> Array:
     return np.asarray(blocks.var(axis=-1, ddof=1) * (weights @ weights))
 
 
-def _skewness_of_mean(blocks: Array) -> Array:
+def _skewness_of_mean(blocks: Array, spread: Array) -> Array:
+    """Blocks that add next to nothing to the mean's `spread` may differ by rounding alone, and give 0."""
     deviations = blocks - blocks.mean(axis=-1, keepdims=True)
-    scaled = deviations / np.linalg.norm(deviations, axis=-1, keepdims=True)
+    size = np.hypot(np.linalg.norm(deviations, axis=-1), 1e-4 * spread * blocks.shape[-1])
+    scaled = deviations / size[..., None]
     return np.asarray(np.nan_to_num((scaled * scaled * scaled).sum(axis=-1)))
 
 
