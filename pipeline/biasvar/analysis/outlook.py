@@ -26,7 +26,7 @@ from biasvar.analysis.cells import (
 from biasvar.analysis.descent import EXACT
 from biasvar.analysis.extrapolation import peak_size
 from biasvar.analysis.paired import TIE, at_lowest, error_of_gap
-from biasvar.analysis.standing import Standing, by_model, contending, lowest_cell
+from biasvar.analysis.standing import Standing, by_model, cells_at, contending, lowest_cell
 
 WORTHWHILE = 0.05
 """A change helps if it lowers the error by this share."""
@@ -76,7 +76,7 @@ class Outlook:
     step: Estimate | None = None
     """The fall of the error on the step that was measured."""
     size: int = 0
-    """The other sample size, or the one at which the peak lies."""
+    """The other sample size."""
     cell: Cell | None = None
     """The other model."""
 
@@ -174,11 +174,8 @@ def more_data(evidence: Evidence) -> Outlook:
         return Outlook("unknown", "wild")
     lowest = [np.where(calm & np.isfinite(worst), own, np.inf) for own in (worst, likely, best)]
     gains = [1 - own.min() / evidence.error for own in lowest]
-    place = np.unravel_index(lowest[1].argmin(), lowest[1].shape)
-    winner = {
-        str(dim): now[dim].values.tolist()[i]
-        for dim, i in zip(now["expected_error"].dims, place, strict=True)
-    }
+    dims = [str(dim) for dim in now["expected_error"].dims]
+    (winner,) = cells_at(now, dims, np.array([lowest[1].argmin()]))
     stays = now["expected_error"].copy(data=likely).sel(evidence.standing.lowest).item()
     is_overtaken = stays - lowest[1].min() > WORTHWHILE * evidence.error
     return Outlook(

@@ -10,7 +10,7 @@ from biasvar.analysis import outlook
 from biasvar.analysis.cells import Cell, Estimate, choice_dims, grid_dims, loss_of, sampling_of, slices
 from biasvar.analysis.outlook import Outlook
 from biasvar.analysis.paired import TIE, gain_over_constant
-from biasvar.analysis.standing import Standing, standings
+from biasvar.analysis.standing import Standing, case_dims, standings
 from biasvar.data.samples import MOST_BLOCKS
 from biasvar.recorders.uncertainty import OF_A_VARIANCE
 
@@ -64,9 +64,7 @@ class Verdict:
 def verdicts(ds: xr.Dataset) -> list[Verdict]:
     """For the first and the last setting of the data."""
     ds = ds.squeeze([dim for dim in grid_dims(ds) if ds.sizes[dim] == 1 and dim != "sample_size"])
-    settings = list(
-        slices(ds, [dim for dim in grid_dims(ds) if dim not in (*choice_dims(ds), "sample_size")])
-    )
+    settings = list(slices(ds, case_dims(ds)[:-1]))
     return [_verdict(ds.sel(setting), setting) for setting in settings[:: max(1, len(settings) - 1)]]
 
 

@@ -1,13 +1,14 @@
 """What went wrong in a task's fits without ending it. The result tells its readers."""
 
 import sys
-import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from typing import Any
+
+from biasvar.shared import Shared
 
 Troubles = dict[str, str]
 """The first message of each kind."""
@@ -17,26 +18,14 @@ FAILED, UNCONVERGED = "failed", "unconverged"
 _CURRENT: ContextVar[Troubles | None] = ContextVar("troubles", default=None)
 
 
-class _Listening:
-    """Python's warnings have one handler for the process, which stays for as long as any thread needs it."""
-
-    def __init__(self) -> None:
-        self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._undo.enter_context(warnings.catch_warnings())
-                warnings.showwarning = partial(_hear, warnings.showwarning)
-                if exceptions := sys.modules.get("sklearn.exceptions"):
-                    warnings.simplefilter("always", exceptions.ConvergenceWarning)
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._undo.close()
+@contextmanager
+def _listening() -> Iterator[None]:
+    """Python's warnings have one handler for the whole process."""
+    with warnings.catch_warnings():
+        warnings.showwarning = partial(_hear, warnings.showwarning)
+        if exceptions := sys.modules.get("sklearn.exceptions"):
+            warnings.simplefilter("always", exceptions.ConvergenceWarning)
+        yield
 
 
 def _hear(show: Callable[..., None], message: Warning | str, category: type[Warning], *place: Any) -> None:
@@ -46,7 +35,7 @@ def _hear(show: Callable[..., None], message: Warning | str, category: type[Warn
         show(message, category, *place)
 
 
-_LISTENING = _Listening()
+_LISTENING = Shared(_listening)
 
 
 @contextmanager

@@ -84,8 +84,7 @@ def _of_more_data(verdict: Verdict, outlook: Outlook) -> str:
         return f"{text} That leaves open whether {MORE} times as many would take off {WORTHWHILE:.0%}."
     if outlook.answer == "little":
         return f"{text} Even {MORE} times as many should take off less than {WORTHWHILE:.0%}."
-    rival = outlook.cell and outlook.cell != verdict.standing.lowest
-    then = f", and {model_name(ds, outlook.cell or {})} may then be the best" if rival else ""
+    then = f", and {model_name(ds, outlook.cell)} may then be the best" if outlook.cell else ""
     return (
         f"{text} With {MORE} times as many, it should fall by roughly "
         f"{5 * max(1, round(20 * outlook.share))}% "

@@ -80,8 +80,7 @@ def _failures(ds: xr.Dataset) -> list[Caution]:
         if own.any() and contender.name not in explained:
             text = (
                 f"{_fits(own)}{f' of {contender.name}' * bool(contender.name)} failed{_where(own > 0)}, so "
-                "there "
-                f"is no result there. {contender.model.failure_advice}"
+                f"there is no result there. {contender.model.failure_advice}"
             )
             found.append(Caution(text, name_cells(ds, own > 0)))
     return found
@@ -113,8 +112,8 @@ def _heavy_tails(ds: xr.Dataset) -> list[Caution]:
     name, dims = loss_name(ds), [dim for dim in grid_dims(ds) if ds.sizes[dim] > 1] or grid_dims(ds)
     text = (
         f"A few wild fits dominate the error{_where(mask)} (a heavy tail). The mean there may be far too "
-        "low, or "
-        "infinite, and its ± cannot be trusted. Go by the median, or use more data or a simpler model."
+        "low, or infinite, and its ± cannot be trusted. Go by the median, or use more data or a simpler "
+        "model."
     )
     lines = []
     ordered = mask.transpose(*grid_dims(ds)[1:], ...)
@@ -132,8 +131,7 @@ def _numerics(ds: xr.Dataset) -> list[Caution]:
     if (count := ds["n_inaccurate"]).any():
         text = (
             f"Rounding has left fewer than 6 correct digits of {_fits(count)}{_where(count > 0)}, so the "
-            "figures "
-            "there are inaccurate. Lower the degree, or raise λ or the sample size."
+            "figures there are inaccurate. Lower the degree, or raise λ or the sample size."
         )
         found.append(Caution(text, name_cells(ds, count > 0)))
     if dependent.any():
@@ -239,8 +237,7 @@ def _test_set(ds: xr.Dataset) -> list[Caution]:
         shares = sizes / sizes.sum()
         text = (
             f"One group holds about {shares.max():.0%} of the test rows, and that much of every estimate. "
-            "The "
-            f"result rests on the equal of {1 / (shares @ shares):.2g} even groups, so its intervals are "
+            f"The result rests on the equal of {1 / (shares @ shares):.2g} even groups, so its intervals are "
             "wide and rough."
         )
         found.append(Caution(text, []))

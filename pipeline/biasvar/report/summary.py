@@ -7,7 +7,7 @@ import xarray as xr
 
 from biasvar.analysis import rank
 from biasvar.analysis.cells import bias_name, independent, prepared, with_sample_size
-from biasvar.analysis.standing import cells_at, contending
+from biasvar.analysis.standing import cells_at
 from biasvar.analysis.verdict import Verdict, verdicts
 from biasvar.report import wording
 from biasvar.report.advice import THRESHOLD, advice
@@ -74,17 +74,13 @@ def _table(verdict: Verdict) -> Rows:
     firsts = np.unique(models, return_index=True)[1].tolist()
     others = [place for place in range(min(len(order), MOST_ROWS)) if place not in firsts]
     places = sorted([*firsts, *others[: max(0, MOST_ROWS - len(firsts))]])
-    ranked, tied, rows = (
-        rank(last) if independent(last).sizes["replicate"] > 1 else None,
-        contending(last),
-        [],
-    )
+    ranked, rows = rank(last) if independent(last).sizes["replicate"] > 1 else None, []
     for place, choice in zip(places, cells_at(ds, free, order[places]), strict=True):
         cell, above = last.sel(choice), ""
         if ranked is not None and place and not cell["n_failed"]:
             gap = ranked.sel(choice)
             above = with_error(gap["difference"].item(), gap["difference_se"].item())
-            above += ", tied" if tied.sel(choice) else ""
+            above += ", tied" if gap["tied"] else ""
         row, cells = [model_name(ds, choice), shown(cell, "expected_error"), above], [cell]
         if split_size:
             cells.append(ds.sel(choice | {"sample_size": split_size}))

@@ -103,8 +103,8 @@ def precision(verdict: Verdict) -> str:
     if few:
         sentences.append(
             f"{few.share:.0%} of the error lies in {counted(few.rows, 'row')} or fewer, so most rows are "
-            "missed "
-            "by less than the root mean squared error, and another table could give quite another figure."
+            "missed by less than the root mean squared error, and another table could give quite another "
+            "figure."
         )
     if standing.tied:
         sentences.append(

@@ -8,6 +8,8 @@ from functools import lru_cache
 
 from threadpoolctl import ThreadpoolController
 
+from biasvar.shared import Shared
+
 
 @lru_cache(1)
 def _libraries(_modules: int) -> ThreadpoolController:
@@ -20,35 +22,15 @@ def _limited() -> AbstractContextManager[object]:
     return limits
 
 
-class _SharedLimit:
-    """The limit of those libraries that have one for the whole process, for as long as any thread needs it.
+@contextmanager
+def _process_limit() -> Iterator[None]:
+    """The limit of those libraries that have one for the whole process.
 
     threadpoolctl lets only the thread that set such a limit lift it, so it has a thread of its own.
     """
+    held, released = threading.Event(), threading.Event()
 
-    def __init__(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-        self._release = ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                held, released = threading.Event(), threading.Event()
-                holder = threading.Thread(target=self._hold, args=(held, released), daemon=True)
-                holder.start()
-                held.wait()
-                self._release.callback(holder.join)
-                self._release.callback(released.set)
-            self._users += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._release.close()
-
-    @staticmethod
-    def _hold(held: threading.Event, released: threading.Event) -> None:
+    def hold() -> None:
         try:
             with _limited():
                 held.set()
@@ -56,8 +38,17 @@ class _SharedLimit:
         finally:
             held.set()
 
+    holder = threading.Thread(target=hold, daemon=True)
+    holder.start()
+    held.wait()
+    try:
+        yield
+    finally:
+        released.set()
+        holder.join()
 
-_SHARED = _SharedLimit()
+
+_SHARED = Shared(_process_limit)
 
 
 @contextmanager
