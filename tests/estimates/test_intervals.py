@@ -9,7 +9,7 @@ import biasvar
 import intervals
 import populations
 from biasvar import analysis
-from biasvar.recorders.uncertainty import has_large_group, variance_of_mean
+from biasvar.recorders.uncertainty import has_large_group, reach_of_inputs, variance_of_mean
 from support import FEW, GRID, study, table, warned, words
 
 X, Y = table(120, 2)
@@ -141,3 +141,18 @@ def test_equal_models_stay_tied_where_errors_are_skewed():
             )
         tied.append(analysis.rank(ds).tied.all())
     assert sum(tied) >= 10
+
+
+def test_only_inputs_with_far_rows_stretch_the_interval_of_a_variance():
+    x, _ = table(2000, 6)
+    rare_class = np.c_[x, np.arange(2000) < 3]
+    assert [reach_of_inputs(inputs) for inputs in (x, 1e6 * x + 5, rare_class, x[:20])] == [1] * 4
+    assert reach_of_inputs(populations.mistyped()[0][:2000]) == 4
+
+
+@pytest.mark.slow
+def test_the_variance_is_held_where_a_table_may_lack_the_mistyped_rows():
+    found = intervals.on_skewed("mistyped", *populations.mistyped(), 300, 100, seed=0)
+    held = intervals.scores(found, ["quantity", "learner"]).loc["variance", "ridge"]
+    assert held["se_coverage"] < 0.7
+    assert held["coverage"] >= 0.88

@@ -42,6 +42,16 @@ TABLES = {
 """The RAND Health Insurance Experiment, Fair's survey of 1978, and ggplot2's diamonds and Texas housing."""
 
 
+def mistyped(rows: int = 30_000) -> tuple[np.ndarray, np.ndarray]:
+    """Six measures of one size, which nearly repeat each other. One value in 3,300 is mistyped."""
+    rng = np.random.default_rng(5)
+    z = rng.normal(size=(rows, 6))
+    sizes = np.exp(0.4 * z[:, :1] + 0.03 * z)
+    y = sizes.prod(axis=1) ** 0.4 + 0.2 * rng.normal(size=rows)
+    x = sizes * np.where(rng.random(z.shape) < 3e-4, rng.choice([0, 0.1, 0.5, 2, 10], z.shape), 1)
+    return (x - x.mean(axis=0)) / x.std(axis=0), y
+
+
 @cache
 def real(name: str) -> tuple[np.ndarray, np.ndarray]:
     """The standardised inputs, and the labels."""

@@ -26,7 +26,14 @@ from biasvar.recorders.recorder import (
     with_sem,
 )
 from biasvar.recorders.subject import Fold
-from biasvar.recorders.uncertainty import OF_A_VARIANCE, OF_AN_ERROR, Sampling, dominates, variance_of_mean
+from biasvar.recorders.uncertainty import (
+    OF_A_VARIANCE,
+    OF_AN_ERROR,
+    Sampling,
+    dominates,
+    reach_of_inputs,
+    variance_of_mean,
+)
 from biasvar.settings.section import Kind
 
 ROUNDING = 1e-18
@@ -261,6 +268,9 @@ class Loss(Recorder):
             scale=error if self.answer == "class" else None,
             level=np.nan_to_num(parts.variance * level, posinf=0) if self.sampling.pool else 0,
         )
+        if self.sampling.pool and self.answer == "number":
+            above = found["variance_high"] - parts.variance
+            found["variance_high"] = parts.variance + above * reach_of_inputs(self.subject.holdout.x)
         found |= self.estimate("risk", risk.mean, risk.sem, risk_by_block, units)
         # A rare large label sways every fit that is trained on it, and so the error as much as the variance.
         swayed = min(self.tails / 2, 1.5) * np.nan_to_num(found["variance_se"], posinf=0)

@@ -137,6 +137,24 @@ def has_large_group(sizes: Index) -> bool:
     return bool(sizes.max() >= sizes.sum() * max(LARGE_GROUP, 2.5 / len(sizes)))
 
 
+def reach_of_inputs(x: Array) -> float:
+    """By what factor the upper half of a variance's interval grows, for a table's inputs. (point, input)
+
+    A fit varies most where its leverage is high. Leverages that scatter more than those of Gaussian inputs
+    show that the population has rows still further out, which this table may lack.
+    """
+    x = x[:: -(-len(x) // 5000), :100]
+    x = x[:, [np.unique(column[~np.isnan(column)]).size > 2 for column in x.T]]
+    if not 0 < 5 * x.shape[1] <= len(x):
+        return 1.0
+    x = np.nan_to_num((x - np.nanmean(x, axis=0)) / np.nanstd(x, axis=0))
+    directions, lengths, _ = np.linalg.svd(x, full_matrices=False)
+    directions = directions[:, lengths > 1e-6 * lengths[0]]
+    leverages = np.vecdot(directions, directions)
+    over_gaussian = leverages.std() / leverages.mean() / (2 / directions.shape[1]) ** 0.5
+    return float(np.clip((over_gaussian / 1.25) ** 3, 1, 4))
+
+
 def variance_of_mean(blocks: Array, sizes: Index) -> Array:
     """Of the mean over all points, from the means of independent blocks. One block leaves it unbounded."""
     if len(sizes) < 2:
