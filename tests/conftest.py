@@ -10,7 +10,7 @@ from hypothesis import settings
 
 import hosts
 from biasvar.cli import main
-from biasvar.study import workload
+from biasvar.engine import workload
 from support import ROOT, need, wait_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)

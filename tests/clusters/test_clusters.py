@@ -152,7 +152,7 @@ def test_a_cluster_that_fails_stops_the_run_with_status_3(event):
 @pytest.mark.slow
 def test_other_code_is_refused_and_another_blas_is_recorded():
     shutil.copytree(ROOT / "pipeline" / "biasvar", "other/biasvar")
-    with Path("other/biasvar/recorders/sweep.py").open("a") as source:
+    with Path("other/biasvar/engine/sweep.py").open("a") as source:
         source.write("# changed\n")
     with scheduler() as (address, _):
         arguments = ["run", write(study()), "-o", "s.zarr", "--scheduler", address]

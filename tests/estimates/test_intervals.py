@@ -9,7 +9,7 @@ import biasvar
 import intervals
 import populations
 from biasvar import analysis
-from biasvar.recorders.uncertainty import has_large_group, reach_of_inputs, variance_of_mean
+from biasvar.stats.uncertainty import has_large_group, reach_of_inputs, variance_of_mean
 from support import FEW, GRID, study, table, warned, words
 
 X, Y = table(120, 2)

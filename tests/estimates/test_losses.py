@@ -15,7 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import biasvar
 import class_intervals
-from biasvar.recorders.sweep import Sweep
+from biasvar.engine.sweep import Sweep
 from biasvar.study.study import plan_of
 from intervals import scores
 from support import GRID, UNIFORM

@@ -15,9 +15,9 @@ from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
 import biasvar
 from biasvar.analysis import ensemble
+from biasvar.engine.workload import Workload
 from biasvar.jobs import agreement
 from biasvar.study.study import plan_of
-from biasvar.study.workload import Workload
 from support import GRID, ROOT, UNIFORM, linear_study, study, write
 
 NESTED, ANOVA = {"variance_sources": "nested"}, {"variance_sources": "anova"}

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import biasvar
 import oracle
-from biasvar.recorders.comoments import CoMoments, GroupMeans
-from biasvar.recorders.moments import Spread
-from biasvar.recorders.uncertainty import dominates
+from biasvar.stats.comoments import CoMoments, GroupMeans
+from biasvar.stats.moments import Spread
+from biasvar.stats.uncertainty import dominates
 from biasvar.study.study import plan_of
 from support import GRID, study, write
 

@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import biasvar
 from biasvar import analysis
-from biasvar.recorders.sweep import Sweep
+from biasvar.engine.sweep import Sweep
 from biasvar.settings.document import to_toml
 from support import GRID, checkpoints, on_axes, study, write
 

@@ -13,13 +13,13 @@ from test_fit import NIST
 import biasvar
 import exact
 from biasvar.data.samples import Interval, Sample
+from biasvar.engine.fused import Fused
+from biasvar.engine.workload import Workload
 from biasvar.jobs import agreement
 from biasvar.linalg import polynomial, ridge
 from biasvar.linalg.kernel import factors, solver, totals
 from biasvar.linalg.problem import Problem
-from biasvar.recorders.fused import Fused
 from biasvar.study.study import plan_of
-from biasvar.study.workload import Workload
 from oracle import source_of
 from support import GRID, UNIFORM, linear_study, study
 

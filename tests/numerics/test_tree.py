@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import biasvar
-from biasvar.recorders import encoding
-from biasvar.recorders.moments import Kept, Spread, merge
+from biasvar.engine.tree import Tree
+from biasvar.engine.workload import Workload
 from biasvar.runtime.checkpoints import Checkpoints
+from biasvar.stats import encoding
+from biasvar.stats.moments import Kept, Spread, merge
 from biasvar.store.checkpoints import key, seal
 from biasvar.store.folder import MemoryFolder, open_folder
 from biasvar.study.study import plan_of
-from biasvar.study.tree import Tree
-from biasvar.study.workload import Workload
 from support import linear_study, study
 
 VALUES = np.random.default_rng(0).lognormal(0, 3, (16, 600))

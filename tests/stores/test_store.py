@@ -11,15 +11,15 @@ import xarray as xr
 
 import biasvar
 from biasvar.data import streams
+from biasvar.engine.sweep import Sweep
+from biasvar.engine.workload import Workload
 from biasvar.jobs import run as run_job
 from biasvar.jobs import spot_check
-from biasvar.recorders.sweep import Sweep
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.store import folder, manifest, publishing
 from biasvar.store.digest import digest
 from biasvar.store.folder import open_folder
-from biasvar.study.workload import Workload
 from stores import write_format_3, write_format_4
 from support import FEW, ROOT, command, contents, linear_study, study, table, write
 

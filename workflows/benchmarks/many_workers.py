@@ -26,12 +26,12 @@ from distributed import Client, LocalCluster, Worker
 
 from biasvar import Study
 from biasvar.jobs.run import run_plan
-from biasvar.recorders import encoding
-from biasvar.recorders.moments import Summary, merge
 from biasvar.runtime import config, encryption, tasks
 from biasvar.runtime.driver import Progress
 from biasvar.runtime.placement import Placement
 from biasvar.runtime.progress import Reporter
+from biasvar.stats import encoding
+from biasvar.stats.moments import Summary, merge
 from biasvar.store.checkpoints import seal
 from biasvar.study.study import plan_of
 

@@ -14,10 +14,10 @@ from biasvar.errors import InputError
 from biasvar.models.contender import Contender
 from biasvar.recorders.kinds import LOSSES
 from biasvar.recorders.loss import ROUNDING, Loss
-from biasvar.recorders.uncertainty import Sampling
 from biasvar.settings.axes import Axis, as_text, is_number
 from biasvar.settings.objects import hold
 from biasvar.settings.section import suggest
+from biasvar.stats.uncertainty import Sampling
 from biasvar.study.schema import Settings
 from biasvar.study.stored import settings_of
 

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis.cells import rounding, sampling_of
-from biasvar.recorders.uncertainty import dominates
+from biasvar.stats.uncertainty import dominates
 
 MANY_UNDECIDED = 0.25
 

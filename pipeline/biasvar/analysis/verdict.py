@@ -12,7 +12,7 @@ from biasvar.analysis.outlook import Outlook
 from biasvar.analysis.paired import TIE, gain_over_constant
 from biasvar.analysis.standing import Standing, case_dims, standings
 from biasvar.data.samples import MOST_BLOCKS
-from biasvar.recorders.uncertainty import OF_A_VARIANCE
+from biasvar.stats.uncertainty import OF_A_VARIANCE
 
 FEW_BLOCKS = 3
 MUCH = 0.2

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from biasvar.formats import FORMAT_VERSION
 from biasvar.models.model import Correction
-from biasvar.recorders.uncertainty import has_large_group
+from biasvar.stats.uncertainty import has_large_group
 from biasvar.store import manifest as manifests
 from biasvar.store.folder import Folder
 from biasvar.study.experiment import Experiment

@@ -16,9 +16,9 @@ from biasvar.data.tables.reading import Missing
 from biasvar.errors import BiasvarWarning, InputError
 from biasvar.jobs.training import Arguments, Trainer, Training, as_arguments, contender_of
 from biasvar.recorders.health import DRIFT_LIMIT
-from biasvar.recorders.uncertainty import mean_and_error
 from biasvar.settings.document import plain
 from biasvar.settings.section import validate
+from biasvar.stats.uncertainty import mean_and_error
 
 
 @dataclass(frozen=True, eq=False)

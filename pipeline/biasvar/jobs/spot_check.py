@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from biasvar.arrays import Array, Mask
+from biasvar.engine.sweep import Sweep
 from biasvar.errors import StoppedError
 from biasvar.jobs.agreement import FLOOR, TOLERANCE, relative_gaps
 from biasvar.linalg.kernel.library import NUMPY
 from biasvar.recorders.loss import PER_FIT
-from biasvar.recorders.moments import Summary
 from biasvar.recorders.recorder import WITNESSES, Measurements
-from biasvar.recorders.sweep import Sweep
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.threads import one_thread
+from biasvar.stats.moments import Summary
 from biasvar.store.folder import Folder
 from biasvar.store.manifest import Manifest
 from biasvar.study.plan import Plan, Unit

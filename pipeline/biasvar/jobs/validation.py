@@ -16,9 +16,9 @@ from biasvar.data.table import Table
 from biasvar.jobs.training import Trainer
 from biasvar.models.fits import Fits
 from biasvar.models.smoother import Smoother
-from biasvar.recorders.moments import Spread
-from biasvar.recorders.uncertainty import mean_and_error, variance_of_mean
 from biasvar.settings.section import Section, SettingError, Whole
+from biasvar.stats.moments import Spread
+from biasvar.stats.uncertainty import mean_and_error, variance_of_mean
 
 MAX_REFITS = 5000
 """Leave-one-out without a closed form fits once per row, up to this many."""

@@ -8,8 +8,8 @@ from scipy.linalg import solve_triangular
 from biasvar.arrays import Array, Index, chunks, triangular_factor
 from biasvar.data.samples import Holdout
 from biasvar.linalg.family import Family
-from biasvar.recorders.comoments import CoMoments, GroupMeans
 from biasvar.recorders.scoring import NO_SAMPLE, Frame, Scoring
+from biasvar.stats.comoments import CoMoments, GroupMeans
 
 Moments = CoMoments | GroupMeans
 

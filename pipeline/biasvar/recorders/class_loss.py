@@ -11,9 +11,7 @@ from biasvar.data.samples import MOST_BLOCKS, Sample, one_hot
 from biasvar.models.fits import Fits
 from biasvar.models.one_hot import highest
 from biasvar.recorders import loss
-from biasvar.recorders.comoments import GroupMeans
 from biasvar.recorders.loss import Loss
-from biasvar.recorders.moments import Spread, Summary
 from biasvar.recorders.recorder import (
     Estimates,
     Load,
@@ -24,6 +22,8 @@ from biasvar.recorders.recorder import (
     with_sem,
 )
 from biasvar.recorders.subject import Fold
+from biasvar.stats.comoments import GroupMeans
+from biasvar.stats.moments import Spread, Summary
 
 
 def variables(meanings: dict[str, str], name: str) -> dict[str, Variable]:

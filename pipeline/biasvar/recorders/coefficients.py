@@ -4,8 +4,8 @@ import numpy as np
 
 from biasvar.arrays import squared_norms
 from biasvar.models.model import Model
-from biasvar.recorders.moments import Summary
 from biasvar.recorders.recorder import Batch, Estimates, Load, Measurements, Recorder, Variable
+from biasvar.stats.moments import Summary
 
 
 class Coefficients(Recorder):

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from biasvar.arrays import Array
-from biasvar.recorders.comoments import CoMoments
-from biasvar.recorders.moments import Summary
 from biasvar.recorders.recorder import Batch, Estimates, Load, Measurements, Recorder, Variable
 from biasvar.recorders.subject import Subject
+from biasvar.stats.comoments import CoMoments
+from biasvar.stats.moments import Summary
 
 CURVE_POINTS = 201
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from biasvar.arrays import Mask, squared_norms
-from biasvar.recorders.moments import Summary
 from biasvar.recorders.recorder import Batch, Estimates, Load, Measurements, Recorder, Variable
+from biasvar.stats.moments import Summary
 
 DRIFT_LIMIT = 1e-7
 """A fit is inaccurate if rounding can move its risk by this share: six digits, and one of margin."""

@@ -16,11 +16,11 @@ from biasvar.arrays import Array
 from biasvar.models.setup import Answer
 from biasvar.recorders import class_loss
 from biasvar.recorders.class_loss import ClassLoss
-from biasvar.recorders.comoments import GroupMeans
 from biasvar.recorders.loss import LossSettings, Parts, Words
-from biasvar.recorders.moments import Summary
 from biasvar.recorders.recorder import Estimates, Measurements, Variable
 from biasvar.settings.section import SettingError
+from biasvar.stats.comoments import GroupMeans
+from biasvar.stats.moments import Summary
 
 
 class LogSettings(LossSettings):

@@ -14,7 +14,6 @@ from biasvar.data.resampling import Resampling
 from biasvar.data.samples import Sample
 from biasvar.models.fits import Fits
 from biasvar.models.setup import Answer
-from biasvar.recorders.moments import Peak, Spread, Summary
 from biasvar.recorders.recorder import (
     Batch,
     Estimates,
@@ -26,7 +25,9 @@ from biasvar.recorders.recorder import (
     with_sem,
 )
 from biasvar.recorders.subject import Fold
-from biasvar.recorders.uncertainty import (
+from biasvar.settings.section import Kind
+from biasvar.stats.moments import Peak, Spread, Summary
+from biasvar.stats.uncertainty import (
     OF_A_VARIANCE,
     OF_AN_ERROR,
     Sampling,
@@ -34,7 +35,6 @@ from biasvar.recorders.uncertainty import (
     reach_of_inputs,
     variance_of_mean,
 )
-from biasvar.settings.section import Kind
 
 ROUNDING = 1e-18
 """Risks that differ by less than this share of the labels' mean square differ by rounding alone."""

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from biasvar.recorders.moments import Summary
 from biasvar.recorders.recorder import Batch, Estimates, Load, Measurements, Variable
 from biasvar.recorders.refits import ByRefitting
 from biasvar.recorders.subject import Subject
+from biasvar.stats.moments import Summary
 
 _UNDEFINED = "fits to the noiseless labels failed, although those to the noisy ones did not"
 

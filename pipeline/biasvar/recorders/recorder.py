@@ -12,9 +12,9 @@ from biasvar.arrays import Array, Mask
 from biasvar.data.samples import Sample
 from biasvar.models.fits import Fits, Learner
 from biasvar.models.model import Model
-from biasvar.recorders.moments import Kept, Spread, Summary, Tally
 from biasvar.recorders.subject import Fold, Subject
 from biasvar.settings.section import SettingError, optional
+from biasvar.stats.moments import Kept, Spread, Summary, Tally
 
 WITNESSES = 8
 """The first replicates always keep their values in the summary, so that they can be checked."""

@@ -22,9 +22,7 @@ import numpy as np
 from biasvar.arrays import Array, squared_norms
 from biasvar.data.resampling import Resampling
 from biasvar.data.samples import MOST_BLOCKS, Sample
-from biasvar.recorders import anova, blocks
-from biasvar.recorders.comoments import GroupMeans
-from biasvar.recorders.moments import Spread, Summary
+from biasvar.recorders import blocks
 from biasvar.recorders.recorder import (
     Batch,
     Estimates,
@@ -38,6 +36,9 @@ from biasvar.recorders.refits import ByRefitting, refit, reseeded
 from biasvar.recorders.squared import Squared
 from biasvar.recorders.subject import Subject
 from biasvar.settings.section import SettingError
+from biasvar.stats import anova
+from biasvar.stats.comoments import GroupMeans
+from biasvar.stats.moments import Spread, Summary
 
 _FAILED = "a further fit failed or overflowed where the first did not, so the variance is not split by source"
 _LIMIT = "expected error of an average over infinitely many seeds"

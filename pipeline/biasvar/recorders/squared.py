@@ -9,11 +9,11 @@ from biasvar.data.samples import MOST_BLOCKS, Sample
 from biasvar.models.fits import Fits
 from biasvar.models.setup import Answer
 from biasvar.recorders import blocks, loss
-from biasvar.recorders.comoments import CoMoments, GroupMeans
 from biasvar.recorders.loss import Loss, Parts, Words
-from biasvar.recorders.moments import Spread, Summary
 from biasvar.recorders.recorder import Load, Scores
 from biasvar.recorders.subject import Fold
+from biasvar.stats.comoments import CoMoments, GroupMeans
+from biasvar.stats.moments import Spread, Summary
 
 
 class Squared(Loss):

@@ -9,8 +9,8 @@ import numpy as np
 
 from biasvar.arrays import Array
 from biasvar.recorders import closed_forms
-from biasvar.recorders.moments import Summary
 from biasvar.recorders.recorder import Batch, Estimates, Load, Measurements, Recorder, Variable
+from biasvar.stats.moments import Summary
 
 CONDITIONS = (
     "There are closed forms for ridge or tikhonov with the direct solver on fixed inputs, and for ridge on "

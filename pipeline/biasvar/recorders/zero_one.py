@@ -14,10 +14,10 @@ from biasvar.models.one_hot import highest
 from biasvar.models.setup import Answer
 from biasvar.recorders import class_loss
 from biasvar.recorders.class_loss import ClassLoss
-from biasvar.recorders.comoments import GroupMeans
 from biasvar.recorders.loss import Parts, Words
-from biasvar.recorders.moments import Spread, Summary
 from biasvar.recorders.recorder import Estimates, Variable, with_sem
+from biasvar.stats.comoments import GroupMeans
+from biasvar.stats.moments import Spread, Summary
 
 RESAMPLES = 100
 

@@ -14,9 +14,9 @@ from biasvar.data.classes import classes_of
 from biasvar.data.table_settings import TableData, TableTest
 from biasvar.models.troubles import FAILED
 from biasvar.recorders import kinds
-from biasvar.recorders.uncertainty import has_large_group
 from biasvar.report.names import describe, every_cell, listed, median_label, name_cells, number
 from biasvar.settings.wording import counted, shortened
+from biasvar.stats.uncertainty import has_large_group
 from biasvar.study import table_sources
 from biasvar.study.notices import notices_of
 from biasvar.study.schema import Precision

@@ -5,10 +5,10 @@ Finished siblings collapse into their parent, so they stay few.
 
 from functools import partial
 
-from biasvar.recorders import encoding
-from biasvar.recorders.moments import Summary, merge
+from biasvar.engine.tree import Tree
+from biasvar.stats import encoding
+from biasvar.stats.moments import Summary, merge
 from biasvar.store.checkpoints import SEAL_BYTES, CheckpointFiles, key, outermost, seal
-from biasvar.study.tree import Tree
 
 
 class Checkpoints(CheckpointFiles):

@@ -12,9 +12,9 @@ import numpy as np
 from biasvar.errors import StoppedError
 from biasvar.linalg.kernel import library
 from biasvar.models import troubles
-from biasvar.recorders import encoding
 from biasvar.runtime import provenance
 from biasvar.runtime.threads import one_thread
+from biasvar.stats import encoding
 from biasvar.store import checkpoints
 from biasvar.study.experiment import Experiment
 from biasvar.study.plan import Unit

@@ -19,18 +19,18 @@ from biasvar.data.samples import Interval
 from biasvar.data.simulation import Simulation
 from biasvar.data.table import Table
 from biasvar.data.table_settings import TableTest
+from biasvar.engine.sweep import Recorders, Sweep
+from biasvar.engine.workload import Workload
 from biasvar.linalg.kernel import library
 from biasvar.models.model import Model
 from biasvar.models.setup import Inputs, Setup
 from biasvar.recorders.curves import CURVE_POINTS
 from biasvar.recorders.kinds import RECORDERS, Keep
 from biasvar.recorders.subject import Fold, Subject
-from biasvar.recorders.sweep import Recorders, Sweep
 from biasvar.settings.axes import Axis
 from biasvar.settings.objects import has_objects
 from biasvar.study import table_sources
 from biasvar.study.schema import Settings
-from biasvar.study.workload import Workload
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ import numpy as np
 
 from biasvar import terminal
 from biasvar.data.table import Table
+from biasvar.engine.workload import Workload
 from biasvar.errors import BiasvarWarning, InputError
 from biasvar.linalg.kernel import library
 from biasvar.recorders.kinds import RECORDERS
@@ -26,7 +27,6 @@ from biasvar.settings.section import SettingError, naming
 from biasvar.study import checks, vary
 from biasvar.study.experiment import Experiment
 from biasvar.study.schema import Precision, Settings
-from biasvar.study.workload import Workload
 
 GIB = 2**30
 MAX_CELLS = 1_000_000

@@ -12,11 +12,11 @@ import xarray as xr
 from biasvar.arrays import Array, Index
 from biasvar.data.laws import SimulatedData
 from biasvar.data.samples import MOST_BLOCKS
+from biasvar.engine.sweep import Recorders
 from biasvar.recorders import kinds
-from biasvar.recorders.moments import Summary
 from biasvar.recorders.recorder import Estimates, Recorder
-from biasvar.recorders.sweep import Recorders
 from biasvar.recorders.theory import Theory
+from biasvar.stats.moments import Summary
 from biasvar.study.layout import Layout, with_model_labels
 from biasvar.study.plan import Plan, Unit
 from biasvar.study.stored import with_table

@@ -7,7 +7,7 @@ on how replicates were shared out among tasks, workers or runs.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from biasvar.recorders.moments import Summary, merge
+from biasvar.stats.moments import Summary, merge
 
 BLOCKS_PER_DOUBLING = 32
 """Blocks lengthen with their distance from 0, so that they stay few and the last is a small share."""

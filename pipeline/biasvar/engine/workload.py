@@ -7,12 +7,12 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from biasvar.engine.sweep import KernelUse, Recorders
+from biasvar.engine.tree import Tree, power_of_two
 from biasvar.linalg.kernel import LANES, TILE
 from biasvar.models.setup import PASS, Cost
 from biasvar.recorders.recorder import WITNESSES, Load
 from biasvar.recorders.subject import Subject
-from biasvar.recorders.sweep import KernelUse, Recorders
-from biasvar.study.tree import Tree, power_of_two
 
 HEAD_START_SECONDS = 0.5
 """The kernel takes over from NumPy once the work that it could have sped up nears this. At 0, at once."""

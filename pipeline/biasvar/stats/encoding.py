@@ -6,8 +6,8 @@ from dataclasses import fields
 
 import numpy as np
 
-from biasvar.recorders.comoments import CoMoments, GroupMeans
-from biasvar.recorders.moments import Kept, Peak, Spread, Summary, Tally
+from biasvar.stats.comoments import CoMoments, GroupMeans
+from biasvar.stats.moments import Kept, Peak, Spread, Summary, Tally
 
 _STATISTICS = {
     "spread": Spread,

@@ -11,13 +11,13 @@ import numpy as np
 
 from biasvar.arrays import EPS, Array, chunks
 from biasvar.data.samples import Sample
+from biasvar.engine.fused import Fused
 from biasvar.models.fits import Learner
-from biasvar.recorders.fused import Fused
 from biasvar.recorders.kinds import LOSSES, RECORDERS
 from biasvar.recorders.loss import Loss
-from biasvar.recorders.moments import Summary, merge
 from biasvar.recorders.recorder import Batch, Estimates, Measurements, Recorder
 from biasvar.recorders.subject import Fold, Subject
+from biasvar.stats.moments import Summary, merge
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""The sweep: fitting and measuring replicates, the size of that work, and the order of merging."""

@@ -1,0 +1,1 @@
+"""Statistics as functions of arrays: moments that merge, losses, their splits and standard errors."""
