@@ -15,6 +15,9 @@ Function = Callable[[Array], Array]
 
 EPS = float(np.finfo(np.float64).eps)
 
+TIE = 1e-9
+"""Scores this close to the highest are tied with it, so that rounding does not choose a class."""
+
 
 def chunks(total: int, length: int) -> Iterator[slice]:
     """Consecutive slices of at most `length` (but at least one) that cover `total` items."""
@@ -31,3 +34,9 @@ def squared_norms(vectors: Array) -> Array:
 def triangular_factor(matrix: Array) -> Array:
     """The R of a QR. (..., row, column) -> (..., min(row, column), column)"""
     return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def highest(scores: Array, axis: int = -1) -> Array:
+    """1 for the class of the highest score. Tied classes share it, so their order does not matter."""
+    top = scores >= scores.max(axis=axis, keepdims=True) - TIE
+    return np.asarray(top / top.sum(axis=axis, keepdims=True))

@@ -79,7 +79,7 @@ def test_the_reference_lists_exactly_the_keys_of_the_schema():
 
 
 KINDS = {
-    "Losses": {name: loss.settings for name, loss in recorders.LOSSES.items()},
+    "Losses": recorders.LOSSES,
     "Targets": laws.TARGETS,
     "Inputs": laws.INPUTS,
     "Noise": laws.NOISES,

@@ -12,11 +12,12 @@ import xarray as xr
 from biasvar.arrays import Index
 from biasvar.errors import InputError
 from biasvar.models.contender import Contender
-from biasvar.recorders.kinds import LOSSES
-from biasvar.recorders.loss import ROUNDING, Loss
+from biasvar.recorders.errors import ROUNDING
 from biasvar.settings.axes import Axis, as_text, is_number
 from biasvar.settings.objects import hold
 from biasvar.settings.section import suggest
+from biasvar.stats.losses import SQUARED
+from biasvar.stats.losses.loss import Loss
 from biasvar.stats.uncertainty import Sampling
 from biasvar.study.schema import Settings
 from biasvar.study.stored import settings_of
@@ -95,8 +96,8 @@ def choice_dims(ds: xr.Dataset) -> list[str]:
     return [dim for dim in grid_dims(ds) if dim in varied or dim in model_dims(ds)]
 
 
-def loss_of(ds: xr.Dataset) -> type[Loss]:
-    return LOSSES[settings_of(ds).loss.kind if "study" in ds.attrs else "squared"]
+def loss_of(ds: xr.Dataset) -> Loss:
+    return settings_of(ds).loss if "study" in ds.attrs else SQUARED
 
 
 def parts_of(ds: xr.Dataset) -> list[str]:

@@ -11,7 +11,7 @@ from biasvar.analysis.cells import Cell, Estimate, choice_dims, grid_dims, loss_
 from biasvar.analysis.outlook import Outlook
 from biasvar.analysis.paired import TIE, gain_over_constant
 from biasvar.analysis.standing import Standing, case_dims, standings
-from biasvar.data.samples import MOST_BLOCKS
+from biasvar.stats.blocks import MOST_BLOCKS
 from biasvar.stats.uncertainty import OF_A_VARIANCE
 
 FEW_BLOCKS = 3

@@ -16,10 +16,10 @@ from biasvar.errors import InputError
 from biasvar.jobs import forecast
 from biasvar.jobs.decompose import ORIGIN, completed, loss_kind, with_loss, with_workable_sizes
 from biasvar.jobs.run import run_plan
-from biasvar.models.setup import Answer
 from biasvar.report.summary import summary
 from biasvar.settings.document import Document, assign, parse_assignment, parse_value
 from biasvar.settings.section import naming
+from biasvar.stats.losses.loss import Answer
 from biasvar.study.plan import Plan
 
 BINNED_ROWS = 2000

@@ -1,6 +1,7 @@
 """The [data] and [test] tables of a simulation."""
 
 from abc import abstractmethod
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -10,10 +11,23 @@ from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, mod
 from biasvar.arrays import Array, Function
 from biasvar.data import class_laws, simulation
 from biasvar.data.samples import Interval
+from biasvar.data.source import Data, GaussianDesign
 from biasvar.data.streams import Stream, generator
+from biasvar.data.table import Table
 from biasvar.settings import formula
 from biasvar.settings.objects import PythonObject
-from biasvar.settings.section import Kind, NotNegative, Positive, Section, SettingError, Whole, one_of
+from biasvar.settings.section import (
+    Kind,
+    NotNegative,
+    Positive,
+    Section,
+    SettingError,
+    Whole,
+    one_of,
+    validate,
+)
+from biasvar.settings.wording import in_words
+from biasvar.stats.losses.loss import Loss
 
 Dimension = Annotated[Whole, Field(ge=1, le=100_000)]
 Bounded = Annotated[float, Field(ge=-1e70, le=1e70)]
@@ -85,7 +99,7 @@ class Noise(Kind):
     noun = "noise"
 
     @abstractmethod
-    def standard(self) -> tuple[simulation.Law, float, str]:
+    def standard(self) -> tuple[simulation.Draw, float, str]:
         """The law at size one, its variance, and the name of the setting that gives the size."""
 
     @property
@@ -104,14 +118,14 @@ class Noise(Kind):
 class GaussianNoise(Noise):
     sd: formula.Size
 
-    def standard(self) -> tuple[simulation.Law, float, str]:
+    def standard(self) -> tuple[simulation.Draw, float, str]:
         return lambda rng, shape: rng.standard_normal(shape), 1.0, "sd"
 
 
 class UniformNoise(Noise):
     half_width: formula.Size
 
-    def standard(self) -> tuple[simulation.Law, float, str]:
+    def standard(self) -> tuple[simulation.Draw, float, str]:
         return lambda rng, shape: 2 * rng.random(shape) - 1, 1 / 3, "half_width"
 
 
@@ -119,7 +133,7 @@ class StudentNoise(Noise):
     scale: formula.Size
     df: Annotated[float, Field(gt=2)]
 
-    def standard(self) -> tuple[simulation.Law, float, str]:
+    def standard(self) -> tuple[simulation.Draw, float, str]:
         return lambda rng, shape: rng.standard_t(self.df, shape), self.df / (self.df - 2), "scale"
 
 
@@ -176,7 +190,7 @@ def _target(given: Any) -> str | list[str] | Kind:
     )
 
 
-class SimulatedData(Section):
+class SimulatedData(Data):
     noun = "simulated data"
     target: SerializeAsAny[Annotated[str | list[str] | LinearTarget | PythonObject, PlainValidator(_target)]]
     inputs: AnyInputs
@@ -217,9 +231,39 @@ class SimulatedData(Section):
             return target, self.noise.build(dimension)
         return target, simulation.ClassNoise(class_laws.bernoulli(target))
 
-    def source(
-        self, test: "SimulatedTest", seed: int, weights: str | None, *, as_classes: bool
-    ) -> simulation.Simulation:
+    @classmethod
+    def read_test(cls, test: dict[str, Any], data: dict[str, Any]) -> "SimulatedTest":
+        if for_tables := sorted(test.keys() & {"fraction", "folds", "file", "table", "where", "cv"}):
+            raise SettingError(for_tables[0], "applies only to data from a file. Use test.size.")
+        inputs = {"kind": data["inputs"]} if isinstance(data["inputs"], str) else data["inputs"]
+        law = {key: value for key, value in inputs.items() if key != "fixed"}
+        return validate(
+            SimulatedTest, {"inputs": law | {"kind": "uniform"} if law["kind"] == "grid" else law} | test
+        )
+
+    def describe(
+        self, test: "SimulatedTest", table: Table | None, varied: Collection[str]
+    ) -> tuple[str, str]:
+        target, inputs, noise = (
+            in_words(getattr(self, key), varied, f"data.{key}") for key in ("target", "inputs", "noise")
+        )
+        return f"{target}; inputs {inputs}; noise {noise}", f"{test.size:,} test points"
+
+    def numeric_inputs(self, table: Table | None) -> int:
+        return len(self.inputs.build().interval.low)
+
+    def true_curve(self, x: Array) -> Array:
+        return self.truth(1)(x)
+
+    def sources(
+        self,
+        test: "SimulatedTest",
+        seed: int,
+        loss: Loss,
+        table: Table | None,
+        weights: str | None = None,
+        encode: Callable[[Array], Array] = np.asarray,
+    ) -> list[simulation.Simulation]:
         inputs, test_inputs = self.inputs.build(), test.inputs.build()
         dimension, test_dimension = len(inputs.interval.low), len(test_inputs.interval.low)
         if test_dimension != dimension:
@@ -230,31 +274,26 @@ class SimulatedData(Section):
             points = test_inputs.law(generator(seed, Stream.TEST_INPUTS), (min(test.size, 32), dimension))
             self.target.require_no_randomness("data.target", points, columns=self.noise.kind == "categorical")
         classes = 0
-        if as_classes and isinstance(noise, simulation.ClassNoise):
+        if loss.of_classes and isinstance(noise, simulation.ClassNoise):
             classes = noise.probabilities(
                 test_inputs.law(generator(seed, Stream.TEST_INPUTS), (1, dimension))
             ).shape[-1]
-        if as_classes and classes < 2:
+        if loss.of_classes and classes < 2:
             remedy = 'Set data.noise = "bernoulli" or "categorical", whose target gives two or more classes.'
             raise SettingError("loss", f"scores classes, but these labels are numbers. {remedy}")
-        if self.noise.kind == "categorical" and not as_classes:
+        if self.noise.kind == "categorical" and not loss.of_classes:
             remedy = 'Set loss = "brier", "log" or "zero_one".'
             raise SettingError(
                 "data.noise", f"categorical gives classes, whose codes have no squared error. {remedy}"
             )
-        return simulation.Simulation(
-            seed=seed,
-            target=target,
-            inputs=inputs,
-            noise=noise,
-            test_inputs=test_inputs,
-            test_size=test.size,
-            weights=weight_function(weights, dimension, noise),
-            gaussian=self._gaussian_design(test),
-            classes=classes,
-        )
+        weigh, gaussian = weight_function(weights, dimension, noise), self._gaussian_design(test)
+        return [
+            simulation.Simulation(
+                seed, loss, target, inputs, noise, test_inputs, test.size, weigh, gaussian, classes
+            )
+        ]
 
-    def _gaussian_design(self, test: "SimulatedTest") -> simulation.GaussianDesign | None:
+    def _gaussian_design(self, test: "SimulatedTest") -> GaussianDesign | None:
         if not (isinstance(self.inputs, GaussianInputs) and isinstance(self.target, LinearTarget)):
             return None
         if not isinstance(self.noise, Noise):
@@ -262,9 +301,7 @@ class SimulatedData(Section):
         if isinstance(self.noise.size, str) or test.inputs.model_copy(update={"fixed": False}) != self.inputs:
             return None
         noise = self.noise.standard()[1] * self.noise.size**2
-        return simulation.GaussianDesign(
-            self.target.beta(self.inputs.dimension), self.inputs.scales**2, noise
-        )
+        return GaussianDesign(self.target.beta(self.inputs.dimension), self.inputs.scales**2, noise)
 
 
 def weight_function(

@@ -1,67 +1,135 @@
 """Training sets drawn from a pool of a table's rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from biasvar.arrays import Array, Index
 from biasvar.data.samples import Holdout, Interval, Sample, one_hot, redrawn
+from biasvar.data.source import Source
 from biasvar.data.splits import Split
 from biasvar.data.streams import Stream, draw, generator
+from biasvar.data.table import Table
+from biasvar.settings.section import SettingError
+from biasvar.stats.uncertainty import Sampling
 
 _DRAWS_PER_FOLD = 16
 """Each fold has room for this many further draws of a replicate's rows."""
 
 
 @dataclass(frozen=True)
-class Resampling:
+class Resampling(Source):
     """One split of a table. Where there are groups, a sample size counts them and whole ones are drawn."""
 
     seed: int
-    x: Array  # (row, input)
+    table: Table
+    x: Array
+    """The table's inputs, as the model takes them. (row, input)"""
     y: Array
+    labels: tuple[Any, ...]
+    """The classes, if y holds their numbers."""
     weights: Array | None
-    groups: Index | None
+    """For the fit."""
     split: Split
     method: str
     fold: int
     folds: int
     smallest_pool: int
     """Of all the folds. It decides whether pairs can be disjoint."""
-    classes: int = 0
-    """How many there are, if y holds their numbers."""
     arrange: Callable[[Index], Index] = np.asarray
     """Puts the drawn rows into the order in which a model gets them. (replicate, point)"""
+
+    @property
+    def groups(self) -> Index | None:
+        return self.table.groups
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return self.labels
+
+    @property
+    def test_size(self) -> int:
+        return len(self.split.test)
 
     @cached_property
     def interval(self) -> Interval:
         return Interval.around(self.x[self.split.train])
 
+    def _outputs(self, rows: Index) -> Array:
+        """(row, output)"""
+        y = self.y[rows]
+        return one_hot(y, len(self.classes)) if self.classes else y.reshape(len(rows), -1)
+
     @cached_property
     def holdout(self) -> Holdout:
         rows = self.split.test
-        groups = None if self.groups is None else self.groups[rows]
-        labels = one_hot(self.y[rows], self.classes).ravel() if self.classes else self.y[rows]
-        return Holdout(self.x[rows], labels, labels, np.zeros(len(rows)), groups)
+        groups, labels = None if self.groups is None else self.groups[rows], self._outputs(rows).ravel()
+        return Holdout(self.x[rows], labels, labels, np.zeros(len(rows)), bool(self.classes), groups, rows)
+
+    @cached_property
+    def constant(self) -> Array:
+        y = self.y[self.split.train]
+        if self.classes:
+            return np.asarray(np.bincount(y.astype(int), minlength=len(self.classes)) / len(y))
+        return np.atleast_1d(y.mean(axis=0))
 
     @property
     def pool(self) -> int:
         """How many rows, or groups, there are to draw from."""
         return len(self.split.train if self.groups is None else self._members)
 
+    def sampling(self, test_points: int) -> Sampling:
+        return Sampling(test_points, self.smallest_pool, self.folds, self.method)
+
+    @property
+    def paired(self) -> bool:
+        return self.method == "disjoint"
+
     def overlaps(self, size: int) -> bool:
         return 2 * size > self.smallest_pool
 
-    def sample(self, size: int, replicates: range, *, inputs: int = 0) -> Sample:
-        """`inputs` numbers further draws of the rows.
+    @property
+    def ragged(self) -> bool:
+        return self.groups is not None
 
-        Samples of groups differ in size, so they come singly.
-        """
+    def points_in(self, size: int) -> int:
+        return round(size * len(self.split.train) / self.pool)
+
+    @property
+    def known_inputs(self) -> Array:
+        return self.x
+
+    @property
+    def known_outputs(self) -> Array:
+        return self._outputs(np.arange(1 if self.classes else len(self.y)))
+
+    def known_labels(self, sample: Sample) -> Array:
+        return self.table.y
+
+    def examples(self, sizes: Sequence[int]) -> list[Sample]:
+        weights = None if self.weights is None else self.weights[None]
+        return [Sample(np.zeros(1, int), self.x[None], self.y[None], weights)]
+
+    def check(self, largest: int, *, takes_missing: bool) -> None:
+        if largest > self.smallest_pool and self.method != "bootstrap":
+            whole = f"{len(self.y)} rows" if self.groups is None else f"{self.groups.max() + 1} groups"
+            reason = f"reaches {largest}, but only {self.smallest_pool} of the {whole} are left beside the test set"
+            raise SettingError("grid.sample_size", f'{reason}. Lower it, or set resample = "bootstrap".')
+        if not takes_missing and np.isnan(self.x).any():
+            remedy = 'Set data.missing = "drop", or use an estimator that does, such as HistGradientBoostingRegressor.'
+            raise SettingError("model", f"cannot take the table's missing values. {remedy}")
+        if not self.x.shape[1]:
+            raise SettingError(
+                "data.x", "holds only categories with a single value. Add an input that varies."
+            )
+
+    def sample(self, size: int, replicates: range, *, inputs: int = 0, labels: int = 0) -> Sample:
         rows = self.rows(size, redrawn(replicates, inputs))
         weights = None if self.weights is None else self.weights[rows]
-        return Sample(np.array(replicates), self.x[rows], self.y[rows], weights)
+        return Sample(np.array(replicates), self.x[rows], self.y[rows], weights, rows=rows)
 
     def rows(self, size: int, replicates: range) -> Index:
         """(replicate, point)"""

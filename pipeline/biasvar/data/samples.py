@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any
 
 import numpy as np
 
 from biasvar.arrays import Array, Index
-
-MOST_BLOCKS = 64
+from biasvar.stats.blocks import Blocks
 
 REDRAW = 2**40
 """Adding a multiple of this to a replicate's number addresses further, independent draws for it."""
@@ -33,10 +32,12 @@ class Sample:
     replicates: Index
     """Their numbers, from which a learner takes its own randomness."""
     x: Array  # (replicate | 1, point, input)
-    y: Array  # (replicate, point); a class is its number, from 0
+    y: Array  # (replicate, point), and then the output if there are several; a class is its number, from 0
     weights: Array | None = None  # (replicate | 1, point)
     perturbed: bool = False
     """Asks the learner to disturb its matrices at the level of rounding, to see how many digits hold."""
+    rows: Index | None = None
+    """The points' positions in the user's data, if they come from there. (replicate, point)"""
 
     @property
     def size(self) -> int:
@@ -61,7 +62,8 @@ class Sample:
         )
 
     def take(self, which: slice | Index) -> Sample:
-        picked = replace(self, replicates=self.replicates[which], y=self.y[which])
+        rows = None if self.rows is None else self.rows[which]
+        picked = replace(self, replicates=self.replicates[which], y=self.y[which], rows=rows)
         if len(self.x) == 1:
             return picked
         return replace(picked, x=self.x[which], weights=None if self.weights is None else self.weights[which])
@@ -71,26 +73,53 @@ class Sample:
 class Holdout:
     """The test set. For a table the truth is unknown, and the labels stand in for it.
 
-    With classes, `truth` holds each point's class probabilities and `labels` its 0/1 indicators, flat with
-    the class changing fastest. Predictions are laid out in the same way.
+    `truth` and `labels` are flat, with the output changing fastest, and so are predictions. With classes they
+    hold each point's class probabilities and its 0/1 indicators.
     """
 
     x: Array  # (point, input)
     truth: Array
     labels: Array
     noise_at: Array
-    """The expected squared distance of each point's label from its truth."""
+    """The least expected loss that any prediction could have, at each point."""
+    of_classes: bool = False
     groups: Index | None = None
     """Points of one group are neighbours, and are not independent of each other."""
+    rows: Index | None = None
+    """The points' positions in the user's data, if they come from there."""
+    weights: Array | None = None
+    """What each point counts for in a mean."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Holdout]) -> Holdout:
+        first = parts[0]
+        names = [field.name for field in fields(cls) if isinstance(getattr(first, field.name), np.ndarray)]
+        arrays: dict[str, Any] = {name: np.concatenate([getattr(p, name) for p in parts]) for name in names}
+        return replace(first, **arrays)
 
     @property
     def outputs(self) -> int:
-        """The number of classes, or 1 for a numeric label."""
+        """The number of classes, or of numbers to predict."""
         return len(self.truth) // len(self.x)
 
     @cached_property
+    def blocks(self) -> Blocks:
+        return Blocks(len(self.x), self.groups, self.weights)
+
+    @cached_property
+    def scale(self) -> Array:
+        """Times this, a vector of errors has their mean square as its squared length. (point × output | 1,)
+
+        That is a mean over several numbers, but a sum over classes.
+        """
+        outputs = 1 if self.of_classes else self.outputs
+        if self.weights is None:
+            return np.array([(len(self.x) * outputs) ** -0.5])
+        return np.sqrt(self.weights / (self.weights.sum() * outputs)).repeat(self.outputs)
+
+    @cached_property
     def noise(self) -> float:
-        return float(self.noise_at.mean())
+        return float(self.blocks.mean(self.noise_at))
 
     @cached_property
     def label_mean_square(self) -> float:
@@ -103,28 +132,12 @@ class Holdout:
     @cached_property
     def label_kurtosis(self) -> float:
         """Beyond a Gaussian's. Classes have no tails."""
-        if self.outputs > 1 or not 0 < self.label_variance < np.inf:
+        if self.of_classes or not 0 < self.label_variance < np.inf:
             return 0
-        return float(np.mean(((self.labels - self.labels.mean()) / self.label_variance**0.5) ** 4) - 3)
-
-    @cached_property
-    def block_starts(self) -> Index:
-        """The first point of each of up to 64 blocks of neighbouring points. No group is cut."""
-        if self.groups is None:
-            starts = np.arange(len(self.x))
-        else:
-            starts = np.flatnonzero(np.diff(self.groups, prepend=-1))
-        count = min(MOST_BLOCKS, len(starts))
-        return starts[np.arange(count) * len(starts) // count]
-
-    @property
-    def output_starts(self) -> Index:
-        """The same, among the flat outputs of all points."""
-        return self.block_starts * self.outputs
-
-    @cached_property
-    def block_sizes(self) -> Index:
-        return np.diff(self.block_starts, append=len(self.x))
+        deviations = self.labels.reshape(-1, self.outputs)
+        deviations = deviations - deviations.mean(axis=0)
+        squares = deviations**2 / (np.mean(deviations**2) or 1)
+        return float(np.mean(squares**2) - 3)
 
 
 @dataclass(frozen=True)
@@ -153,15 +166,3 @@ class Interval:
     @property
     def radius(self) -> Array:
         return (self.high - self.low) / 2
-
-
-class Source(Protocol):
-    """Training sets, and the one test set on which their fits are scored."""
-
-    @property
-    def interval(self) -> Interval: ...
-
-    @property
-    def holdout(self) -> Holdout: ...
-
-    def sample(self, size: int, replicates: range) -> Sample: ...

@@ -9,14 +9,17 @@ import numpy as np
 
 from biasvar.arrays import Array, Function
 from biasvar.data.samples import Holdout, Interval, Sample, one_hot, redrawn
+from biasvar.data.source import GaussianDesign, Law, Source
 from biasvar.data.streams import Stream, block_length, draw, generator
+from biasvar.stats.losses.loss import Loss
+from biasvar.stats.uncertainty import Sampling
 
-Law = Callable[[np.random.Generator, tuple[int, ...]], Array]
+Draw = Callable[[np.random.Generator, tuple[int, ...]], Array]
 
 
 @dataclass(frozen=True)
 class Inputs:
-    law: Law
+    law: Draw
     interval: Interval
     fixed: bool
     random: bool = True
@@ -27,7 +30,7 @@ class Inputs:
 class Noise:
     """Noise of mean zero: a standard law, whose variance is given, times a size that may depend on x."""
 
-    law: Law
+    law: Draw
     law_variance: float
     size: Function
 
@@ -59,30 +62,39 @@ class ClassNoise:
 
 
 @dataclass(frozen=True)
-class GaussianDesign:
-    """A linear truth, constant noise, and one law of independent Gaussian inputs for training and testing."""
-
-    beta: Array
-    variances: Array
-    noise: float
-
-
-@dataclass(frozen=True)
-class Simulation:
+class Simulation(Source):
     seed: int
+    loss: Loss
     target: Function
     inputs: Inputs
     noise: Noise | ClassNoise
     test_inputs: Inputs
-    test_size: int
+    test_points: int
     weights: Function | None
     gaussian: GaussianDesign | None = None
-    classes: int = 0
+    class_count: int = 0
     """How many there are, if the labels are scored as classes and not as numbers."""
+
+    @property
+    def test_size(self) -> int:
+        return self.test_points
 
     @property
     def interval(self) -> Interval:
         return self.inputs.interval
+
+    @property
+    def classes(self) -> tuple[int, ...]:
+        return tuple(range(self.class_count))
+
+    @cached_property
+    def law(self) -> Law:
+        chances = self.noise.probabilities if self.classes and isinstance(self.noise, ClassNoise) else None
+        design = self.inputs.fixed, self.inputs.random, self.test_inputs.interval
+        return Law(self.target, self.noise.variance, chances, *design, self.gaussian)
+
+    def sampling(self, test_points: int) -> Sampling:
+        return Sampling(test_points if self.test_inputs.random else 0)
 
     @cached_property
     def holdout(self) -> Holdout:
@@ -91,14 +103,12 @@ class Simulation:
         standard = self.noise.law(generator(self.seed, Stream.TEST_NOISE), shape[:1])
         truth = self.target(x)
         labels = self.noise.labels(x, truth, standard)
-        if not (self.classes and isinstance(self.noise, ClassNoise)):
+        if self.law.probabilities is None:
             return Holdout(x, truth, labels, self.noise.variance(x))
-        indicators = one_hot(labels, self.classes).ravel()
-        return Holdout(x, self.noise.probabilities(x).ravel(), indicators, 2 * self.noise.variance(x))
+        truth, labels = self.law.probabilities(x), one_hot(labels, self.class_count)
+        return Holdout(x, truth.ravel(), labels.ravel(), self.loss.least(truth), of_classes=True)
 
     def sample(self, size: int, replicates: range, *, inputs: int = 0, labels: int = 0) -> Sample:
-        """`inputs` and `labels` number further draws of the inputs and of the noise, for the same
-        replicates."""
         shape = (size, len(self.interval.low))
         if self.inputs.fixed:
             x = self.inputs.law(generator(self.seed, Stream.FIXED_INPUTS, size), shape)[None]
@@ -108,7 +118,7 @@ class Simulation:
         y = self.noise.labels(x, self.target(x), standard)
         return Sample(np.array(replicates), x, y, self.weights(x) if self.weights else None)
 
-    def _draw(self, stream: Stream, shape: tuple[int, ...], replicates: range, law: Law) -> Array:
+    def _draw(self, stream: Stream, shape: tuple[int, ...], replicates: range, law: Draw) -> Array:
         """A model that takes a few replicates at a time would draw their whole block for each few."""
         length = block_length(math.prod(shape))
         offset = replicates.start % length

@@ -110,3 +110,8 @@ def _periods(groups: Index, times: Index) -> Index:
     periods = np.empty_like(first)
     periods[by_start] = np.append(0, np.cumsum(begins_period))
     return periods
+
+
+def smallest_pool(table: Table, parts: list[Split]) -> int:
+    """In rows, or in groups if there are any."""
+    return min(len(train if table.groups is None else np.unique(table.groups[train])) for train, _ in parts)

@@ -1,21 +1,44 @@
 """The [data] and [test] tables of a study on a user's table."""
 
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from biasvar.settings.section import Section, SettingError, Whole, optional
+from biasvar.arrays import Array
+from biasvar.data.classes import classes_of
+from biasvar.data.laws import weight_function
+from biasvar.data.resampling import Resampling
+from biasvar.data.source import Data, Source
+from biasvar.data.splits import Split, Units, own_test_rows, smallest_pool
+from biasvar.data.streams import Stream, generator
+from biasvar.data.table import Table
+from biasvar.settings.section import Section, SettingError, Whole, optional, validate
+from biasvar.settings.wording import counted, shortened
+from biasvar.stats.losses.loss import Loss
 
 FRAME = "a data frame"
 """What a study's record says in place of a frame. The store keeps the frame's numbers."""
+
+
+MOST_NAMES = 8
+RESAMPLING = {
+    "subsample": "training sets are subsamples",
+    "bootstrap": "training sets are bootstrap samples",
+    "disjoint": "training sets come in disjoint pairs",
+}
 
 
 def _listed(given: Any) -> Any:
     return given if isinstance(given, list | None) else [given]
 
 
-class TableData(Section):
+class TableData(Data):
     noun = "data from a table"
+    is_table = True
     file: str | None = optional()
     table: Literal["a data frame"] | None = optional()
     y: str
@@ -41,6 +64,90 @@ class TableData(Section):
     def origin(self) -> str:
         return self.file or FRAME
 
+    @property
+    def paired(self) -> bool:
+        return self.resample == "disjoint"
+
+    @classmethod
+    def read_test(cls, test: dict[str, Any], data: dict[str, Any]) -> "TableTest":
+        return validate(TableTest, test)
+
+    def read_table(
+        self,
+        test: "TableTest",
+        loss: Loss,
+        folder: Path,
+        frames: dict[str, Any],
+        *,
+        as_released: bool = False,
+    ) -> Table:
+        from biasvar.data.tables import Reading, read_table
+
+        def given(section: str, settings: TableData | TableTest) -> Any:
+            if settings.table and section not in frames:
+                raise SettingError(
+                    f"{section}.table", "stands for a data frame. From Python, put that frame there."
+                )
+            return frames.get(section) if settings.file is None else folder / settings.file
+
+        reading = Reading(
+            **self.model_dump(exclude={"file", "table", "resample", "row_order"}),
+            test_where=test.where,
+            counter_is_input=as_released,
+            spelling="key",
+            will_split=True,
+            labels=loss.of_classes,
+        )
+        return read_table(given("data", self), reading, given("test", test))
+
+    def sources(
+        self,
+        test: "TableTest",
+        seed: int,
+        loss: Loss,
+        table: Table | None,
+        weights: str | None = None,
+        encode: Callable[[Array], Array] = np.asarray,
+    ) -> Sequence[Source]:
+        assert table is not None
+        weigh, splits = weight_function(weights, len(table.columns), None), test.splits(table, seed)
+        labels, y = classes_of(table) if loss.of_classes else ((), table.y)
+        of_fold = partial(
+            Resampling,
+            seed,
+            table,
+            encode(table.x),
+            y,
+            labels,
+            weigh(table.x) if weigh else None,
+            method=self.resample,
+            folds=len(splits),
+            smallest_pool=smallest_pool(table, splits),
+            arrange=np.asarray if self.row_order == "drawn" else table.in_order,
+        )
+        return [of_fold(split, fold=fold) for fold, split in enumerate(splits)]
+
+    def training_rows(self, test: "TableTest", seed: int, table: Table | None) -> Table | None:
+        return table and table.rows(test.splits(table, seed)[0].train)
+
+    def numeric_inputs(self, table: Table | None) -> int:
+        columns = table.columns if table else ()
+        return len(columns) if all(column.kind in ("number", "date") for column in columns) else 0
+
+    def describe(self, test: "TableTest", table: Table | None, varied: Collection[str]) -> tuple[str, str]:
+        assert table is not None
+        inputs = counted(len(table.columns), "input")
+        if table.named:
+            names = [shortened(name, 30) for name in table.names[:MOST_NAMES]]
+            inputs += f": {', '.join(names)}{', …' if len(table.columns) > MOST_NAMES else ''}"
+        facts = [f"{len(table.y):,} rows", inputs]
+        if table.groups is not None:
+            facts.append(f"{len(np.unique(table.groups)):,} groups")
+        if table.dropped:
+            facts.append(f"{table.dropped:,} more rows dropped")
+        data = f"{self.y} in {self.file or 'your table'} ({'; '.join(facts)}), {RESAMPLING[self.resample]}"
+        return data, test.describe(table)
+
 
 class TableTest(Section):
     noun = "a test set from a table"
@@ -57,3 +164,30 @@ class TableTest(Section):
         if len(ways) > 1:
             raise SettingError(ways[1], f"and test.{ways[0]} both choose the test rows. Keep one of them.")
         return {"fraction": None} | given if ways else given
+
+    def splits(self, table: Table, seed: int) -> list[Split]:
+        rng = generator(seed, Stream.HOLDOUT)
+        if table.is_test is not None:
+            own = own_test_rows(table)
+            # A file may be sorted, and blocks of neighbours would then differ by more than chance.
+            return [Split(own.train, Units(table, own.test, rng).rows())]
+        units = Units(table, np.arange(len(table.y)), rng)
+        if self.folds is not None:
+            if self.folds > units.most_folds:
+                raise SettingError("test.folds", f"is {self.folds}, but {units.describe()}. Use fewer folds.")
+            return units.folds(self.folds)
+        assert self.fraction is not None
+        split = units.holdout(self.fraction)
+        if not len(split.train) or not len(split.test):
+            reason = f"holds out {len(split.test)} of {len(table.y)} rows, and {units.describe()}"
+            raise SettingError("test.fraction", f"{reason}. Leave some on each side.")
+        return [split]
+
+    def describe(self, table: Table) -> str:
+        if table.is_test is not None:
+            return f"{int(table.is_test.sum()):,} test rows of your own"
+        if self.folds:
+            return f"{self.folds} folds" + (" in order of time" if table.order is not None else "")
+        if table.order is not None:
+            return f"the last {self.fraction:.0%} of the rows held out"
+        return f"{self.fraction:.0%} of the {'rows' if table.groups is None else 'groups'} held out"

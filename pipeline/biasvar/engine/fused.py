@@ -14,8 +14,8 @@ from biasvar.linalg.kernel.solver import narrow_sizes, with_company
 from biasvar.linalg.kernel.totals import Totals
 from biasvar.linalg.problem import Problem
 from biasvar.models.linear_fits import LinearLearner
+from biasvar.recorders.errors import PER_FIT
 from biasvar.recorders.health import Health
-from biasvar.recorders.loss import PER_FIT
 from biasvar.recorders.scoring import Frame
 from biasvar.recorders.subject import Subject
 from biasvar.stats.comoments import CoMoments

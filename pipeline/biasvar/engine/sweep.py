@@ -13,8 +13,8 @@ from biasvar.arrays import EPS, Array, chunks
 from biasvar.data.samples import Sample
 from biasvar.engine.fused import Fused
 from biasvar.models.fits import Learner
-from biasvar.recorders.kinds import LOSSES, RECORDERS
-from biasvar.recorders.loss import Loss
+from biasvar.recorders.errors import Errors
+from biasvar.recorders.kinds import RECORDERS, errors_under
 from biasvar.recorders.recorder import Batch, Estimates, Measurements, Recorder
 from biasvar.recorders.subject import Fold, Subject
 from biasvar.stats.moments import Summary, merge
@@ -31,20 +31,24 @@ def _tuned() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Recorders:
-    """All that record one subject. The loss comes first."""
+    """All that record one subject. The errors come first."""
 
-    loss: Loss
+    errors: Errors
     others: tuple[Recorder, ...]
 
     @classmethod
     def of(cls, subject: Subject) -> "Recorders":
         return cls(
-            LOSSES[subject.loss.kind](subject),
+            errors_under(type(subject.loss))(subject),
             tuple(kind(subject) for kind in RECORDERS if kind.applies(subject)),
         )
 
+    @property
+    def subject(self) -> Subject:
+        return self.errors.subject
+
     def __iter__(self) -> Iterator[Recorder]:
-        return iter((self.loss, *self.others))
+        return iter((self.errors, *self.others))
 
     def finalize(self, summary: Summary) -> Estimates:
         found: Estimates = {}
@@ -83,7 +87,7 @@ class Sweep:
 
     @property
     def subject(self) -> Subject:
-        return self.recorders.loss.subject
+        return self.recorders.subject
 
     @cached_property
     def learners(self) -> list[Learner]:

@@ -36,7 +36,7 @@ class Workload:
     @classmethod
     def of(cls, recorders: Recorders, *, compiled: bool = False) -> "Workload":
         loads = [recorder.load() for recorder in recorders]
-        subject = recorders.loss.subject
+        subject = recorders.subject
         plain = subject.replicate_groups is None and not subject.setup.ragged
         fusable = plain and all(recorder.fusable for recorder in recorders)
         return cls(subject, Load(*map(sum, zip(*loads, strict=True))), compiled, fusable)
@@ -118,7 +118,7 @@ class Workload:
         """Replicates that are fitted at once."""
         room = 2**24 if self._cost.loops_in_python else 5 * 2**20
         largest = 1 if self.subject.setup.ragged else self._cost.largest_batch
-        if self.subject.setup.classes:
+        if not self.subject.loss.squared_error:
             # A loss works on several copies of a batch's probabilities.
             largest = min(largest, 2**21 / self.subject.coordinates)
         return power_of_two(min(self.leaf, room / self._scratch, largest))
@@ -147,9 +147,9 @@ class Workload:
         if subject.folds[0].projected:
             test += 4 * terms * min(subject.test_size, 3 * terms)
         working = 2 * self.leaf * self.load.held + self.batch * self._scratch + self._cost.overhead
-        if subject.setup.classes:
+        if not subject.loss.squared_error:
             # Scoring takes about ten copies of a batch's probabilities, on its training and test points.
-            points = subject.setup.sample_size + subject.folds[0].test_size
+            points = subject.setup.sample_size + subject.source.test_size
             working += 10 * self.batch * self.cells * points * subject.setup.outputs
         return 8 * (working + 4 * self.load.summary + test)
 

@@ -1,18 +1,17 @@
 """Whether a plan may be written to a store, given what the store holds."""
 
 import json
-import warnings
 from dataclasses import replace
 
 import xarray as xr
 
-from biasvar.errors import BiasvarWarning, DamagedStoreError, InputError
-from biasvar.jobs import corrections, spot_check
+from biasvar.errors import DamagedStoreError, InputError
+from biasvar.jobs import older_stores, spot_check
 from biasvar.jobs.agreement import TOLERANCE
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.driver import missing
-from biasvar.settings.document import Document, assign
+from biasvar.settings.document import Document
 from biasvar.settings.section import naming
 from biasvar.store import manifest as manifests
 from biasvar.store.folder import Folder
@@ -43,30 +42,6 @@ def units_of(study: Document, table_digest: str | None) -> dict[str | None, set[
             unit_fingerprint(own, m) for m in settings.grid.sample_size
         )
     return units
-
-
-def with_stored_defaults(plan: Plan, folder: Folder) -> Plan:
-    """A stored study keeps what it was computed with, where a default has changed since."""
-    try:
-        stored = manifests.find(folder)
-    except DamagedStoreError:
-        return plan
-    if stored is None or plan.table is None:
-        return plan
-    study, table, kept = plan.live_document, plan.table, []
-    if plan.read_as_released and stored.table_digest != table.digest:
-        with warnings.catch_warnings(action="ignore"):
-            released = plan.read_as_released()
-        if released and released.digest == stored.table_digest:
-            table = released
-            kept.append(f"the row counter {table.names[0]} as an input, so it stays one there")
-    if "row_order" in stored.study.get("data", {}) and "row_order" not in study["data"]:
-        study = assign(study, "data.row_order", stored.study["data"]["row_order"])
-        kept.append("training rows in the order of their draw, not the table's, so they stay so there")
-    for text in kept:
-        remedy = f"To change that, choose another store, or pass {overwriting()}."
-        warnings.warn(f"{folder} was computed with {text}. {remedy}", BiasvarWarning, 2)
-    return Plan.of(study, plan.origin, table).like(plan) if kept else plan
 
 
 def admit(
@@ -134,7 +109,7 @@ def _other_numbers(
     """Neither an object's name nor a version number says whether the fits are the same. Their numbers do."""
     own = provenance.environment() | plan.libraries
     versions = sorted({text for other in stored.environments for text in provenance.differences(other, own)})
-    corrected = corrections.since(checkpoints.folder, plan.experiments)
+    corrected = older_stores.corrections(checkpoints.folder, plan.experiments)
     would_mix = versions and (
         stored.files is None or missing(plan, checkpoints, plan.settings.grid.most_replicates)
     )
@@ -151,10 +126,10 @@ def _other_numbers(
     for earlier in plans:
         spots = list(spot_check.spots(earlier.like(plan), checkpoints, stored))
         if wrong := [spot.unit.experiment for spot in spots if spot.gap > TOLERANCE]:
-            if faults := corrections.since(checkpoints.folder, wrong):
+            if faults := older_stores.corrections(checkpoints.folder, wrong):
                 objects = "other Python objects, or with " * plan.has_objects
                 return (
-                    f"{objects}{corrections.RELEASE}, whose numbers have been corrected since: "
+                    f"{objects}{older_stores.RELEASE}, whose numbers have been corrected since: "
                     f"{'; '.join(faults)}"
                 )
             causes = ["Python objects that give other numbers than the ones in this study"] * plan.has_objects

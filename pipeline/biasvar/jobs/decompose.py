@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import xarray as xr
 
+from biasvar.data.splits import smallest_pool
 from biasvar.data.table import Table
 from biasvar.data.table_settings import FRAME, TableTest
 from biasvar.data.tables import from_arrays
@@ -14,14 +15,12 @@ from biasvar.data.tables.reading import Missing
 from biasvar.errors import BiasvarWarning
 from biasvar.jobs.run import TooSmallError, run_plan, warn_of_gaps
 from biasvar.models.contender import Contender
-from biasvar.recorders.kinds import LOSSES
-from biasvar.recorders.loss import Loss
 from biasvar.runtime.placement import Placement
 from biasvar.runtime.progress import Reporter
 from biasvar.settings.document import Document, assign, plain
 from biasvar.settings.section import Section, naming, validate, within
+from biasvar.stats.losses.loss import Loss
 from biasvar.store.folder import Location
-from biasvar.study import table_sources
 from biasvar.study.plan import Plan
 from biasvar.study.schema import AnyLoss, read_models
 from biasvar.study.study import model_tables
@@ -161,7 +160,7 @@ def decompose(
 def with_loss(read: Callable[[bool], Table], study: Document, loss: Any) -> tuple[Table, Any]:
     """The table, and the loss that suits it and the models. `read` is told whether y may be a category."""
     if loss is not None:
-        return read(loss_kind(loss).answer != "number"), loss
+        return read(loss_kind(loss).of_classes), loss
     table = read(True)
     with naming(ORIGIN):
         models = read_models(study, table=True)
@@ -181,9 +180,9 @@ def with_loss(read: Callable[[bool], Table], study: Document, loss: Any) -> tupl
     return table, "brier" if all("probabilities" in own for own in answers) else "zero_one"
 
 
-def loss_kind(loss: Any) -> type[Loss]:
+def loss_kind(loss: Any) -> Loss:
     with naming(ORIGIN):
-        return LOSSES[validate(_LossOnly, plain({"loss": loss})).loss.kind]
+        return validate(_LossOnly, plain({"loss": loss})).loss
 
 
 class _LossOnly(Section):
@@ -209,7 +208,7 @@ def _usual_sizes(study: Document, table: Table) -> list[int]:
             test = validate(TableTest, study["test"])
         # The pool hardly depends on the seed, which the study's own checks have yet to see.
         seed = study["seed"] if isinstance(study["seed"], int) and study["seed"] >= 0 else 0
-        pool = table_sources.smallest_pool(table, table_sources.splits(table, test, seed))
+        pool = smallest_pool(table, test.splits(table, seed))
     rows_each = 1 if table.groups is None else len(table.y) / (table.groups.max() + 1)
     halvings = (pool >> count for count in range(HALVINGS, 0, -1))
     return [*(size for size in halvings if size * rows_each >= FEWEST_ROWS), pool]

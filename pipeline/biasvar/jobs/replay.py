@@ -6,13 +6,12 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis.cells import prepared, value_on_axis
-from biasvar.data.resampling import Resampling
 from biasvar.data.table import input_names
 from biasvar.errors import InputError
 from biasvar.recorders.theory import CONDITIONS
 from biasvar.runtime.threads import one_thread
 from biasvar.settings.section import naming, suggest
-from biasvar.study import result, stored, table_sources
+from biasvar.study import result, stored
 from biasvar.study.plan import experiments_of
 from biasvar.study.study import StudyLike, objects_of, plan_of
 
@@ -65,10 +64,8 @@ def replay(
         place = {axis.dim: axis.coordinate.tolist().index(cell[axis.dim]) for axis in settings.vary_axes}
         experiment = next(own for own in experiments if place.items() <= own.place.items())
         # The data do not depend on the model, which may be a Python object that is not at hand.
-        sources = (
-            experiment.sources
-            if table is None
-            else table_sources.of(table, experiment.settings, table.x, None)
+        sources = experiment.settings.data.sources(
+            experiment.settings.test, settings.seed, settings.loss, table
         )
         source = sources[_fold(fold, len(sources))]
         sample = source.sample(cell["sample_size"], replicates)
@@ -85,14 +82,13 @@ def replay(
         },
         {"replicate": replicate} | cell,
     )
-    if isinstance(source, Resampling):
-        rows = source.rows(cell["sample_size"], replicates)[0]
-        if table is not None:
-            found["y"] = found["y"].copy(data=table.y[rows])
+    if table and sample.rows is not None and source.holdout.rows is not None:
+        rows = sample.rows[0]
+        found["y"] = found["y"].copy(data=table.y[rows])
         found = found.assign_coords(row=("point", rows, {"long_name": "row of the table"}))
         found["test_rows"] = (
             "test_point",
-            np.sort(source.split.test),
+            np.sort(source.holdout.rows),
             {"long_name": "rows on which it is tested"},
         )
     return found

@@ -12,7 +12,7 @@ import xarray as xr
 
 from biasvar.errors import BiasvarWarning, DamagedStoreError, InputError, StoppedError
 from biasvar.formats import FORMAT_VERSION
-from biasvar.jobs import corrections, pace
+from biasvar.jobs import older_stores, pace
 from biasvar.jobs.admission import admit, new_manifest, resumes_overwrite, units_of, with_stored_defaults
 from biasvar.models.troubles import FAILED, collecting
 from biasvar.report.cautions import undefined_values
@@ -276,7 +276,7 @@ def _write(
 
 
 def _finished(plan: Plan, folder: Folder, stored: Manifest | None) -> xr.Dataset | None:
-    if stored is None or stored.files is None or corrections.needs_new_errors(folder, plan.experiments[0]):
+    if stored is None or stored.files is None or older_stores.needs_new_errors(folder, plan.experiments[0]):
         return None
     # Once the work is done, it no longer matters what a failure would have led to.
     if assign(stored.study, "grid.on_failure", None) != assign(plan.document, "grid.on_failure", None):

@@ -12,7 +12,7 @@ from biasvar.engine.sweep import Sweep
 from biasvar.errors import StoppedError
 from biasvar.jobs.agreement import FLOOR, TOLERANCE, relative_gaps
 from biasvar.linalg.kernel.library import NUMPY
-from biasvar.recorders.loss import PER_FIT
+from biasvar.recorders.errors import PER_FIT
 from biasvar.recorders.recorder import WITNESSES, Measurements
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints

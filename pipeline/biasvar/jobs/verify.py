@@ -9,7 +9,7 @@ from typing import Any
 import xarray as xr
 
 from biasvar.errors import DamagedStoreError
-from biasvar.jobs import agreement, corrections, spot_check
+from biasvar.jobs import agreement, older_stores, spot_check
 from biasvar.jobs.run import assemble, run_plan
 from biasvar.report.names import name_cells
 from biasvar.runtime import provenance
@@ -157,10 +157,10 @@ def verify_store(
         )
     else:
         found = _with_spots(found, ds, plan, list(spot_check.spots(plan, checkpoints, manifest)))
-    if found.problems and (faults := corrections.since(folder, plan.experiments)):
+    if found.problems and (faults := older_stores.corrections(folder, plan.experiments)):
         again = as_typed("pass overwrite=True", f"biasvar run STUDY -o {folder} --overwrite")
         advice = (
-            f"This store is from {corrections.RELEASE}, whose numbers have been corrected since: "
+            f"This store is from {older_stores.RELEASE}, whose numbers have been corrected since: "
             f"{'; '.join(faults)}. To recompute them, run its study again: {again}"
         )
         found = replace(found, problems=[advice, *found.problems])

@@ -15,10 +15,11 @@ from biasvar.models.fits import Fits, Learner
 from biasvar.models.linear_fits import LinearLearner
 from biasvar.models.one_hot import OneHot
 from biasvar.models.scaling import Standardized
-from biasvar.models.setup import Answer, Cost, Inputs, Setup
+from biasvar.models.setup import Cost, Inputs, Setup
 from biasvar.settings import formula
 from biasvar.settings.axes import Axis, dimension_name
 from biasvar.settings.section import Section, SettingError, optional
+from biasvar.stats.losses.loss import Answer
 
 
 class Diagnosis(NamedTuple):

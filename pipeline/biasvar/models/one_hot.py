@@ -4,19 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from biasvar.arrays import Array, Index, Mask
+from biasvar.arrays import Array, Index, Mask, highest
 from biasvar.data.samples import Sample, one_hot
 from biasvar.models.fits import Fits, Learner
-from biasvar.models.setup import Answer
-
-TIE = 1e-9
-"""Scores this close to the highest are tied with it, so that rounding does not choose a class."""
-
-
-def highest(scores: Array, axis: int = -1) -> Array:
-    """1 for the class of the highest score. Tied classes share it, so their order does not matter."""
-    top = scores >= scores.max(axis=axis, keepdims=True) - TIE
-    return np.asarray(top / top.sum(axis=axis, keepdims=True))
+from biasvar.stats.losses.loss import Answer
 
 
 def nearest_probabilities(scores: Array) -> Array:

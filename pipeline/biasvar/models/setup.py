@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,7 @@ from biasvar.data.samples import Interval
 from biasvar.data.table import Column, input_names
 from biasvar.linalg.family import Family
 from biasvar.settings.axes import Axis
-
-Answer = Literal["number", "class", "probabilities", "log probabilities"]
-"""What a loss asks of a fit. A class comes as probabilities of 0 and 1, and a tie as equal shares."""
+from biasvar.stats.losses.loss import Answer
 
 PASS, CALL = 1e-9, 2e-6
 """Seconds for one element of an array operation, and for one call, on a core of a laptop."""

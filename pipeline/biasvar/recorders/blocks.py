@@ -24,13 +24,11 @@ def by_block(
     if scoring.families:
         sums = np.array(list(_projected(moments, holdout, scoring)))
     else:
-        sums = np.array([_summed(_vectors(own), holdout.output_starts) for own in moments])
+        sums = np.array([_summed(_vectors(own), holdout.blocks.starts * holdout.outputs) for own in moments])
     distance, spread = sums[:, 0], sums[:, 1]
     total = spread.sum(axis=-1, keepdims=True)
-    shares = holdout.block_sizes / len(holdout.x)
-    spread = np.where(total > 0, spread / total, shares) * variance[..., None]
-    count = moments[0].count
-    return (distance - spread / count) / shares, spread / shares
+    spread = np.where(total > 0, spread / total, holdout.blocks.shares) * variance[..., None]
+    return holdout.blocks.from_sums(distance - spread / moments[0].count), holdout.blocks.from_sums(spread)
 
 
 def _vectors(moments: Moments) -> Array:
@@ -70,7 +68,7 @@ def _projected(moments: Sequence[Moments], holdout: Holdout, scoring: Scoring) -
 def _compressed(family: Family, holdout: Holdout) -> tuple[Array, Index]:
     """The features and the truth over √T, in few rows that keep every sum of squares within each block."""
     blocks = []
-    for start, size in zip(holdout.block_starts, holdout.block_sizes, strict=True):
+    for start, size in zip(holdout.blocks.starts, holdout.blocks.sizes, strict=True):
         rows: Array = np.zeros((0, family.sizes[-1] + 1))
         for some in chunks(size, max(4096, 2 * rows.shape[1])):
             own = slice(start + some.start, start + some.stop)

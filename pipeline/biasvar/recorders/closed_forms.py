@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from biasvar.arrays import Array, Mask, chunks, squared_norms, triangular_factor
 from biasvar.data.samples import Sample
-from biasvar.data.simulation import Simulation
+from biasvar.data.source import Source
 from biasvar.models.fits import Fits
 from biasvar.models.linear_fits import LinearLearner
 from biasvar.models.smoother import root_weights, weighted_span
@@ -31,7 +31,7 @@ MAX_DRIFT = 1e-7
 
 
 def fixed_inputs(
-    source: Simulation, learner: LinearLearner, scoring: Scoring, size: int, batch: int
+    source: Source, learner: LinearLearner, scoring: Scoring, size: int, batch: int
 ) -> tuple[Array, Array]:
     """Exact on the test inputs, for any fit that is linear in the labels. Each is (degree, lam).
 
@@ -57,7 +57,7 @@ class _SmootherForm(NamedTuple):
 
 
 def _smoother_form(
-    source: Simulation, learner: LinearLearner, scoring: Scoring, sample: Sample, batch: int
+    source: Source, learner: LinearLearner, scoring: Scoring, sample: Sample, batch: int
 ) -> _SmootherForm:
     def fit(labels: Array) -> Fits:
         return learner.fit(replace(sample, replicates=np.arange(len(labels)), y=labels))
@@ -72,7 +72,7 @@ def _smoother_form(
     return _SmootherForm(np.array(bias2), variance, mean.suspect[..., 0], mean.digits_lost[..., 0])
 
 
-def _noise_directions(source: Simulation, learner: LinearLearner, sample: Sample) -> Array:
+def _noise_directions(source: Source, learner: LinearLearner, sample: Sample) -> Array:
     """Rows whose outer products add up to the part of the noise covariance that fits can see."""
     sd = np.sqrt(source.noise.variance(sample.x)[0])
     if sample.size <= sum(family.sizes[-1] for family in learner.families):

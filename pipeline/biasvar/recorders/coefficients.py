@@ -24,7 +24,7 @@ class Coefficients(Recorder):
         return None if model.has_coefficients else "cannot be used: an estimator has no basis. Remove it."
 
     def check(self) -> None:
-        self.require_numbers()
+        self.require_squared_error()
 
     @property
     def _largest(self) -> int:

@@ -23,7 +23,7 @@ class DegreesOfFreedom(Recorder):
     variables = with_sem("degrees_of_freedom", Variable("degrees of freedom", undefined=_UNDEFINED))
 
     def check(self) -> None:
-        self.require_simulation("a second draw of the noise on the labels")
+        self.require_law("a second draw of the noise on the labels")
 
     def load(self) -> Load:
         subject, points = self.subject, self.subject.sample_size
@@ -36,11 +36,11 @@ class DegreesOfFreedom(Recorder):
         )
 
     def measure(self, batch: Batch) -> Measurements:
-        source, sample = self.subject.simulation, batch.sample
-        assert source is not None
+        source, sample = self.subject.source, batch.sample
+        assert source.law is not None
         other = source.sample(sample.size, batch.replicates, labels=1)
         fits = batch.learner.fit(other)
-        noise = np.broadcast_to(source.noise.variance(sample.x), sample.y.shape)
+        noise = np.broadcast_to(source.law.noise_variance(sample.x), sample.y.shape)
         measurable = np.sqrt(noise.min(axis=1)) > SMALLEST_NOISE * np.abs(sample.y).max(axis=1)
         weights = (sample.y - other.y) / (2 * noise)
         pairs = zip(batch.fits.predict(sample.x), fits.predict(sample.x), strict=True)

@@ -25,14 +25,14 @@ class Health(Recorder):
         return {
             "n_failed": batch.failed,
             "n_rank_deficient": np.broadcast_to(batch.fits.deficient, batch.failed.shape),
-            "n_inaccurate": _inaccurate(batch) & ~batch.failed,
+            "n_inaccurate": _inaccurate(batch, self.subject.loss.squared_error) & ~batch.failed,
         }
 
     def finalize(self, summary: Summary, found: Estimates) -> Estimates:
         return {name: summary[name].value for name in self.variables}
 
 
-def _inaccurate(batch: Batch) -> Mask:
+def _inaccurate(batch: Batch, squared_error: bool) -> Mask:
     """Fit the suspects again with rounding errors added, and see how far they move."""
     fits, inaccurate = batch.fits, np.zeros(batch.risk.shape, bool)
     if fits.perturbed and fits.suspect.any():
@@ -40,12 +40,14 @@ def _inaccurate(batch: Batch) -> Mask:
         columns = int(np.flatnonzero(fits.suspect.any(axis=(0, 2)))[-1]) + 1
         twins = batch.fold.scoring.errors(fits.perturbed(which, columns))
         # Other losses keep their fits in another space, in which rounding would look larger than it is.
-        pairs = zip(
-            twins, batch.fold.scoring.errors(fits) if batch.fold.setup.classes else batch.errors, strict=True
-        )
+        pairs = zip(twins, batch.errors if squared_error else batch.fold.scoring.errors(fits), strict=True)
         drift = np.array([squared_norms(twin - own[:columns, :, which]) for twin, own in pairs])
         # A risk of zero has no digits to keep, so errors are measured against the labels at least.
-        labels = 1 if batch.fold.setup.classes else (batch.sample.y[which] ** 2).mean(axis=1)
+        labels = (
+            1
+            if batch.fold.setup.classes
+            else (batch.sample.y[which] ** 2).reshape(len(which), -1).mean(axis=1)
+        )
         scale = batch.risk[:, :columns, which] + 1e-8 * labels
         inaccurate[:, :columns, which] = ~(4 * drift <= DRIFT_LIMIT**2 * scale)
     return inaccurate & fits.suspect | fits.digits_lost

@@ -1,4 +1,4 @@
-"""The losses and the recorders. A new one is a file here and a row below."""
+"""The recorders. A new one is a file here and a row below."""
 
 from functools import reduce
 from operator import or_
@@ -7,29 +7,22 @@ from typing import Annotated, Any
 from pydantic import Field, create_model
 
 from biasvar.recorders import (
-    brier,
+    by_moments,
     coefficients,
     curves,
     freedom,
     health,
     integration,
-    log,
     noiseless,
+    pointwise,
     sources,
-    squared,
     theory,
-    zero_one,
 )
-from biasvar.recorders.loss import Loss
+from biasvar.recorders.errors import Errors
 from biasvar.recorders.recorder import Recorder, Variable
 from biasvar.settings.section import Section, Whole
-
-LOSSES: dict[str, type[Loss]] = {
-    "squared": squared.Squared,
-    "zero_one": zero_one.ZeroOne,
-    "brier": brier.Brier,
-    "log": log.Log,
-}
+from biasvar.stats.losses import LOSSES
+from biasvar.stats.losses.loss import Loss
 
 RECORDERS: list[type[Recorder]] = [
     health.Health,
@@ -41,11 +34,18 @@ RECORDERS: list[type[Recorder]] = [
     integration.IntegrationErrors,
     theory.Theory,
 ]
-"""Each is finalized after the loss, and after those above it."""
+"""Each is finalized after the errors, and after those above it."""
+
+
+def errors_under(loss: type[Loss]) -> type[Errors]:
+    if loss.split == "moments":
+        return by_moments.ByMoments if loss.answer == "number" else by_moments.ProbabilitiesByMoments
+    return pointwise.ByVotes if loss.split == "votes" else pointwise.ByJackknife
 
 
 def variables(loss: str = "squared") -> dict[str, Variable]:
-    return reduce(or_, (kind.variables for kind in (LOSSES[loss], *RECORDERS)))
+    of_errors = errors_under(LOSSES[loss]).variables_under(LOSSES[loss])
+    return reduce(or_, (kind.variables for kind in RECORDERS), of_errors)
 
 
 def all_variables() -> dict[str, Variable]:
@@ -53,7 +53,7 @@ def all_variables() -> dict[str, Variable]:
 
 
 def dimensions() -> dict[str, str]:
-    return reduce(or_, (kind.dimensions for kind in (*LOSSES.values(), *RECORDERS)))
+    return reduce(or_, (kind.dimensions for kind in (Errors, *RECORDERS)))
 
 
 class KeptReplicates(Section):

@@ -23,14 +23,15 @@ class NoiselessVariance(ByRefitting):
         return subject.keep.get(cls.key) is True
 
     def check(self) -> None:
-        self.require_simulation("the noiseless truth")
+        self.require_law("the noiseless truth")
 
     def load(self) -> Load:
         return Load(held=self.subject.coordinates, summary=2 * self.subject.coordinates, refits=1)
 
     def measure(self, batch: Batch) -> Measurements:
-        assert self.subject.simulation is not None
-        truth = np.broadcast_to(self.subject.simulation.target(batch.sample.x), batch.sample.y.shape)
+        law = self.subject.source.law
+        assert law is not None
+        truth = np.broadcast_to(law.truth(batch.sample.x), batch.sample.y.shape)
         fits = batch.learner.fit(replace(batch.sample, y=truth))
         failed = np.broadcast_to(fits.failed, batch.failed.shape)
         errors = batch.fold.scoring.errors(fits)

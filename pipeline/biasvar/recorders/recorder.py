@@ -101,7 +101,7 @@ class Batch:
 
 
 class Recorder(ABC):
-    variables: ClassVar[dict[str, Variable]]
+    variables: dict[str, Variable]
     dimensions: ClassVar[dict[str, str]] = {}
     """What its own coordinates mean."""
     key: ClassVar[str | None] = None
@@ -179,13 +179,13 @@ class Recorder(ABC):
         """Further attributes of its variables, from the notes of all subjects."""
         return {}
 
-    def require_numbers(self) -> None:
-        if self.subject.setup.classes:
+    def require_squared_error(self) -> None:
+        if not self.subject.loss.squared_error:
             raise SettingError(f"keep.{self.key}", 'is defined only for loss = "squared". Remove it.')
 
-    def require_simulation(self, what: str) -> None:
-        self.require_numbers()
-        if self.subject.simulation is None:
+    def require_law(self, what: str) -> None:
+        self.require_squared_error()
+        if self.subject.source.law is None:
             raise SettingError(f"keep.{self.key}", f"needs {what}, which a table does not have. Remove it.")
 
     def units(self, values: Array) -> Array:

@@ -47,7 +47,7 @@ class Scoring:
 
     @classmethod
     def by_prediction(cls, holdout: Holdout, rows: int) -> Scoring:
-        scale = len(holdout.x) ** -0.5
+        scale = holdout.scale
         frame = Frame(None, holdout.truth * scale, (holdout.labels - holdout.truth) * scale, 0.0, 0.0)
         return cls(holdout, [frame] * rows)
 
@@ -61,7 +61,7 @@ class Scoring:
             return [_apply(f.projection, coef) for f, coef in zip(self.frames, fits.working, strict=True)]
         vectors = fits.predict(self.holdout.x[None])
         for vector in vectors:
-            vector *= len(self.holdout.x) ** -0.5
+            vector *= self.holdout.scale[:, None]
         return vectors
 
     def errors(self, fits: Fits) -> list[Array]:

@@ -20,8 +20,7 @@ from typing import Any
 import numpy as np
 
 from biasvar.arrays import Array, squared_norms
-from biasvar.data.resampling import Resampling
-from biasvar.data.samples import MOST_BLOCKS, Sample
+from biasvar.data.samples import Sample
 from biasvar.recorders import blocks
 from biasvar.recorders.recorder import (
     Batch,
@@ -33,10 +32,10 @@ from biasvar.recorders.recorder import (
     with_sem,
 )
 from biasvar.recorders.refits import ByRefitting, refit, reseeded
-from biasvar.recorders.squared import Squared
 from biasvar.recorders.subject import Subject
 from biasvar.settings.section import SettingError
 from biasvar.stats import anova
+from biasvar.stats.blocks import MOST_BLOCKS
 from biasvar.stats.comoments import GroupMeans
 from biasvar.stats.moments import Spread, Summary
 
@@ -69,7 +68,7 @@ class VarianceSources(ByRefitting):
         return subject.keep.get(cls.key) in ("nested", "anova")
 
     def check(self) -> None:
-        if self.subject.setup.answer not in ("number", "probabilities"):
+        if not self.subject.loss.quadratic:
             raise SettingError(
                 f"keep.{self.key}",
                 "is exact only for squared error and the Brier score. Remove it, or change the loss.",
@@ -87,7 +86,7 @@ class VarianceSources(ByRefitting):
 
     @property
     def _sources(self) -> tuple[str, ...]:
-        return ("inputs", "labels", "seed") if self.subject.simulation else ("data", "seed")
+        return ("inputs", "labels", "seed") if self.subject.source.law else ("data", "seed")
 
     @property
     def _fixed(self) -> bool:
@@ -105,13 +104,13 @@ class VarianceSources(ByRefitting):
     def _corners(self) -> list[tuple[int, int, int]]:
         """The draws of the inputs, the labels and the seed for each fit of the crossed design."""
         inputs = (0, 0) if self._fixed else (0, 1)
-        labels = (0, 1) if self.subject.simulation else (0,)
+        labels = (0, 1) if self.subject.source.law else (0,)
         return [(i, j, k) for i in inputs for j in labels for k in (0, 1)] if self._crossed else []
 
     @cached_property
     def _draws(self) -> list[tuple[int, int, int]]:
         """Of every further fit. "anova" has C too, so that it gives the very numbers that "nested" gives."""
-        nested = [(0, 0, 1), (0, 1, 2)] if self.subject.simulation else [(0, 0, 1)]
+        nested = [(0, 0, 1), (0, 1, 2)] if self.subject.source.law else [(0, 0, 1)]
         return sorted({*nested, *self._corners} - {(0, 0, 0)})
 
     def load(self) -> Load:
@@ -141,10 +140,8 @@ class VarianceSources(ByRefitting):
         source, size = batch.fold.source, self.subject.sample_size
         if not (inputs or labels):
             return batch.sample
-        if not isinstance(source, Resampling):
+        if not source.paired:
             return source.sample(size, batch.replicates, inputs=inputs, labels=labels)
-        if not self.subject.paired:
-            return source.sample(size, batch.replicates, inputs=inputs)
         # Only the rows of the other replicate of a pair are sure to be disjoint from a replicate's own.
         partners = batch.sample.replicates ^ 1
         around = source.sample(size, range(partners.min(), partners.max() + 1))
@@ -155,10 +152,10 @@ class VarianceSources(ByRefitting):
         first, second = errors[0, 0, 0], errors[0, 0, 1]
         step = (first - second) * 0.5**0.5
         found = {"step": step, "seed": squared_norms(step)}
-        if self.subject.simulation:
+        if self.subject.source.law:
             first, second = (first + second) / 2, errors[0, 1, 2]
         found["gap"] = squared_norms(first - second) / 4
-        if self.subject.simulation:
+        if self.subject.source.law:
             # The formula for the labels, in the distance from (A + B)/2 to C.
             found["labels"] = 2 * found["gap"] - 0.75 * found["seed"]
         if not self._fixed:
@@ -189,7 +186,7 @@ class VarianceSources(ByRefitting):
             if self._projected:
                 summary[f"sources/step/{row}"] = grouped(step)
             else:
-                starts = self.subject.holdout.output_starts
+                starts = self.subject.holdout.blocks.starts * self.subject.setup.outputs
                 found[f"sources/blocks/{row}"] = np.add.reduceat(step**2, starts, axis=1)
             if middle is not None and self.subject.paired:
                 apart = squared_norms(middle[..., ::2] - middle[..., 1::2]) / 2
@@ -214,12 +211,11 @@ class VarianceSources(ByRefitting):
         if "overlap" in found and found["overlap"].any():
             parts |= {name: parts[name] * np.nan for name in parts if name != "variance_seed"}
         seed, limit_sem = parts["variance_seed"][0], self._mean(summary, "limit")[1]
-        limit = Squared(self.subject).estimate(
+        limit = self.subject.error_bars(summary["sources/limit/0"].count).around(
             "ensemble_limit",
             found["expected_error"] - seed,
             limit_sem,
             found["block_error"] - self._seed_by_block(summary, seed),
-            summary["sources/limit/0"].count,
             scale=found["expected_error"],
         )
         own = {
@@ -252,7 +248,7 @@ class VarianceSources(ByRefitting):
             return blocks.by_block(self._rows(summary, "step"), seed, holdout, self.subject.folds[0].scoring)[
                 1
             ]
-        return np.asarray(self._mean(summary, "blocks")[0] * len(holdout.x) / holdout.block_sizes)
+        return holdout.blocks.from_sums(self._mean(summary, "blocks")[0])
 
     def coordinates(self) -> dict[str, tuple[str, Any]]:
         return {"source": ("source", np.array(anova.names(self._sources), object))} if self._crossed else {}

@@ -8,49 +8,33 @@ from typing import Any
 import numpy as np
 
 from biasvar.arrays import Array
-from biasvar.data.resampling import Resampling
 from biasvar.data.samples import Holdout, Sample
-from biasvar.data.simulation import Simulation
+from biasvar.data.source import Source
 from biasvar.linalg.family import Family
 from biasvar.models.fits import Fits, Learner
 from biasvar.models.model import Model
 from biasvar.models.setup import Setup
 from biasvar.recorders.scoring import Scoring
-from biasvar.settings.section import Kind
+from biasvar.stats.losses.loss import Loss
+from biasvar.stats.uncertainty import ErrorBars, Sampling
 
 
 @dataclass(frozen=True)
 class Fold:
     """A test set with the source of its training sets. It caches what all sample sizes share."""
 
-    source: Simulation | Resampling
+    source: Source
     model: Model
     setup: Setup
     """Its sample size is not set."""
     may_project: bool
-
-    @property
-    def test_size(self) -> int:
-        source = self.source
-        return source.test_size if isinstance(source, Simulation) else len(source.split.test)
 
     @cached_property
     def projected(self) -> bool:
         """Whether fits are scored through a factor of the test design. This belongs to the store format."""
         if not (self.may_project and self.model.has_shared_features):
             return False
-        return max(self.model.n_params(self.setup) or [0]) <= min(self.test_size, 2100)
-
-    @cached_property
-    def constant(self) -> Array:
-        """The mean label, or the classes' shares, of a table's pool or a simulation's test set. (output,)"""
-        source, outputs = self.source, self.setup.outputs
-        if isinstance(source, Simulation):
-            return np.asarray(source.holdout.truth.reshape(-1, outputs).mean(axis=0))
-        labels = source.y[source.split.train]
-        if source.classes:
-            return np.asarray(np.bincount(labels.astype(int), minlength=outputs) / len(labels))
-        return np.asarray(labels.mean(keepdims=True))
+        return max(self.model.n_params(self.setup) or [0]) <= min(self.source.test_size, 2100)
 
     @cached_property
     def features(self) -> tuple[Family, ...] | None:
@@ -97,8 +81,7 @@ class Subject:
     sample_size: int
     keep: dict[str, Any]
     """The study's [keep] table."""
-    loss: Kind
-    """The loss's settings."""
+    loss: Loss
     curve: Array | None
     """Inputs along which single fits can be drawn. (point, 1)"""
 
@@ -107,20 +90,13 @@ class Subject:
         return self.folds[0].model
 
     @property
-    def source(self) -> Simulation | Resampling:
+    def source(self) -> Source:
         return self.folds[0].source
-
-    @property
-    def simulation(self) -> Simulation | None:
-        return self.source if isinstance(self.source, Simulation) else None
 
     @cached_property
     def setup(self) -> Setup:
         """With groups, this has the usual number of rows."""
-        rows = self.sample_size
-        if isinstance(self.source, Resampling):
-            rows = round(rows * len(self.source.split.train) / self.source.pool)
-        return replace(self.folds[0].setup, sample_size=rows)
+        return replace(self.folds[0].setup, sample_size=self.source.points_in(self.sample_size))
 
     @property
     def cells(self) -> int:
@@ -132,26 +108,33 @@ class Subject:
 
     @property
     def paired(self) -> bool:
-        """Whether replicates 2j and 2j + 1 form one independent unit."""
-        return isinstance(self.source, Resampling) and self.source.method == "disjoint"
+        return self.source.paired
 
     @cached_property
     def test_size(self) -> int:
-        return sum(fold.test_size for fold in self.folds)
+        return sum(fold.source.test_size for fold in self.folds)
 
-    @property
+    @cached_property
     def shares(self) -> list[float]:
-        return [fold.test_size / self.test_size for fold in self.folds]
+        """Of the folds, in a mean over all test points."""
+        weights = [float(fold.source.holdout.blocks.weights.sum()) for fold in self.folds]
+        return [weight / sum(weights) for weight in weights]
 
     @cached_property
     def holdout(self) -> Holdout:
         """The test sets of all folds, one after the other."""
         parts = [fold.source.holdout for fold in self.folds]
-        if len(parts) == 1:
-            return parts[0]
-        x, labels = np.concatenate([p.x for p in parts]), np.concatenate([p.labels for p in parts])
-        groups = [part.groups for part in parts if part.groups is not None]
-        return Holdout(x, labels, labels, np.zeros(len(x)), np.concatenate(groups) if groups else None)
+        return parts[0] if len(parts) == 1 else Holdout.joined(parts)
+
+    @cached_property
+    def sampling(self) -> Sampling:
+        groups = self.holdout.groups
+        return self.source.sampling(self.test_size if groups is None else len(np.unique(groups)))
+
+    def error_bars(self, units: int) -> ErrorBars:
+        # The tails of a table's labels count from a kurtosis that Gaussian ones may show.
+        tails = 0 if self.source.knows_truth else max(self.holdout.label_kurtosis - 1, 0) ** 0.5
+        return ErrorBars(self.sampling, self.holdout.blocks.weights, units, self.sample_size, tails)
 
     @cached_property
     def coordinates(self) -> int:

@@ -62,10 +62,10 @@ class Theory(Recorder):
 
     @cached_property
     def _form(self) -> ClosedForm | None:
-        subject, source = self.subject, self.subject.simulation
-        if source is None:
+        subject, source = self.subject, self.subject.source
+        if source.law is None or not subject.loss.squared_error:
             return None
-        if not source.inputs.fixed:
+        if not source.law.fixed_inputs:
             return self._gaussian()
         fold = subject.folds[0]
         learner = subject.model.linear_smoother(replace(subject.setup, features=fold.features))
@@ -78,7 +78,7 @@ class Theory(Recorder):
 
     def _gaussian(self) -> ClosedForm | None:
         subject = self.subject
-        design = subject.simulation.gaussian if subject.simulation else None
+        design = subject.source.law and subject.source.law.gaussian
         lams = subject.model.ridge_on_inputs(subject.setup)
         if design is None or lams is None:
             return None

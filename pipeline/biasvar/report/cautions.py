@@ -11,13 +11,11 @@ from biasvar.analysis import flags
 from biasvar.analysis.cells import grid_dims, kept, loss_name, rounding, sampling_of
 from biasvar.analysis.models import each_model
 from biasvar.data.classes import classes_of
-from biasvar.data.table_settings import TableData, TableTest
 from biasvar.models.troubles import FAILED
 from biasvar.recorders import kinds
 from biasvar.report.names import describe, every_cell, listed, median_label, name_cells, number
 from biasvar.settings.wording import counted, shortened
 from biasvar.stats.uncertainty import has_large_group
-from biasvar.study import table_sources
 from biasvar.study.notices import notices_of
 from biasvar.study.schema import Precision
 from biasvar.study.stored import settings_of, table_of
@@ -252,19 +250,19 @@ def _test_set(ds: xr.Dataset) -> list[Caution]:
 
 def _resampling(ds: xr.Dataset) -> list[Caution]:
     settings, table = settings_of(ds), table_of(ds)
-    data, test = settings.data, settings.test
-    if table is None or not (isinstance(data, TableData) and isinstance(test, TableTest)):
+    if table is None:
         return []
-    pool = table_sources.smallest_pool(table, table_sources.splits(table, test, settings.seed))
+    sampling = settings.data.sources(settings.test, settings.seed, settings.loss, table)[0].sampling(0)
+    pool = sampling.pool or 0
     largest, noun, found = int(ds["sample_size"].max()), "rows" if table.groups is None else "groups", []
-    if data.resample == "bootstrap":
+    if sampling.resample == "bootstrap":
         distinct = pool * (1 - (1 - 1 / pool) ** largest)
         found.append(
             f"A bootstrap sample repeats {noun}: {largest} draws from {pool} give about {distinct:.0f} "
             f"distinct ones, so a double-descent peak sits near p = {distinct:.0f}, not at p = {largest}. "
             "A sample as large as its pool holds only about 63% of it."
         )
-    elif data.resample == "subsample" and largest > pool / 4:
+    elif sampling.resample == "subsample" and largest > pool / 4:
         found.append(
             "Subsamples near the size of the pool overlap, which understates variance: "
             f"at {largest} of {pool} {noun}, by up to {largest / pool:.0%}. "

@@ -6,8 +6,6 @@ import numpy as np
 import xarray as xr
 
 from biasvar.arrays import Array
-from biasvar.data.laws import SimulatedData
-from biasvar.data.simulation import Simulation
 from biasvar.settings.objects import has_objects
 from biasvar.study import stored
 from biasvar.study.experiment import Experiment
@@ -22,17 +20,12 @@ class Refits(NamedTuple):
 
 def numeric_inputs(ds: xr.Dataset) -> int:
     """How many inputs there are, or 0 if one is a category."""
-    if table := stored.table_of(ds):
-        return len(table.columns) if all(own.kind in ("number", "date") for own in table.columns) else 0
-    data = stored.settings_of(ds).data
-    assert isinstance(data, SimulatedData)
-    return len(data.inputs.build().interval.low)
+    return stored.settings_of(ds).data.numeric_inputs(stored.table_of(ds))
 
 
 def span(experiment: Experiment, steps: int) -> Array:
     """Even steps across each input's values. (input, step)"""
-    source = experiment.source
-    seen = source.holdout.x if isinstance(source, Simulation) else source.x
+    seen = experiment.source.known_inputs
     return np.linspace(np.nanmin(seen, axis=0), np.nanmax(seen, axis=0), steps).T
 
 
@@ -41,7 +34,7 @@ def refit(cell: xr.Dataset, experiment: Experiment, points: Array, count: int) -
     size = int(cell["sample_size"])
     replicates = range(int(cell["replicate"].min()), int(cell["n_replicates"].min()))[:count]
     # Samples of groups differ in size, so they cannot be drawn together.
-    batches = [range(k, k + 1) for k in replicates] if "table_groups" in cell else [replicates]
+    batches = [range(k, k + 1) for k in replicates] if experiment.source.ragged else [replicates]
     samples = [experiment.source.sample(size, batch) for batch in batches]
     fold = experiment.folds[0]
     learner, curves = fold.learner(points, plain=fold.needs_plain_fits(size)), []

@@ -130,6 +130,10 @@ class GroupMeans:
     def count(self) -> int:
         return int(self.counts.sum())
 
+    @property
+    def mean(self) -> Array:
+        return np.tensordot(self.counts / self.count, self.means, 1)
+
     def mean_and_deviations(self) -> tuple[Array, Array]:
         """The overall mean, and each group's distance from it times the root of its count.
 

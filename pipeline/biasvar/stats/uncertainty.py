@@ -56,7 +56,7 @@ class Sampling:
         self,
         sem: Any,
         blocks: Array,
-        sizes: Index,
+        sizes: Array,
         *,
         units: Any,
         sample_size: Any,
@@ -79,7 +79,7 @@ class Sampling:
         sem: Any,
         se: Any,
         blocks: Array,
-        sizes: Index,
+        sizes: Array,
         *,
         units: Any,
         scale: Any = None,
@@ -132,7 +132,50 @@ class Sampling:
         return np.where(share <= 0.5, measured, np.maximum(measured, as_if_tested))
 
 
-def has_large_group(sizes: Index) -> bool:
+@dataclass(frozen=True)
+class ErrorBars:
+    """All that the errors of a mean depend on, beside its own values."""
+
+    sampling: Sampling
+    weights: Array
+    """Of the blocks."""
+    units: Any
+    """Independent fits, or pairs of fits."""
+    sample_size: Any
+    tails: float = 0
+
+    def around(
+        self,
+        name: str,
+        mean: Array,
+        sem: Array,
+        blocks: Array,
+        *,
+        scale: Array | None = None,
+        level: Array | float = 0,
+    ) -> dict[str, Array]:
+        """A mean with its standard errors and interval, from its SEM and its values on the blocks.
+
+        A part that may be near zero, or below it, takes the `scale` of its interval from the whole error.
+        """
+        effect = OF_A_VARIANCE if name == "variance" else OF_AN_ERROR
+        se = self.sampling.standard_error(
+            sem, blocks, self.weights, units=self.units, sample_size=self.sample_size, effect=effect
+        )
+        # Fourth powers overflow long before the values do; such an error bar is infinite, not unknown.
+        sem, se = (np.where(np.isnan(error), np.inf, error) for error in (sem, se))
+        shape: dict[str, Any] = {
+            "scale": mean if scale is None else scale,
+            "level": level,
+            "tails": self.tails,
+        }
+        low, high = self.sampling.interval(mean, sem, se, blocks, self.weights, units=self.units, **shape)
+        if scale is None:
+            low = np.minimum(np.maximum(low, 0), mean)
+        return {name: mean, f"{name}_sem": sem, f"{name}_se": se, f"{name}_low": low, f"{name}_high": high}
+
+
+def has_large_group(sizes: Array) -> bool:
     """Blocks of single points, or of even groups, differ in size by at most a factor of two."""
     return bool(sizes.max() >= sizes.sum() * max(LARGE_GROUP, 2.5 / len(sizes)))
 
@@ -155,7 +198,7 @@ def reach_of_inputs(x: Array) -> float:
     return float(np.clip((over_gaussian / 1.25) ** 3, 1, 4))
 
 
-def variance_of_mean(blocks: Array, sizes: Index) -> Array:
+def variance_of_mean(blocks: Array, sizes: Array) -> Array:
     """Of the mean over all points, from the means of independent blocks. One block leaves it unbounded."""
     if len(sizes) < 2:
         return np.full(blocks.shape[:-1], np.inf)
@@ -184,8 +227,8 @@ def _skewness_of_mean(blocks: Array, spread: Array) -> Array:
 def mean_and_error(values: Array, groups: Index | None) -> tuple[Array, Array]:
     """Over the last axis, which runs over rows. The rows of a group count as one draw."""
     if groups is None:
-        return values.mean(axis=-1), np.sqrt(variance_of_mean(values, np.ones(values.shape[-1], int)))
+        return values.mean(axis=-1), np.sqrt(variance_of_mean(values, np.ones(values.shape[-1])))
     order = np.argsort(groups, kind="stable")
     _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
     means = np.add.reduceat(values[..., order], starts, axis=-1) / sizes
-    return values.mean(axis=-1), np.sqrt(variance_of_mean(means, sizes))
+    return values.mean(axis=-1), np.sqrt(variance_of_mean(means, sizes.astype(float)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -12,13 +13,9 @@ import numpy as np
 from pydantic_core import to_jsonable_python
 
 from biasvar.arrays import Array
-from biasvar.data.classes import classes_of
-from biasvar.data.laws import SimulatedData, SimulatedTest
-from biasvar.data.resampling import Resampling
 from biasvar.data.samples import Interval
-from biasvar.data.simulation import Simulation
+from biasvar.data.source import Source
 from biasvar.data.table import Table
-from biasvar.data.table_settings import TableTest
 from biasvar.engine.sweep import Recorders, Sweep
 from biasvar.engine.workload import Workload
 from biasvar.linalg.kernel import library
@@ -29,7 +26,6 @@ from biasvar.recorders.kinds import RECORDERS, Keep
 from biasvar.recorders.subject import Fold, Subject
 from biasvar.settings.axes import Axis
 from biasvar.settings.objects import has_objects
-from biasvar.study import table_sources
 from biasvar.study.schema import Settings
 
 
@@ -106,52 +102,35 @@ class Experiment:
 
     @cached_property
     def inputs(self) -> Inputs:
-        if self.table is None:
-            return Inputs.numeric(len(self.source.interval.low))
-        assert isinstance(self.settings.test, TableTest)
-        first = table_sources.splits(self.table, self.settings.test, self.settings.seed)[0]
-        return self.model.inputs(self.table.rows(first.train), self.axes)
+        rows = self.settings.data.training_rows(self.settings.test, self.settings.seed, self.table)
+        return self.model.inputs(rows, self.axes) if rows else Inputs.numeric(len(self.source.interval.low))
 
     @cached_property
-    def sources(self) -> list[Simulation] | list[Resampling]:
+    def sources(self) -> Sequence[Source]:
         """One for each fold."""
-        data, test = self.settings.data, self.settings.test
-        if isinstance(data, SimulatedData) and isinstance(test, SimulatedTest):
-            return [
-                data.source(
-                    test, self.settings.seed, self.model.weights, as_classes=self.settings.answer != "number"
-                )
-            ]
-        assert self.table is not None
-        return table_sources.of(
-            self.table, self.settings, self.inputs.encode(self.table.x), self.model.weights
+        settings = self.settings
+        return settings.data.sources(
+            settings.test, settings.seed, settings.loss, self.table, self.model.weights, self._encode
         )
 
+    def _encode(self, x: Array) -> Array:
+        return self.inputs.encode(x)
+
     @property
-    def source(self) -> Simulation | Resampling:
+    def source(self) -> Source:
         return self.sources[0]
 
     @cached_property
     def _plain(self) -> bool:
-        """Whether the labels are numbers, there is one test set, and the replicates are independent."""
-        return (
-            not self.source.classes
-            and len(self.sources) == 1
-            and getattr(self.source, "method", None) != "disjoint"
-        )
+        """Whether it is one number's squared error on one test set, with independent replicates."""
+        return self.settings.loss.squared_error and len(self.sources) == 1 and not self.source.paired
 
     @cached_property
     def folds(self) -> tuple[Fold, ...]:
         return tuple(Fold(source, self.model, self._setup(source), self._plain) for source in self.sources)
 
-    @cached_property
-    def _classes(self) -> tuple[Any, ...]:
-        if self.table is None or not self.source.classes:
-            return tuple(range(self.source.classes))
-        return classes_of(self.table).labels
-
-    def _setup(self, source: Simulation | Resampling) -> Setup:
-        inputs = source.inputs if isinstance(source, Simulation) else None
+    def _setup(self, source: Source) -> Setup:
+        law = source.law
         return Setup(
             axes=self.model.joint_axes(self.axes, len(self.inputs.names)),
             inputs=self.inputs,
@@ -159,12 +138,12 @@ class Experiment:
             sample_size=0,
             seed=self.settings.seed,
             name=self.name,
-            distinct_points=inputs is not None,
-            random_points=inputs is not None and inputs.random,
-            fixed_inputs=inputs is not None and inputs.fixed,
-            ragged=self.table is not None and self.table.groups is not None,
-            classes=self._classes,
-            answer=self.settings.answer,
+            distinct_points=law is not None,
+            random_points=law is not None and law.random_inputs,
+            fixed_inputs=law is not None and law.fixed_inputs,
+            ragged=source.ragged,
+            classes=source.classes,
+            answer=self.settings.loss.answer,
             wants_coef=self.keep["coefficients"],
             tolerant=self.settings.grid.on_failure == "skip",
             one_thread=True,
@@ -180,8 +159,8 @@ class Experiment:
             or (self.table and len(self.table.columns) > 1)
         ):
             return None
-        if isinstance(self.source, Simulation):
-            intervals.append(self.source.test_inputs.interval)
+        if self.source.law:
+            intervals.append(self.source.law.test_interval)
         low, high = min(i.low[0] for i in intervals), max(i.high[0] for i in intervals)
         return np.linspace(low, high, CURVE_POINTS)[:, None]
 
@@ -198,6 +177,6 @@ class Experiment:
     @cached_property
     def libraries(self) -> dict[str, str]:
         """Versions that matter to this experiment alone, and the backend if its model has a choice."""
-        setups = (self.recorders(size).loss.subject.setup for size in self.settings.grid.sample_size)
+        setups = (self.recorders(size).subject.setup for size in self.settings.grid.sample_size)
         backend = {"backend": self.backend} if any(map(self.model.suits_kernel, setups)) else {}
         return self.model.libraries(self.axes) | backend

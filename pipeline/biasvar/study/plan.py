@@ -66,7 +66,7 @@ def experiments_of(document: Document, table: Table | None = None) -> tuple[Sett
     for point, place in zip(points, places, strict=True):
         at_point = {axis.dim: i for axis, i in zip(settings.vary_axes, place, strict=True)}
         for contender in point.contenders:
-            for model, axes, own in contender.variants(table=settings.is_table):
+            for model, axes, own in contender.variants(table=settings.data.is_table):
                 alone = point.updated(model=model, models=None)
                 experiments.append(Experiment(alone, axes, table, contender.name, own | at_point))
     names = [contender.name for contender in settings.contenders]

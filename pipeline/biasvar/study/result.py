@@ -10,12 +10,11 @@ import numpy as np
 import xarray as xr
 
 from biasvar.arrays import Array, Index
-from biasvar.data.laws import SimulatedData
-from biasvar.data.samples import MOST_BLOCKS
 from biasvar.engine.sweep import Recorders
 from biasvar.recorders import kinds
 from biasvar.recorders.recorder import Estimates, Recorder
 from biasvar.recorders.theory import Theory
+from biasvar.stats.blocks import MOST_BLOCKS
 from biasvar.stats.moments import Summary
 from biasvar.study.layout import Layout, with_model_labels
 from biasvar.study.plan import Plan, Unit
@@ -30,14 +29,14 @@ def assemble(plan: Plan, summary_of: Callable[[Unit], Summary]) -> xr.Dataset:
     blocks = int(np.clip(MOST_BLOCK_ERRORS // plan.cells, 4, MOST_BLOCKS))
 
     def estimates(unit: Unit, recorders: Recorders) -> Estimates:
-        found, holdout = recorders.finalize(summary_of(unit)), recorders.loss.subject.holdout
+        found, holdout = recorders.finalize(summary_of(unit)), recorders.subject.holdout
         for name in ("block_error", "block_constant_error"):
-            found[name], facts["block_size"] = _fewer_blocks(found[name], holdout.block_sizes, blocks)
+            found[name], facts["block_size"] = _fewer_blocks(found[name], holdout.blocks.sizes, blocks)
         for name in ("label_mean_square", "label_variance"):
             facts[name] = max(facts[name], getattr(holdout, name))
-        if classes := recorders.loss.subject.setup.classes:
+        if classes := recorders.subject.setup.classes:
             facts["classes"] = json.dumps(classes, ensure_ascii=False)
-        facts["sampling"] = json.dumps(asdict(recorders.loss.sampling))
+        facts["sampling"] = json.dumps(asdict(recorders.subject.sampling))
         return found
 
     ds = _labelled(plan, estimates)
@@ -50,7 +49,7 @@ def closed_forms(plan: Plan) -> xr.Dataset:
     """The `theory_` variables alone, where there are any."""
 
     def estimates(unit: Unit, recorders: Recorders) -> Estimates:
-        theory, subject = next(own for own in recorders if isinstance(own, Theory)), recorders.loss.subject
+        theory, subject = next(own for own in recorders if isinstance(own, Theory)), recorders.subject
         with np.errstate(all="ignore"):
             return theory.finalize({}, {}) | {"noise": np.full(subject.setup.shape, subject.holdout.noise)}
 
@@ -67,7 +66,7 @@ def _labelled(plan: Plan, estimates: Callable[[Unit, Recorders], Estimates]) -> 
     coordinates: dict[str, tuple[str, Any]] = {}
     for experiment, unit in plan.walk():
         recorders = experiment.recorders(unit.sample_size)
-        found, subject = estimates(unit, recorders), recorders.loss.subject
+        found, subject = estimates(unit, recorders), recorders.subject
         for name, values in found.items():
             layout.put(unit, name, variables[name].dims, values)
         if subject.n_params:
@@ -114,8 +113,7 @@ def _with_truth(ds: xr.Dataset, plan: Plan) -> xr.Dataset:
     by_place = {tuple(own.place[axis.dim] for axis in axes): own.settings.data for own in plan.experiments}
     with np.errstate(all="ignore"):
         for place, data in by_place.items():
-            assert isinstance(data, SimulatedData)
-            truth[place] = data.truth(1)(ds["x"].values[:, None])
+            truth[place] = data.true_curve(ds["x"].values[:, None])
     dims = (*(axis.dim for axis in axes), "x")
     return ds.assign(
         curve_truth=(dims, np.where(np.isfinite(truth), truth, np.nan), {"long_name": "noiseless truth"})

@@ -13,17 +13,17 @@ from pydantic import (
     model_validator,
 )
 
-from biasvar.data.laws import SimulatedData, SimulatedTest
-from biasvar.data.table_settings import TableData, TableTest
+from biasvar.data import kinds as data_kinds
+from biasvar.data.source import Data
 from biasvar.models import kinds
 from biasvar.models.contender import Contender
 from biasvar.models.model import Model
-from biasvar.models.setup import Answer
-from biasvar.recorders.kinds import LOSSES, Keep, KeptReplicates
-from biasvar.recorders.loss import LossSettings
+from biasvar.recorders.kinds import Keep, KeptReplicates
 from biasvar.settings import axes
 from biasvar.settings.axes import Axis, Degree, Lam, dimension_name
 from biasvar.settings.section import Section, SettingError, Whole, one_of, optional, validate, within
+from biasvar.stats.losses import LOSSES, SQUARED
+from biasvar.stats.losses.loss import Loss
 from biasvar.study.names import with_free_dimensions
 
 _WHOLE_AXIS = BeforeValidator(partial(axes.expand, whole=True))
@@ -60,15 +60,11 @@ class Grid(Section):
         return self.replicates if isinstance(self.replicates, int) else self.replicates.max
 
 
-def _loss(given: Any) -> LossSettings:
-    return (
-        given
-        if isinstance(given, LossSettings)
-        else one_of({name: kind.settings for name, kind in LOSSES.items()})(given)
-    )
+def _loss(given: Any) -> Loss:
+    return given if isinstance(given, Loss) else one_of(LOSSES)(given)
 
 
-AnyLoss = SerializeAsAny[Annotated[LossSettings, BeforeValidator(_loss)]]
+AnyLoss = SerializeAsAny[Annotated[Loss, BeforeValidator(_loss)]]
 
 
 class Settings(Section):
@@ -77,9 +73,9 @@ class Settings(Section):
     noun = "a study"
     name: Annotated[str, Field(min_length=1)]
     seed: Seed = 0
-    loss: AnyLoss = optional(LossSettings(kind="squared"))
-    data: SerializeAsAny[SimulatedData | TableData]
-    test: SerializeAsAny[SimulatedTest | TableTest]
+    loss: AnyLoss = optional(SQUARED)
+    data: SerializeAsAny[Data]
+    test: SerializeAsAny[Section]
     model: SerializeAsAny[Model] | None = optional()
     models: dict[str, SerializeAsAny[Model]] | None = optional()
     grid: Grid
@@ -95,29 +91,16 @@ class Settings(Section):
                 raise SettingError(key, f"must be a table, written [{key}].")
         if "data" not in given or given.keys() - cls.model_fields.keys():
             return given  # The usual checks name the fault.
-        table = bool(given["data"].keys() & {"file", "table"})
-        with within("data"):
-            data = validate(TableData if table else SimulatedData, given["data"])
-        with within("test"):
-            test = _test(given.get("test", {}), given["data"], table=table)
-        found: dict[str, Any] = given | {"data": data, "test": test} | read_models(given, table=table)
+        data, test = data_kinds.read(given["data"], given.get("test", {}))
+        found: dict[str, Any] = given | {"data": data, "test": test} | read_models(given, table=data.is_table)
         return found | {"grid": _grid(given.get("grid", {}), found.get("model"))}
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        paired = isinstance(self.data, TableData) and self.data.resample == "disjoint"
-        if paired and (self.grid.most_replicates % 2 or self.grid.most_replicates < 4):
+        if self.data.paired and (self.grid.most_replicates % 2 or self.grid.most_replicates < 4):
             reason = "Disjoint training sets come in pairs, and a standard error needs two of those"
             raise SettingError("grid.replicates", f"must be even and at least 4. {reason}.")
         return self
-
-    @property
-    def answer(self) -> Answer:
-        return LOSSES[self.loss.kind].answer
-
-    @property
-    def is_table(self) -> bool:
-        return isinstance(self.data, TableData)
 
     @cached_property
     def contenders(self) -> list[Contender]:
@@ -140,21 +123,6 @@ class Settings(Section):
         return Settings.model_construct(
             **{name: getattr(self, name) for name in Settings.model_fields} | changes
         )
-
-
-def _test(test: dict[str, Any], data: dict[str, Any], *, table: bool) -> SimulatedTest | TableTest:
-    if table:
-        return validate(TableTest, test)
-    if for_tables := sorted(test.keys() & TableTest.model_fields.keys()):
-        raise SettingError(for_tables[0], "applies only to data from a file. Use test.size.")
-    law = {key: value for key, value in _as_table(data["inputs"]).items() if key != "fixed"}
-    return validate(
-        SimulatedTest, {"inputs": law | {"kind": "uniform"} if law["kind"] == "grid" else law} | test
-    )
-
-
-def _as_table(kind: str | dict[str, Any]) -> dict[str, Any]:
-    return {"kind": kind} if isinstance(kind, str) else kind
 
 
 def read_models(given: dict[str, Any], *, table: bool) -> dict[str, Any]:

@@ -54,9 +54,7 @@ class Study:
             given, frames = reading.without_frames(given)
             read = partial(reading.read, vary.first(given), folder, frames)
             table = read()
-        self._plan = replace(
-            Plan.of(given, origin, table), read_as_released=partial(read, counter_is_input=True)
-        )
+        self._plan = replace(Plan.of(given, origin, table), read_as_released=partial(read, as_released=True))
 
     @property
     def name(self) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from biasvar.arrays import Array
 from biasvar.data.samples import one_hot
 from biasvar.models.estimators import parts
-from biasvar.models.setup import Answer
+from biasvar.stats.losses.loss import Answer
 
 
 class Classifier:

@@ -20,11 +20,12 @@ from biasvar.models.estimators.builders import builder_of
 from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner
 from biasvar.models.estimators.maker import Maker, own_global_generators
 from biasvar.models.model import Correction, Model, idle_axis
-from biasvar.models.setup import Answer, Cost, Inputs, Setup
+from biasvar.models.setup import Cost, Inputs, Setup
 from biasvar.settings.axes import Axis, as_text, dimension_name
 from biasvar.settings.objects import PythonObject, hold, unhold
 from biasvar.settings.section import Section, SettingError, suggest
 from biasvar.settings.wording import shortened
+from biasvar.stats.losses.loss import Answer
 
 KEY = "model.estimator"
 

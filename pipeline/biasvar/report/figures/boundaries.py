@@ -7,9 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from biasvar.arrays import Array
-from biasvar.data.simulation import ClassNoise, Simulation
-from biasvar.models.one_hot import highest
+from biasvar.arrays import Array, highest
 from biasvar.report.figures.panel import Panel
 from biasvar.report.refit import numeric_inputs, refit, span
 from biasvar.report.style import LOOKS, legend_entry, literal
@@ -48,8 +46,8 @@ def draw(panel: Panel, objects: Document | None) -> None:
     for own in answers[:LINES]:
         _outline(ax, axes, own, LOOKS["fit"].colour, "-", 0.8)
     ax.plot([], [], color=LOOKS["fit"].colour, linewidth=0.8, label=f"{len(answers[:LINES])} single fits")
-    if isinstance(source, Simulation) and isinstance(source.noise, ClassNoise):
-        _outline(ax, axes, source.noise.probabilities(points), "black", "--", 1.4)
+    if source.law and source.law.probabilities:
+        _outline(ax, axes, source.law.probabilities(points), "black", "--", 1.4)
         ax.plot([], [], "--", color="black", linewidth=1.4, label="best possible rule")
     _training_points(ax, found.x[0][:400], found.y[0][:400], json.loads(panel.ds.attrs["classes"]))
     ax.set(xlim=axes[0, [0, -1]], ylim=axes[1, [0, -1]])

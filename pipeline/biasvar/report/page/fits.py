@@ -10,7 +10,6 @@ import xarray as xr
 
 from biasvar.analysis.cells import choice_dims, grid_dims
 from biasvar.arrays import Array, Index
-from biasvar.data.simulation import ClassNoise, Simulation
 from biasvar.recorders.curves import CURVE_POINTS
 from biasvar.report.page.packing import Packed, packed, packed_curves
 from biasvar.report.page.thinning import thinned
@@ -156,9 +155,9 @@ class _Fitted:
             {"x": packed(x[:MOST_POINTS].T), "y": packed(y[:MOST_POINTS]), "size": len(y)}
             for x, y in zip(found.x, found.y, strict=True)
         ]
-        source = experiment.source
-        if isinstance(source, Simulation) and isinstance(source.noise, ClassNoise) and source.classes:
-            truth = self._drawn(source.noise.probabilities(self.points))
+        law = experiment.source.law
+        if law and law.probabilities:
+            truth = self._drawn(law.probabilities(self.points))
             return {"sets": sets, "truth": packed(truth, "f8" if len(self.axes) == 1 else "u1")}
         return {"sets": sets}
 
