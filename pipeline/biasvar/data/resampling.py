@@ -116,10 +116,12 @@ class Resampling(Source):
     def check(self, largest: int, *, takes_missing: bool) -> None:
         if largest > self.smallest_pool and self.method != "bootstrap":
             whole = f"{len(self.y)} rows" if self.groups is None else f"{self.groups.max() + 1} groups"
-            reason = f"reaches {largest}, but only {self.smallest_pool} of the {whole} are left beside the test set"
-            raise SettingError("grid.sample_size", f'{reason}. Lower it, or set resample = "bootstrap".')
+            left = f"only {self.smallest_pool} of the {whole} are left beside the test set"
+            remedy = 'Lower it, or set resample = "bootstrap".'
+            raise SettingError("grid.sample_size", f"reaches {largest}, but {left}. {remedy}")
         if not takes_missing and np.isnan(self.x).any():
-            remedy = 'Set data.missing = "drop", or use an estimator that does, such as HistGradientBoostingRegressor.'
+            other = "use an estimator that does, such as HistGradientBoostingRegressor"
+            remedy = f'Set data.missing = "drop", or {other}.'
             raise SettingError("model", f"cannot take the table's missing values. {remedy}")
         if not self.x.shape[1]:
             raise SettingError(

@@ -115,7 +115,7 @@ class Holdout:
         outputs = 1 if self.of_classes else self.outputs
         if self.weights is None:
             return np.array([(len(self.x) * outputs) ** -0.5])
-        return np.sqrt(self.weights / (self.weights.sum() * outputs)).repeat(self.outputs)
+        return np.repeat(np.sqrt(self.weights / (self.weights.sum() * outputs)), self.outputs)
 
     @cached_property
     def noise(self) -> float:

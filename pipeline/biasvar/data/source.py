@@ -67,7 +67,7 @@ class Source(ABC):
 
     @abstractmethod
     def sample(self, size: int, replicates: range, *, inputs: int = 0, labels: int = 0) -> Sample:
-        """`inputs` and `labels` number further draws of the inputs and of the noise, for the same replicates."""
+        """`inputs` and `labels` number further draws of the same replicates' inputs and noise."""
 
     @abstractmethod
     def sampling(self, test_points: int) -> Sampling:
@@ -158,7 +158,7 @@ class Data(Section):
         weights: str | None = None,
         encode: Callable[[Array], Array] = np.asarray,
     ) -> Sequence[Source]:
-        """One for each fold. `weights` is the model's formula, and `encode` gives a table's inputs its way."""
+        """One for each fold. `weights` is the model's formula, and `encode` its view of a table."""
 
     def training_rows(self, test: Any, seed: int, table: Table | None) -> Table | None:
         """Some on which a model may try out how it takes the columns."""

@@ -185,6 +185,6 @@ class Sweep:
 
     def _fitted(self, fold: Fold, learner: Learner, replicates: range, sample: Sample) -> Batch:
         fits = learner.fit(sample)
-        scores = self.recorders.loss.score(fold, sample, fits)
+        scores = self.recorders.errors.score(fold, sample, fits)
         failed = fits.failed | ~np.isfinite(scores.risk + scores.train_error + fits.train_error)
         return Batch(fold, learner, replicates, sample, fits, scores, failed)

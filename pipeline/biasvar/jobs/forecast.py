@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import psutil
 
-from biasvar.jobs.admission import admit, with_stored_defaults
+from biasvar.jobs.admission import admit
+from biasvar.jobs.older_stores import with_stored_defaults
 from biasvar.jobs.run import try_out
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.driver import missing

@@ -43,7 +43,7 @@ def with_stored_defaults(plan: Plan, folder: Folder) -> Plan:
 
 
 def corrections(folder: Folder, experiments: Iterable[Experiment]) -> list[str]:
-    """The faults that could have touched these experiments, given the format in which the store was published."""
+    """The faults that could have touched these experiments, given the store's published format."""
     version = _version(folder)
     if version == FORMAT_VERSION:
         return []

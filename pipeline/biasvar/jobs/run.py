@@ -13,7 +13,8 @@ import xarray as xr
 from biasvar.errors import BiasvarWarning, DamagedStoreError, InputError, StoppedError
 from biasvar.formats import FORMAT_VERSION
 from biasvar.jobs import older_stores, pace
-from biasvar.jobs.admission import admit, new_manifest, resumes_overwrite, units_of, with_stored_defaults
+from biasvar.jobs.admission import admit, new_manifest, resumes_overwrite, units_of
+from biasvar.jobs.older_stores import with_stored_defaults
 from biasvar.models.troubles import FAILED, collecting
 from biasvar.report.cautions import undefined_values
 from biasvar.runtime import provenance
@@ -330,7 +331,7 @@ class _Run:
         for experiment, unit in self.plan.walk():
             summary = self.checkpoints.total(unit.fingerprint, unit.workload.tree, total)
             with np.errstate(all="ignore"):
-                if experiment.recorders(unit.sample_size).loss.imprecise(summary, rule.rel_sem).any():
+                if experiment.recorders(unit.sample_size).errors.imprecise(summary, rule.rel_sem).any():
                     return False
         return True
 

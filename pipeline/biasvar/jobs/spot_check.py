@@ -92,11 +92,7 @@ def _spot(
         [summary[f"replicate_{name}"].value[..., offset : offset + len(replicates)] for name in PER_FIT]
     )
     found, holdout = sweep.measure(replicates), sweep.subject.holdout
-    scale = (
-        np.nan_to_num(summary["risk"].mean)[..., None]
-        + sweep.recorders.loss.noise_at.mean()
-        + FLOOR * holdout.label_mean_square
-    )
+    scale = np.nan_to_num(summary["risk"].mean)[..., None] + holdout.noise + FLOOR * holdout.label_mean_square
 
     def per_fit(measured: Measurements) -> Array:
         return np.array([measured[name][..., : stored.shape[-1]] for name in PER_FIT])

@@ -62,7 +62,8 @@ def _smoother_form(
     def fit(labels: Array) -> Fits:
         return learner.fit(replace(sample, replicates=np.arange(len(labels)), y=labels))
 
-    mean = fit(source.target(sample.x))
+    assert source.law
+    mean = fit(source.law.truth(sample.x))
     errors = scoring.errors(mean)
     bias2 = [squared_norms(e)[:, 0] + f.truth_floor for e, f in zip(errors, scoring.frames, strict=True)]
     directions = _noise_directions(source, learner, sample)
@@ -74,7 +75,8 @@ def _smoother_form(
 
 def _noise_directions(source: Source, learner: LinearLearner, sample: Sample) -> Array:
     """Rows whose outer products add up to the part of the noise covariance that fits can see."""
-    sd = np.sqrt(source.noise.variance(sample.x)[0])
+    assert source.law
+    sd = np.sqrt(source.law.noise_variance(sample.x)[0])
     if sample.size <= sum(family.sizes[-1] for family in learner.families):
         return np.diag(sd)
     root, (span, _) = root_weights(sample), weighted_span(learner, sample)

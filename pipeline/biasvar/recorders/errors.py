@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -50,7 +49,6 @@ class Errors(Recorder):
         self.loss, self.variables = subject.loss, self.variables_under(type(subject.loss))
 
     @classmethod
-    @cache
     def variables_under(cls, loss: type[Loss]) -> dict[str, Variable]:
         error = loss.words.error
         usual = {
@@ -120,7 +118,7 @@ class Errors(Recorder):
         )
         if weights is None:
             return np.array([row.mean(axis=1) for row in rows])
-        return np.array([np.vecdot(row, weights.T, axis=-2) / (weights.sum(axis=1) + 1e-300) for row in rows])
+        return np.array([(row * weights.T).sum(axis=1) / (weights.sum(axis=1) + 1e-300) for row in rows])
 
     def check(self) -> None:
         if not self.loss.quadratic:

@@ -53,7 +53,7 @@ def all_variables() -> dict[str, Variable]:
 
 
 def dimensions() -> dict[str, str]:
-    return reduce(or_, (kind.dimensions for kind in (Errors, *RECORDERS)))
+    return reduce(or_, (kind.dimensions for kind in RECORDERS), Errors.dimensions)
 
 
 class KeptReplicates(Section):

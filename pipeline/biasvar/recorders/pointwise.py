@@ -160,7 +160,7 @@ class ByVotes(Pointwise):
         if self.subject.paired:
             instability = np.array([summary[f"pairs/{row}"].mean, summary[f"pairs/{row}"].sem])
         else:
-            spread = summary.get(f"cloud/{row}", votes).decompose()
+            spread = (summary[f"cloud/{row}"] if f"cloud/{row}" in summary else votes).decompose()  # noqa: SIM401
             scale = 2 if f"cloud/{row}" in summary else 2 * blocks.points
             instability = np.array([spread.variance, spread.variance_sem]) / scale
         fits = votes.count * (2 if self.subject.paired else 1)

@@ -78,7 +78,7 @@ class Theory(Recorder):
 
     def _gaussian(self) -> ClosedForm | None:
         subject = self.subject
-        design = subject.source.law and subject.source.law.gaussian
+        design = subject.source.law.gaussian if subject.source.law else None
         lams = subject.model.ridge_on_inputs(subject.setup)
         if design is None or lams is None:
             return None

@@ -4,7 +4,7 @@ With L the mean of log q and Z = Σ exp L, the typical fit is q* = exp(L)/Z. Its
 the bias, and the variance is −log Z, the mean divergence of q* from the single fits.
 """
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -26,7 +26,7 @@ class Log(Loss):
             "of the true probabilities."
         ),
     )
-    meanings = {
+    meanings: ClassVar[dict[str, str]] = {
         "bias2": "divergence of the fits' geometric mean from the true probabilities",
         "bias2_plus_noise": "log loss of the fits' geometric mean",
         "variance": "divergence of single fits from their geometric mean",

@@ -1,5 +1,7 @@
 """Squared error, and the Brier score, which is squared error on a vector with an entry for each class."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from biasvar.arrays import Array
@@ -17,7 +19,7 @@ class Squared(Loss):
             "one training set to the next. Noise is the part of the labels that no model can predict."
         ),
     )
-    meanings = {
+    meanings: ClassVar[dict[str, str]] = {
         "bias2": "squared bias",
         "bias2_plus_noise": "squared bias plus noise variance",
         "variance": "variance of the fit",
@@ -47,7 +49,7 @@ class Brier(Loss):
             "change from one training set to the next. Noise is the score of the true probabilities."
         ),
     )
-    meanings = {
+    meanings: ClassVar[dict[str, str]] = {
         "bias2": "squared distance of the mean probabilities from the true ones",
         "bias2_plus_noise": "Brier score of the mean probabilities",
         "variance": "variance of the probabilities, summed over the classes",

@@ -5,6 +5,8 @@ is what the majority's class loses against the best one. The variance effect is 
 against the majority, which is negative where they happen to be right and it is wrong.
 """
 
+from typing import ClassVar
+
 import numpy as np
 
 from biasvar.arrays import Array, highest
@@ -26,7 +28,7 @@ class ZeroOne(Loss):
             "beat their majority. Noise is the error of the best rule."
         ),
     )
-    meanings = {
+    meanings: ClassVar[dict[str, str]] = {
         "bias2": "error that the majority vote adds to the best rule's",
         "bias2_plus_noise": "error rate of the majority vote",
         "variance": "error that single fits add to the majority vote's",
