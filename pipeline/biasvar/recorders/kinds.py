@@ -1,6 +1,6 @@
 """The recorders. A new one is a file here and a row below."""
 
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
 from typing import Annotated, Any
 
@@ -48,6 +48,7 @@ def variables(loss: str = "squared") -> dict[str, Variable]:
     return reduce(or_, (kind.variables for kind in RECORDERS), of_errors)
 
 
+@cache
 def all_variables() -> dict[str, Variable]:
     return reduce(or_, map(variables, LOSSES))
 

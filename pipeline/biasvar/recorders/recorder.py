@@ -101,7 +101,7 @@ class Batch:
 
 
 class Recorder(ABC):
-    variables: dict[str, Variable]
+    variables: dict[str, Variable] = {}
     dimensions: ClassVar[dict[str, str]] = {}
     """What its own coordinates mean."""
     key: ClassVar[str | None] = None

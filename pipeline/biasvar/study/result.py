@@ -85,9 +85,11 @@ def _labelled(plan: Plan, estimates: Callable[[Unit, Recorders], Estimates]) -> 
             notes[type(recorder)] |= recorder.notes()
             coordinates |= recorder.coordinates()
     ds = with_model_labels(layout.dataset(), plan.settings)
+    for name in variables.keys() & ds.keys():
+        ds[name].attrs = {"long_name": variables[name].meaning}
     for kind, own in notes.items():
         for name in kind.variables.keys() & ds.keys():
-            ds[name].attrs = {"long_name": variables[name].meaning} | kind.attributes(own)
+            ds[name].attrs |= kind.attributes(own)
     numbered = {
         dim: (dim, np.arange(ds.sizes[dim])) for dim in meanings if dim in ds.dims and dim not in ds.coords
     }
