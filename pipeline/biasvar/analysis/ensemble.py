@@ -58,7 +58,7 @@ def ensemble(ds: xr.Dataset, *, members: float | Iterable[float] = (1, 10)) -> x
     if not loss_of(ds).quadratic:
         raise InputError(
             "An ensemble's error is exact only for squared error and the Brier score. "
-            'Run the study with loss = "brier".'
+            f'Run the study with loss = "{"brier" if loss_of(ds).of_classes else "squared"}".'
         )
     if lacking := [name for name in _NEEDED if name not in ds]:
         raise InputError(

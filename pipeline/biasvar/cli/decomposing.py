@@ -19,7 +19,7 @@ from biasvar.jobs.run import run_plan
 from biasvar.report.summary import summary
 from biasvar.settings.document import Document, assign, parse_assignment, parse_value
 from biasvar.settings.section import naming
-from biasvar.stats.losses.loss import Answer
+from biasvar.stats.losses.loss import Loss
 from biasvar.study.plan import Plan
 
 BINNED_ROWS = 2000
@@ -35,7 +35,7 @@ def decompose(arguments: Namespace) -> int:
         {"models": named or {"any": {}}},
         arguments.loss and parse_value(arguments.loss),
     )
-    study = _study(arguments, table) | {"models": named or _usual_models(table, loss_kind(loss).answer)}
+    study = _study(arguments, table) | {"models": named or _usual_models(table, loss_kind(loss))}
     sizes = arguments.sample_size and [
         own
         for text in arguments.sample_size
@@ -87,19 +87,26 @@ def _study(arguments: Namespace, table: Table) -> Document:
     }
 
 
-def _usual_models(table: Table, answer: Answer) -> Document:
+def _usual_models(table: Table, loss: Loss) -> Document:
     gaps = bool(np.isnan(table.x).any())
     models: Document = {}
     if gaps:
         terminal.say("The constant and ridge are left out, since they cannot take missing values.")
-    elif answer == "log probabilities":
+    elif loss.log_link:
+        name = f"{loss.log_link.title()}Regressor"
+        linear: Document = {"estimator": {"name": name, "params": {"alpha": 1e-3}}, "standardize": True}
+        models = {"constant": {"axes": {"degree": 0}}, "log-linear": linear}
+    elif loss.answer == "log probabilities":
         linear = {"estimator": "LogisticRegression", "standardize": True}
         models = {"constant": {"estimator": "DummyClassifier"}, "logistic": linear}
     else:
         models = {"constant": {"axes": {"degree": 0}}, "ridge": {"standardize": True, "axes": {"lam": 1}}}
+    if loss.log_link:
+        trees = {"name": "HistGradientBoostingRegressor", "params": {"loss": loss.log_link}}
+        return models | {"boosting": {"estimator": trees}}
     if gaps or importlib.util.find_spec("sklearn"):
         binned = gaps or len(table.y) >= BINNED_ROWS
-        kind = "Regressor" if answer == "number" else "Classifier"
+        kind = "Classifier" if loss.of_classes else "Regressor"
         return models | {
             "boosting": {"estimator": ("HistGradientBoosting" if binned else "GradientBoosting") + kind}
         }

@@ -1,4 +1,4 @@
-"""Class probabilities from a study's target."""
+"""Class probabilities, or mean counts, from a study's target."""
 
 from collections.abc import Sequence
 
@@ -40,6 +40,15 @@ def categorical(weights: Function) -> Function:
         return np.asarray(own / total)
 
     return probabilities
+
+
+def mean_count(target: Function) -> Function:
+    def checked(x: Array) -> Array:
+        mean = target(x)
+        _require(x, (mean >= 0) & (mean <= 1e9), "must be a mean count from 0 to 1e9", "Try exp(...).")
+        return mean
+
+    return checked
 
 
 def from_formulas(texts: Sequence[str], dimension: int) -> Function:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, model_validator
+from scipy.special import ndtr, roots_hermitenorm, roots_legendre, stdtrit
 
 from biasvar.arrays import Array, Function
 from biasvar.data import class_laws, simulation
@@ -102,6 +103,9 @@ class Noise(Kind):
     def standard(self) -> tuple[simulation.Draw, float, str]:
         """The law at size one, its variance, and the name of the setting that gives the size."""
 
+    def quadrature(self) -> tuple[Array, Array]:
+        return roots_hermitenorm(24)  # type: ignore[no-any-return]
+
     @property
     def size(self) -> float | str:
         size: float | str = getattr(self, self.standard()[2])
@@ -110,9 +114,8 @@ class Noise(Kind):
     def build(self, dimension: int) -> simulation.Noise:
         law, variance, name = self.standard()
         key = f"data.noise.{name}"
-        return simulation.Noise(
-            law, variance, formula.guarded(formula.parse(str(self.size), dimension, key), key, signed=False)
-        )
+        size = formula.guarded(formula.parse(str(self.size), dimension, key), key, signed=False)
+        return simulation.Noise(law, variance, size, self.quadrature)
 
 
 class GaussianNoise(Noise):
@@ -128,6 +131,9 @@ class UniformNoise(Noise):
     def standard(self) -> tuple[simulation.Draw, float, str]:
         return lambda rng, shape: 2 * rng.random(shape) - 1, 1 / 3, "half_width"
 
+    def quadrature(self) -> tuple[Array, Array]:
+        return roots_legendre(64)  # type: ignore[no-any-return]
+
 
 class StudentNoise(Noise):
     scale: formula.Size
@@ -136,9 +142,13 @@ class StudentNoise(Noise):
     def standard(self) -> tuple[simulation.Draw, float, str]:
         return lambda rng, shape: rng.standard_t(self.df, shape), self.df / (self.df - 2), "scale"
 
+    def quadrature(self) -> tuple[Array, Array]:
+        gaussian, chances = super().quadrature()
+        return -np.sign(gaussian) * stdtrit(self.df, ndtr(-np.abs(gaussian))), chances
 
-class RandomClass(Kind):
-    """The target gives the class probabilities, so there is nothing more to set."""
+
+class RandomLabel(Kind):
+    """The target gives the class probabilities or the mean count, so there is nothing more to set."""
 
     noun = "noise"
 
@@ -164,12 +174,13 @@ class LinearTarget(Kind):
 
 
 INPUTS: dict[str, type[Inputs]] = {"uniform": UniformInputs, "grid": GridInputs, "gaussian": GaussianInputs}
-NOISES: dict[str, type[Noise | RandomClass]] = {
+NOISES: dict[str, type[Noise | RandomLabel]] = {
     "gaussian": GaussianNoise,
     "uniform": UniformNoise,
     "student": StudentNoise,
-    "bernoulli": RandomClass,
-    "categorical": RandomClass,
+    "bernoulli": RandomLabel,
+    "categorical": RandomLabel,
+    "poisson": RandomLabel,
 }
 TARGETS: dict[str, type[Kind]] = {"linear": LinearTarget, "python": PythonObject}
 
@@ -194,7 +205,7 @@ class SimulatedData(Data):
     noun = "simulated data"
     target: SerializeAsAny[Annotated[str | list[str] | LinearTarget | PythonObject, PlainValidator(_target)]]
     inputs: AnyInputs
-    noise: SerializeAsAny[Annotated[Noise | RandomClass, PlainValidator(one_of(NOISES))]]
+    noise: SerializeAsAny[Annotated[Noise | RandomLabel, PlainValidator(one_of(NOISES))]]
 
     @model_validator(mode="after")
     def _target_suits_noise(self) -> Self:
@@ -217,7 +228,7 @@ class SimulatedData(Data):
             return partial(self.target.call, "data.target")
         return formula.parse(self.target, dimension, "data.target")
 
-    def _labelling(self, dimension: int) -> tuple[Function, simulation.Noise | simulation.ClassNoise]:
+    def _labelling(self, dimension: int) -> tuple[Function, simulation.AnyNoise]:
         """The mean of a numeric label, and how labels are drawn."""
         if self.noise.kind == "categorical":
             if isinstance(self.target, PythonObject):
@@ -229,6 +240,9 @@ class SimulatedData(Data):
         target = formula.guarded(self.truth(dimension), "data.target")
         if isinstance(self.noise, Noise):
             return target, self.noise.build(dimension)
+        if self.noise.kind == "poisson":
+            target = class_laws.mean_count(target)
+            return target, simulation.CountNoise(target)
         return target, simulation.ClassNoise(class_laws.bernoulli(target))
 
     @classmethod
@@ -304,9 +318,7 @@ class SimulatedData(Data):
         return GaussianDesign(self.target.beta(self.inputs.dimension), self.inputs.scales**2, noise)
 
 
-def weight_function(
-    text: str | None, dimension: int, noise: simulation.Noise | simulation.ClassNoise | None
-) -> Function | None:
+def weight_function(text: str | None, dimension: int, noise: simulation.AnyNoise | None) -> Function | None:
     key = "model.weights"
     if text is None:
         return None

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
+from scipy.special import gammaln, ndtri, pdtr, xlogy
 
-from biasvar.arrays import Array, Function
+from biasvar.arrays import Array, Function, chunks
 from biasvar.data.samples import Holdout, Interval, Sample, one_hot, redrawn
 from biasvar.data.source import GaussianDesign, Law, Source
 from biasvar.data.streams import Stream, block_length, draw, generator
@@ -33,9 +34,16 @@ class Noise:
     law: Draw
     law_variance: float
     size: Function
+    quadrature: Callable[[], tuple[Array, Array]]
+    """Values of the standard law with their chances, which stand for it in a mean."""
 
     def labels(self, x: Array, truth: Array, standard: Array) -> Array:
         return truth + self.size(x) * standard
+
+    def outcomes(self, x: Array, truth: Array) -> tuple[Array, Array]:
+        """Labels with their chances, up to a factor. -> (point, outcome)"""
+        values, chances = self.quadrature()
+        return truth[:, None] + self.size(x)[:, None] * values, chances[None]
 
     def variance(self, x: Array) -> Array:
         return self.law_variance * self.size(x) ** 2
@@ -60,6 +68,41 @@ class ClassNoise:
         """Of a 0/1 label."""
         return np.asarray((1 - (self.probabilities(x) ** 2).sum(axis=-1)) / 2)
 
+    def outcomes(self, x: Array, truth: Array) -> tuple[Array, Array]:
+        return np.arange(2.0)[None], self.probabilities(x)
+
+
+@dataclass(frozen=True)
+class CountNoise:
+    """Poisson counts."""
+
+    variance: Function
+    """It is also their mean."""
+    law = staticmethod(ClassNoise.law)
+
+    def labels(self, x: Array, truth: Array, standard: Array) -> Array:
+        """By inversion, so that nearly equal means give nearly equal labels from one draw."""
+        z = ndtri(np.maximum(standard, 1e-300))
+        mean = np.broadcast_to(truth, z.shape)
+        counts = np.maximum(np.round(mean + np.sqrt(mean) * z + (z * z - 1) / 6), 0)
+        for step in (1, -1):
+            open_ = np.ones(z.shape, bool)
+            while open_.any():
+                below = pdtr(counts[open_] - (step < 0), mean[open_])
+                open_[open_] = below < standard[open_] if step > 0 else below >= standard[open_]
+                counts += step * open_
+        return np.asarray(counts)
+
+    def outcomes(self, x: Array, truth: Array) -> tuple[Array, Array]:
+        """A wide law is smooth, so that every so many counts stand for all."""
+        mean = truth[:, None]
+        step = np.maximum(np.floor(np.sqrt(mean) / 3), 1)
+        counts = np.maximum(np.round(mean) - 64 * step, 0) + step * np.arange(129)
+        return counts, np.exp(xlogy(counts, mean) - mean - gammaln(counts + 1))
+
+
+AnyNoise = Noise | ClassNoise | CountNoise
+
 
 @dataclass(frozen=True)
 class Simulation(Source):
@@ -67,7 +110,7 @@ class Simulation(Source):
     loss: Loss
     target: Function
     inputs: Inputs
-    noise: Noise | ClassNoise
+    noise: AnyNoise
     test_inputs: Inputs
     test_points: int
     weights: Function | None
@@ -104,9 +147,21 @@ class Simulation(Source):
         truth = self.target(x)
         labels = self.noise.labels(x, truth, standard)
         if self.law.probabilities is None:
-            return Holdout(x, truth, labels, self.noise.variance(x))
+            return Holdout(x, truth, labels, self._noise_at(x, truth))
         truth, labels = self.law.probabilities(x), one_hot(labels, self.class_count)
         return Holdout(x, truth.ravel(), labels.ravel(), self.loss.least(truth), of_classes=True)
+
+    def _noise_at(self, x: Array, truth: Array) -> Array:
+        """The loss of the truth itself, on average over the labels."""
+        if self.loss.squared_error:
+            return self.noise.variance(x)
+        found = np.empty(len(x))
+        for some in chunks(len(x), 2**13):
+            labels, chances = self.noise.outcomes(x[some], truth[some])
+            self.loss.check(labels)
+            losses = self.loss.pointwise(truth[some, None, None], labels[..., None])
+            found[some] = np.where(chances > 0, losses * chances, 0).sum(axis=1) / chances.sum(axis=1)
+        return found
 
     def sample(self, size: int, replicates: range, *, inputs: int = 0, labels: int = 0) -> Sample:
         shape = (size, len(self.interval.low))

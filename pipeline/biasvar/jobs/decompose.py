@@ -70,8 +70,9 @@ def decompose(
     axes : dict, optional
         For a single model, the values to try for any of its parameters.
     loss : str
-        "squared", or for classes "brier", "log" or "zero_one". For a classifier or text labels the default
-        is "brier", or "zero_one" if a model gives no probabilities.
+        "squared", "poisson" for counts, "gamma" for positive amounts, or for classes "brier", "log" or
+        "zero_one". For a classifier or text labels the default is "brier", or "zero_one" if a model gives no
+        probabilities.
     sample_size : axis, optional
         The numbers of training rows, or of groups. By default all that a fold leaves, and up to four
         halvings. Where a fit fails at one of those, that size is left out for its model.

@@ -8,6 +8,8 @@ import numpy as np
 
 from biasvar.arrays import Array, Mask, highest
 from biasvar.data.samples import Sample, one_hot
+from biasvar.errors import InputError
+from biasvar.models import troubles
 from biasvar.models.fits import Fits
 from biasvar.recorders.recorder import (
     Batch,
@@ -107,6 +109,11 @@ class Errors(Recorder):
     def predictions(self, fold: Fold, fits: Fits, x: Array) -> Iterator[Array]:
         """For each row of cells, as a loss takes them. (column, point, replicate, output)"""
         for flat in fits.predict(x):
+            if objection := self.loss.objection(flat):
+                if not fold.setup.tolerant:
+                    raise InputError(f"{fold.setup.title} {objection}")
+                troubles.note(troubles.FAILED, f"it {objection}")
+                flat[flat <= 0] = np.nan
             yield flat.reshape(len(flat), -1, fold.setup.outputs, flat.shape[-1]).mT
 
     def train_errors(self, fold: Fold, sample: Sample, fits: Fits) -> Array:

@@ -56,9 +56,9 @@ def tables(ds: xr.Dataset) -> Iterator[Table]:
 
 def _columns(ds: xr.Dataset) -> dict[str, str]:
     loss = loss_of(ds)
-    if loss.answer == "number":
+    if loss.squared_error:
         return part_names(ds) | {"expected_error": "expected error"}
-    rate = {} if loss.answer == "class" else {"error_rate": "error rate"}
+    rate = {} if loss.answer in ("class", "number") else {"error_rate": "error rate"}
     return part_names(ds) | {"expected_error": loss.words.error} | rate
 
 

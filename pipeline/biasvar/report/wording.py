@@ -22,29 +22,34 @@ def headline(verdict: Verdict) -> str:
     """How large the error is, in the reader's units, and whether that beats a constant."""
     if verdict.standing.failed:
         return NO_RESULT
-    is_classifier = loss_of(verdict.ds).answer != "number"
+    loss = loss_of(verdict.ds)
     sentences = [
-        _of_classifier(verdict) if is_classifier else _of_regressor(verdict),
+        _of_classifier(verdict) if loss.of_classes else _of_regressor(verdict),
         _against_constant(verdict),
-        "" if is_classifier else _in_units(verdict),
+        _in_units(verdict) if loss.squared_error else _explained(verdict),
     ]
     return " ".join(filter(None, [*sentences, caveats(verdict.standing.flags)]))
 
 
-def _condition(verdict: Verdict) -> str:
-    return " and ".join(
-        filter(
-            None, [training_size(verdict.ds, verdict.standing.size), describe(verdict.ds, verdict.setting)]
-        )
-    )
+def _with(verdict: Verdict) -> str:
+    facts = [training_size(verdict.ds, verdict.standing.size), describe(verdict.ds, verdict.setting)]
+    return f"With {' and '.join(filter(None, facts))}"
 
 
 def _of_regressor(verdict: Verdict) -> str:
     error, name = verdict.standing.error, model_name(verdict.ds, verdict.standing.lowest)
     return (
-        f"With {_condition(verdict)}, the mean squared error on new data is {plus_minus(error)}"
+        f"{_with(verdict)}, the {loss_of(verdict.ds).words.error} on new data is {plus_minus(error)}"
         f"{f' for {name}' if name else ''}."
     )
+
+
+def _explained(verdict: Verdict) -> str:
+    """A deviance has no units, so it is set against the constant's."""
+    constant = verdict.constant
+    if loss_of(verdict.ds).of_classes or constant is None or constant.side < 1:
+        return ""
+    return f"The model removes {constant.gain.value / constant.error:.0%} of that."
 
 
 def _in_units(verdict: Verdict) -> str:
@@ -57,7 +62,7 @@ def _of_classifier(verdict: Verdict) -> str:
     standing, loss = verdict.standing, loss_of(verdict.ds)
     rate = standing.estimates["error_rate"]
     text = (
-        f"With {_condition(verdict)}, {model_name(verdict.ds, standing.lowest) or 'the model'} is wrong "
+        f"{_with(verdict)}, {model_name(verdict.ds, standing.lowest) or 'the model'} is wrong "
         f"{_how_often(rate.value)} on new data, an error rate of {plus_minus(rate)}."
     )
     return (
@@ -101,10 +106,10 @@ def precision(verdict: Verdict) -> str:
             f"The 95% interval of the {loss_of(verdict.ds).words.error} is {_ends(standing.error)}."
         )
     if few:
+        typical = "the root mean squared error" if loss_of(verdict.ds).squared_error else "the mean suggests"
         sentences.append(
             f"{few.share:.0%} of the error lies in {counted(few.rows, 'row')} or fewer, so most rows are "
-            "missed by less than the root mean squared error, and another table could give quite another "
-            "figure."
+            f"missed by less than {typical}, and another table could give quite another figure."
         )
     if standing.tied:
         sentences.append(
@@ -166,9 +171,13 @@ def split(verdict: Verdict) -> str:
     if "table_y" in ds and not loss_of(ds).quadratic:
         sentences.append(
             "Under this loss the split holds given this table, since all training sets come from it. That "
-            "understates the variance beyond its ±, which the Brier score does not."
+            f"understates the variance beyond its ±, which {_quadratic_loss(verdict)} does not."
         )
     return " ".join(filter(None, sentences))
+
+
+def _quadratic_loss(verdict: Verdict) -> str:
+    return "the Brier score" if loss_of(verdict.ds).of_classes else "squared error"
 
 
 def _by_average(verdict: Verdict) -> str:

@@ -35,3 +35,7 @@ def try_out(experiment: Experiment, size: int) -> None:
     labels = subject.source.known_labels(sample)
     with np.errstate(all="ignore"):
         experiment.model.try_out(replace(subject.setup, prefetched=(holdout.x,)), sample, labels)
+        if subject.loss.log_link:
+            predictions = np.array(subject.folds[0].learner().fit(sample).predict(holdout.x[None]))
+            if objection := subject.loss.objection(predictions):
+                raise SettingError("model", objection)

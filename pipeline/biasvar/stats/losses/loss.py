@@ -36,8 +36,8 @@ class Loss(Kind):
     answer: ClassVar[Answer] = "number"
     split: ClassVar[Literal["moments", "jackknife", "votes"]] = "jackknife"
     """How the error of finitely many fits is split."""
-    positive: ClassVar[bool] = False
-    """Whether predictions must lie above zero."""
+    log_link: ClassVar[Literal["poisson", "gamma"] | None] = None
+    """If predictions must lie above zero, the family of scikit-learn's models that ensures it."""
     meanings: ClassVar[dict[str, str]] = {}
     """Of its variables, where the usual words would not do."""
 
@@ -65,6 +65,16 @@ class Loss(Kind):
 
     def check(self, labels: Array) -> None:
         """Refuse labels on which the loss is not defined."""
+
+    def objection(self, predictions: Array) -> str | None:
+        """Why it cannot score these, as a sentence that follows the model's name."""
+        if not (self.log_link and (predictions <= 0).any()):
+            return None
+        models = f'{self.log_link.title()}Regressor, or HistGradientBoostingRegressor(loss="{self.log_link}")'
+        return (
+            f"predicts {np.nanmin(predictions):.3g}, but the {self.words.error} needs predictions above "
+            f"zero. Use a model with a log link, such as {models}."
+        )
 
     def link(self, predictions: Array) -> Array:
         """To the space in which predictions are averaged."""
