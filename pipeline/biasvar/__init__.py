@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from biasvar.jobs.compare import Comparison, compare
     from biasvar.jobs.decompose import decompose
     from biasvar.jobs.fit import FittedModel, fit
+    from biasvar.jobs.from_predictions import from_predictions
     from biasvar.jobs.replay import replay, theory
     from biasvar.jobs.run import load, run
     from biasvar.jobs.select import Selection, select
@@ -46,6 +47,7 @@ __all__ = [
     "compare",
     "decompose",
     "fit",
+    "from_predictions",
     "load",
     "plot",
     "replay",
@@ -60,6 +62,7 @@ __all__ = [
 _HOMES = {
     "jobs.compare": ("Comparison", "compare"),
     "jobs.decompose": ("decompose",),
+    "jobs.from_predictions": ("from_predictions",),
     "report.frame": ("to_frame",),
     "report.summary": ("summary",),
     "jobs.fit": ("FittedModel", "fit"),

@@ -24,7 +24,7 @@ from xgboost import XGBClassifier
 
 import biasvar
 from biasvar import InputError, analysis, plot
-from biasvar.models.one_hot import nearest_probabilities
+from biasvar.models.each_output import nearest_probabilities
 from biasvar.report.cautions import cautions
 from biasvar.report.figures import catalogue, drawing
 from support import checkpoints, process, wait_for, write

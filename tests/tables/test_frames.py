@@ -13,7 +13,9 @@ import statsmodels.formula.api as smf
 import biasvar
 from biasvar.data.encoding import as_frame, indicators
 from biasvar.data.table import Column
-from biasvar.data.tables import Reading, from_arrays, inputs_like, read_table
+from biasvar.data.tables.arrays import from_arrays, inputs_like
+from biasvar.data.tables.read import read_table
+from biasvar.data.tables.reading import Reading
 from biasvar.errors import BiasvarWarning, InputError
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import biasvar
-from biasvar.data.tables import from_arrays
+from biasvar.data.tables.arrays import from_arrays
 from biasvar.jobs.validation import Method
 from support import WORKFLOWS
 

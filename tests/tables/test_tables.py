@@ -17,7 +17,9 @@ import pandas as pd
 import pytest
 
 import biasvar
-from biasvar.data.tables import Reading, read_inputs, read_table, unpack
+from biasvar.data.tables import unpack
+from biasvar.data.tables.read import read_inputs, read_table
+from biasvar.data.tables.reading import Reading
 from biasvar.errors import BiasvarWarning, InputError
 
 ROWS = [

@@ -16,7 +16,9 @@ from sklearn.datasets import load_diabetes, load_iris
 from sklearn.tree import DecisionTreeRegressor
 
 import biasvar
-from biasvar.data.tables import Reading, from_arrays, read_table
+from biasvar.data.tables.arrays import from_arrays
+from biasvar.data.tables.read import read_table
+from biasvar.data.tables.reading import Reading
 from biasvar.runtime import memory
 from support import FEW, page_text, study, table, warned, words, write
 

@@ -83,7 +83,9 @@ def _crosses(ds: xr.Dataset, along: str) -> bool:
 
 
 def _fits_exactly(ds: xr.Dataset, along: str) -> xr.DataArray:
-    exact: xr.DataArray = ds["train_error"] <= EXACT * ds["expected_error"].min(along)
+    exact: xr.DataArray = ds.get("train_error", ds["expected_error"] + np.inf) <= EXACT * ds[
+        "expected_error"
+    ].min(along)
     if not _crosses(ds, along):
         return exact
     # A small penalty keeps the training error above zero, and a bootstrap sample has fewer distinct rows.

@@ -377,7 +377,7 @@ def _near_peak(ds: xr.Dataset, targets: Index) -> Mask:
 
 def peak_size(cell: xr.Dataset) -> float:
     """The sample size up to which one cell's model would fit its rows exactly, or 0 if it does not now."""
-    if "table_groups" in cell or not cell["train_error"] < 0.1 * cell["expected_error"]:
+    if "table_groups" in cell or not cell.get("train_error", np.inf) < 0.1 * cell["expected_error"]:
         return 0
     count = cell["n_params"].item() if "n_params" in cell.coords else np.nan
     return float(_count_inputs(cell) if np.isnan(count) else count)

@@ -22,6 +22,7 @@ from biasvar.analysis.cells import (
     loss_of,
     model_of,
     rounding,
+    sampling_of,
 )
 from biasvar.analysis.descent import EXACT
 from biasvar.analysis.extrapolation import peak_size
@@ -57,6 +58,7 @@ Basis = Literal[
     "unsplit",
     "variance",
     "seeds",
+    "runs",
     "halves",
     "bias",
     "tried",
@@ -198,6 +200,9 @@ def averaging(evidence: Evidence) -> Outlook:
     ):
         return Outlook("helps", "seeds", seeds.value / split.error.value, size=split.size)
     variance = split.estimates["variance"]
+    if sampling_of(curve).runs:
+        least, most = ((variance.value + side * DOUBT * (variance.se or 0)) / error for side in (-1, 1))
+        return Outlook(_answer(least, most), "runs", split.shares["variance"], size=split.size)
     if variance.value + DOUBT * (variance.se or 0) < WORTHWHILE * error:
         return Outlook("little", "variance", split.shares.get("variance", 0), size=split.size)
     part = split.size if split.size < size else evidence.half
@@ -237,7 +242,9 @@ def flexibility(evidence: Evidence) -> Outlook:
         is_open = DOUBT * (step.se or 0) - step.value >= WORTHWHILE * error and contending(now).sel(cell)
         return Outlook("unknown" if is_open else "little", "tried", step=step, cell=cell)
     # With parameters to count, the error may fall again beyond that point.
-    if best["train_error"] <= EXACT * error and not ("n_params" in best.coords and best["n_params"] > 0):
+    if best.get("train_error", np.inf) <= EXACT * error and not (
+        "n_params" in best.coords and best["n_params"] > 0
+    ):
         return Outlook("little", "interpolates")
     if "bias2" not in best:
         is_flat = edges and all(edge.answer == "little" for edge in edges)

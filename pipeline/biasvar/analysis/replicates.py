@@ -67,6 +67,10 @@ def half_mse(ds: xr.Dataset, *, h: float | Sequence[float] = 0.5) -> xr.Dataset:
     _require_share("h", h)
     if not loss_of(ds).quadratic:
         raise InputError("half_mse is for squared errors. Use train_error and test_error as they are.")
+    if "train_error" not in ds:
+        raise InputError(
+            "half_mse needs a training error, which predictions alone do not give. Use test_error."
+        )
     weight = xr.DataArray(h, {"h": h}, ("h",) if np.ndim(h) else ())
     train, test = ds["train_error"] / 2, ds["test_error"] / 2
     train_sem, test_sem = ds["train_error_sem"] / 2, ds["test_error_sem"] / 2

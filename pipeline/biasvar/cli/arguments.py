@@ -167,7 +167,13 @@ def _table(own: argparse.ArgumentParser, usual_inputs: str = "all other numeric 
         metavar="FILE",
         help="CSV or other text, xlsx, ARFF, Parquet, Stata or JSON; also in gzip or zip",
     )
-    own.add_argument("--y", required=True, metavar="COL", help="the column to predict")
+    own.add_argument(
+        "--y",
+        required=True,
+        action="append",
+        metavar="COL",
+        help="the column to predict; decompose takes several",
+    )
     own.add_argument(
         "--x", action="append", metavar="COL", help=f"an input; repeats (default: {usual_inputs})"
     )
@@ -282,9 +288,20 @@ def _decompose(own: argparse.ArgumentParser) -> None:
         help="a scikit-learn estimator; repeats (default: a constant, ridge and gradient boosting)",
     )
     own.add_argument(
+        "--predictions",
+        action="append",
+        metavar="PATTERN",
+        help="fit nothing, and take one model's runs from the columns that match, as in 'forest_*'; repeats",
+    )
+    own.add_argument(
+        "--runs",
+        choices=["independent", "resampled", "seeds"],
+        help="whether those runs had independent training sets, overlapping ones (default), or the same one",
+    )
+    own.add_argument(
         "--loss",
         metavar="NAME",
-        help="squared, or for classes brier, log or zero_one (default: what suits y and the models)",
+        help="squared, poisson, gamma, or for classes brier, log or zero_one (default: what suits y and the models)",
     )
     own.add_argument("--folds", type=int, metavar="K", help="so that every row is tested once (default 5)")
     own.add_argument(

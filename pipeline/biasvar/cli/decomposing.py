@@ -3,12 +3,13 @@
 import importlib.util
 from argparse import Namespace
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from biasvar import terminal
-from biasvar.cli import reading, studies
+from biasvar.cli import predictions, reading, studies
 from biasvar.cli.tables import axis
 from biasvar.data.table import Table
 from biasvar.data.table_settings import TableData
@@ -27,6 +28,11 @@ BINNED_ROWS = 2000
 
 
 def decompose(arguments: Namespace) -> int:
+    if arguments.predictions:
+        _work(arguments, predictions.plan(arguments))
+        return 0
+    if arguments.runs:
+        raise InputError("--runs says how the runs of --predictions differ. Add that, or leave it out.")
     changes = dict(map(parse_assignment, arguments.set))
     named = {name: {"estimator": name} for name in arguments.model or ()}
     table, loss = with_loss(
@@ -48,26 +54,19 @@ def decompose(arguments: Namespace) -> int:
     with naming(ORIGIN):
         for key, value in changes.items():
             study = assign(study, key, value)
-    placement, store = studies.placement(arguments), arguments.store
-
-    def work(plan: Plan) -> None:
-        plan = plan.on_backend(arguments.backend)
-        if arguments.dry_run:
-            studies.dry_run(
-                plan,
-                forecast.forecast(plan, store, placement, overwrite=arguments.overwrite, guided=True),
-                store,
-            )
-            return
-        ds = run_plan(
-            plan, store, placement, studies.listener(arguments), overwrite=arguments.overwrite, guided=True
-        )
-        terminal.show(summary(ds))
-        if store:
-            terminal.show(f"\nStore: {store}\nFor figures: biasvar report {store} -o report.html")
-
-    with_workable_sizes(work, study, table)
+    with_workable_sizes(partial(_work, arguments), study, table)
     return 0
+
+
+def _work(arguments: Namespace, plan: Plan) -> None:
+    placement, store, plan = studies.placement(arguments), arguments.store, plan.on_backend(arguments.backend)
+    how = {"overwrite": arguments.overwrite, "guided": True}
+    if arguments.dry_run:
+        studies.dry_run(plan, forecast.forecast(plan, store, placement, **how), store)
+        return
+    terminal.show(summary(run_plan(plan, store, placement, studies.listener(arguments), **how)))
+    if store:
+        terminal.show(f"\nStore: {store}\nFor figures: biasvar report {store} -o report.html")
 
 
 def _study(arguments: Namespace, table: Table) -> Document:
@@ -82,7 +81,7 @@ def _study(arguments: Namespace, table: Table) -> Document:
     return {
         "name": arguments.file.stem,
         "seed": arguments.seed,
-        "data": data | {"file": str(arguments.file), "resample": arguments.resample},
+        "data": data | {"y": arguments.y, "file": str(arguments.file), "resample": arguments.resample},
         "test": test,
     }
 
@@ -101,6 +100,12 @@ def _usual_models(table: Table, loss: Loss) -> Document:
         models = {"constant": {"estimator": "DummyClassifier"}, "logistic": linear}
     else:
         models = {"constant": {"axes": {"degree": 0}}, "ridge": {"standardize": True, "axes": {"lam": 1}}}
+    if table.outputs and importlib.util.find_spec("sklearn"):
+        if loss.log_link:
+            raise InputError(
+                "The usual models for this loss take one output. Give one --y, or name a --model."
+            )
+        return models | {"forest": {"estimator": "RandomForestRegressor"}}  # Boosting takes one output.
     if loss.log_link:
         trees = {"name": "HistGradientBoostingRegressor", "params": {"loss": loss.log_link}}
         return models | {"boosting": {"estimator": trees}}

@@ -4,18 +4,22 @@ from argparse import Namespace
 from typing import Any
 
 from biasvar.data.table import Table
-from biasvar.data.tables import Reading, read_table
+from biasvar.data.tables.read import read_table
+from biasvar.data.tables.reading import Reading
 from biasvar.errors import InputError
 
-_OPTIONS = ("y", "x", "groups", "order", "header", "na", "missing", "categorical", "sheet", "decimal")
+_OPTIONS = ("x", "groups", "order", "header", "na", "missing", "categorical", "sheet", "decimal")
 
 
 def options(arguments: Namespace, **changes: Any) -> Reading:
-    given = {name: getattr(arguments, name) for name in _OPTIONS} | changes
+    y, *more_y = arguments.y if arguments.command == "decompose" else arguments.y[-1:]
+    given = {name: getattr(arguments, name) for name in _OPTIONS}
+    given |= {"will_split": arguments.command != "fit"} | changes
     return Reading(
+        y,
+        more_y=more_y,
         **given,
         test_where=_marks(arguments.test_where),
-        will_split=arguments.command != "fit",
         spelling="option",
     )
 

@@ -13,7 +13,8 @@ from biasvar.arrays import Array
 from biasvar.cli import outputs, reading
 from biasvar.data.encoding import as_frame
 from biasvar.data.table import Column, Table, label
-from biasvar.data.tables import folded, read_inputs
+from biasvar.data.tables.cells import folded
+from biasvar.data.tables.read import read_inputs
 from biasvar.errors import InputError
 from biasvar.jobs.fit import FittedModel, fit_table
 from biasvar.models import kinds

@@ -19,6 +19,12 @@ class Classes(NamedTuple):
 
 
 def classes_of(table: Table) -> Classes:
+    if table.outputs:
+        raise SettingError(
+            "loss",
+            f'scores one column of classes, but y has {len(table.outputs)}. Use loss = "squared" with a '
+            "regressor, which scores 0/1 columns as amounts, or give a single column.",
+        )
     present, codes = np.unique(table.y, return_inverse=True)
     name, labels = table.response.name, present.tolist()
     if table.response.kind == "category":

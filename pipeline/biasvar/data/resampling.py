@@ -51,6 +51,10 @@ class Resampling(Source):
         return self.labels
 
     @property
+    def targets(self) -> tuple[str, ...]:
+        return self.table.outputs
+
+    @property
     def test_size(self) -> int:
         return len(self.split.test)
 

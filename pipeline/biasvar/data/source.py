@@ -42,6 +42,9 @@ class Law:
 class Source(ABC):
     """Training sets, and the one test set on which their fits are scored."""
 
+    trains: ClassVar[bool] = True
+    """As in `Data`."""
+
     @property
     @abstractmethod
     def holdout(self) -> Holdout: ...
@@ -137,6 +140,8 @@ class Data(Section):
 
     is_table: ClassVar[bool] = False
     """Whether the inputs are the user's columns, for which models have other defaults."""
+    trains: ClassVar[bool] = True
+    """Whether models are fitted here. Otherwise a sample is only its replicates' numbers and its size."""
 
     @classmethod
     @abstractmethod
@@ -171,6 +176,11 @@ class Data(Section):
     @property
     def paired(self) -> bool:
         return False
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        """Its settings that change a result without changing the table."""
+        return {}
 
     def numeric_inputs(self, table: Table | None) -> int:
         """How many inputs there are, or 0 if fits cannot be drawn along them."""

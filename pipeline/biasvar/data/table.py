@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from biasvar.arrays import Array, Index, Mask
+from biasvar.data.raw import Raw
 
 Level = str | float | bool
+
+PER_ROW = {
+    "weights": "weight of each row of the table",
+    "groups": "group of each row of the table",
+    "order": "place in time of each row of the table",
+    "is_test": "whether the row is one of the user's test rows",
+    "truth": "noiseless label of each row of the table",
+}
+"""The optional arrays that can change a result. Their order belongs to the store format."""
 
 
 def label(level: Level) -> str:
@@ -47,12 +58,36 @@ class Column:
         object.__setattr__(self, "categories", tuple(self.categories))
 
 
+POSITION = Column("position", dtype="position")
+"""The one column of a table whose inputs are kept apart, or are unknown."""
+
+
+def positions(x: Array) -> Index:
+    """From the column `POSITION`, which a check of rounding may have moved. (point, 1) -> (point,)"""
+    return np.rint(x[:, 0]).astype(np.intp)
+
+
+class Predictions(NamedTuple):
+    """Those that a model made elsewhere, for every row of a table."""
+
+    values: NDArray[Any]
+    """(cell, run, row, output). Classes have a probability each, or one number: that of the class if it is
+    an integer, and else the probability of the second class."""
+    cells: list[str]
+    """As `key` names them."""
+
+    @staticmethod
+    def key(sample_size: int, settings: dict[str, Any]) -> str:
+        own = {name: value if isinstance(value, str) else float(value) for name, value in settings.items()}
+        return json.dumps([sample_size, own], sort_keys=True)
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     columns: tuple[Column, ...]
     x: Array  # (row, column)
     response: Column
-    y: Array
+    y: Array  # (row,), or (row, output) if there are several
     weights: Array | None = None
     groups: Index | None = None
     """Each row's group, numbered from 0 in order of first appearance."""
@@ -67,6 +102,17 @@ class Table:
     """How many rows were left out for their missing values, or as comments or titles that look like data."""
     notices: tuple[str, ...] = ()
     """The warnings that reading it gave."""
+    outputs: tuple[str, ...] = ()
+    """The names of y's columns, if it has several."""
+    truth: Array | None = None
+    """The noiseless labels, or the true probabilities, if the user knows them. (row, output)"""
+    raw: Raw | None = None
+    predictions: dict[str, Predictions] = field(default_factory=dict)
+    """By model."""
+    places: Index | None = None
+    """Each row's position in the user's data, where rows were dropped."""
+    row_names: NDArray[Any] | None = None
+    """What the user calls each row, where that is not its position: a file's row number, or an index."""
 
     @property
     def names(self) -> list[str]:
@@ -75,12 +121,19 @@ class Table:
     @property
     def per_row(self) -> dict[str, Any]:
         """The optional arrays that this table has."""
-        given = {name: getattr(self, name) for name in ("weights", "groups", "order", "is_test")}
+        given = {name: getattr(self, name) for name in PER_ROW}
         return {name: values for name, values in given.items() if values is not None}
 
     def rows(self, which: Index) -> Table:
-        optional = {name: values[which] for name, values in self.per_row.items()}
+        given = self.per_row | {"places": self.places, "row_names": self.row_names}
+        optional: dict[str, Any] = {
+            name: values[which] for name, values in given.items() if values is not None
+        }
         return replace(self, x=self.x[which], y=self.y[which], **optional)
+
+    def row_name(self, row: int) -> str:
+        known = self.places if self.row_names is None else self.row_names
+        return str(row if known is None else known[row])
 
     def in_order(self, rows: Index) -> Index:
         """Training rows as a model gets them, along the last axis: by time, or with groups as in the table.
@@ -103,4 +156,10 @@ class Table:
         columns = (*self.columns, self.response)
         if self.from_frame or self.per_row or any(column.kind != "number" for column in columns):
             checksum.update(json.dumps([*map(asdict, columns), *self.per_row, self.from_frame]).encode())
+        if self.outputs or self.raw:
+            checksum.update(json.dumps([self.outputs, self.raw and self.raw.digest]).encode())
+        for name, (values, cells) in self.predictions.items():
+            checksum.update(json.dumps([name, cells, values.shape, values.dtype.kind]).encode())
+            for run in (run for cell in values for run in cell):
+                checksum.update(np.ascontiguousarray(run, "<f8").data)
         return checksum.hexdigest()

@@ -15,7 +15,7 @@ from biasvar.data.resampling import Resampling
 from biasvar.data.source import Data, Source
 from biasvar.data.splits import Split, Units, own_test_rows, smallest_pool
 from biasvar.data.streams import Stream, generator
-from biasvar.data.table import Table
+from biasvar.data.table import POSITION, Table
 from biasvar.settings.section import Section, SettingError, Whole, optional, validate
 from biasvar.settings.wording import counted, shortened
 from biasvar.stats.losses.loss import Loss
@@ -36,12 +36,18 @@ def _listed(given: Any) -> Any:
     return given if isinstance(given, list | None) else [given]
 
 
+def _one_or_several(given: Any) -> Any:
+    if not isinstance(given, str) and not (given and isinstance(given, list)):
+        raise SettingError("", f"must be a column's name, or a list of names, not {given!r}.")
+    return given[0] if isinstance(given, list) and len(given) == 1 else given
+
+
 class TableData(Data):
     noun = "data from a table"
     is_table = True
     file: str | None = optional()
     table: Literal["a data frame"] | None = optional()
-    y: str
+    y: Annotated[str | list[str], BeforeValidator(_one_or_several)]
     x: Annotated[list[str] | None, BeforeValidator(_listed)] = None
     resample: Literal["subsample", "bootstrap", "disjoint"] = "subsample"
     sheet: str | None = None
@@ -53,6 +59,7 @@ class TableData(Data):
     groups: str | None = optional()
     order: str | None = optional()
     row_order: Literal["table", "drawn"] = optional("table")
+    float32: bool = optional(False)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -68,6 +75,13 @@ class TableData(Data):
     def paired(self) -> bool:
         return self.resample == "disjoint"
 
+    @property
+    def marks(self) -> dict[str, Any]:
+        # Rows in the order of their draw leave no mark, since the earliest stores have them so.
+        is_sorted = (self.groups or self.order) and self.row_order == "table"
+        marks = {"resample": self.resample, "row_order": is_sorted and "table", "float32": self.float32}
+        return {key: value for key, value in marks.items() if value}
+
     @classmethod
     def read_test(cls, test: dict[str, Any], data: dict[str, Any]) -> "TableTest":
         return validate(TableTest, test)
@@ -81,7 +95,8 @@ class TableData(Data):
         *,
         as_released: bool = False,
     ) -> Table:
-        from biasvar.data.tables import Reading, read_table
+        from biasvar.data.tables.read import read_table
+        from biasvar.data.tables.reading import Reading
 
         def given(section: str, settings: TableData | TableTest) -> Any:
             if settings.table and section not in frames:
@@ -90,8 +105,11 @@ class TableData(Data):
                 )
             return frames.get(section) if settings.file is None else folder / settings.file
 
+        outputs = _listed(self.y)
         reading = Reading(
-            **self.model_dump(exclude={"file", "table", "resample", "row_order"}),
+            outputs[0],
+            more_y=outputs[1:],
+            **self.model_dump(exclude={"file", "table", "y", "resample", "row_order", "float32"}),
             test_where=test.where,
             counter_is_input=as_released,
             spelling="key",
@@ -110,6 +128,10 @@ class TableData(Data):
         encode: Callable[[Array], Array] = np.asarray,
     ) -> Sequence[Source]:
         assert table is not None
+        if table.raw and weights:
+            raise SettingError(
+                "model.weights", "is a formula of a table's columns, but x is no table. Remove it."
+            )
         weigh, splits = weight_function(weights, len(table.columns), None), test.splits(table, seed)
         labels, y = classes_of(table) if loss.of_classes else ((), table.y)
         of_fold = partial(
@@ -131,22 +153,29 @@ class TableData(Data):
         return table and table.rows(test.splits(table, seed)[0].train)
 
     def numeric_inputs(self, table: Table | None) -> int:
-        columns = table.columns if table else ()
+        columns = table.columns if table and not (table.outputs or table.raw) else ()
         return len(columns) if all(column.kind in ("number", "date") for column in columns) else 0
 
     def describe(self, test: "TableTest", table: Table | None, varied: Collection[str]) -> tuple[str, str]:
         assert table is not None
-        inputs = counted(len(table.columns), "input")
-        if table.named:
-            names = [shortened(name, 30) for name in table.names[:MOST_NAMES]]
-            inputs += f": {', '.join(names)}{', …' if len(table.columns) > MOST_NAMES else ''}"
-        facts = [f"{len(table.y):,} rows", inputs]
-        if table.groups is not None:
-            facts.append(f"{len(np.unique(table.groups)):,} groups")
-        if table.dropped:
-            facts.append(f"{table.dropped:,} more rows dropped")
-        data = f"{self.y} in {self.file or 'your table'} ({'; '.join(facts)}), {RESAMPLING[self.resample]}"
+        data = f"{table.response.name if table.outputs else self.y} in {self.file or 'your table'}"
+        data += f" ({facts_of(table)}), {RESAMPLING[self.resample]}"
         return data, test.describe(table)
+
+
+def facts_of(table: Table) -> str:
+    inputs = f"inputs: {table.raw.description}" if table.raw else counted(len(table.columns), "input")
+    if table.named:
+        names = [shortened(name, 30) for name in table.names[:MOST_NAMES]]
+        inputs += f": {', '.join(names)}{', …' if len(table.columns) > MOST_NAMES else ''}"
+    facts = [
+        f"{len(table.y):,} {'rows' if table.weights is None else 'weighted rows'}",
+        inputs if table.raw or table.columns != (POSITION,) else "",
+        f"{len(table.outputs):,} outputs" if table.outputs else "",
+        "" if table.groups is None else f"{len(np.unique(table.groups)):,} groups",
+        f"{table.dropped:,} more rows dropped" if table.dropped else "",
+    ]
+    return "; ".join(filter(None, facts))
 
 
 class TableTest(Section):

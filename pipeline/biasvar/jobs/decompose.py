@@ -2,21 +2,26 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
 import xarray as xr
 
 from biasvar.data.splits import smallest_pool
 from biasvar.data.table import Table
 from biasvar.data.table_settings import FRAME, TableTest
-from biasvar.data.tables import from_arrays
+from biasvar.data.tables.arrays import from_arrays
 from biasvar.data.tables.doubts import with_advice_on_loss
 from biasvar.data.tables.reading import Missing
-from biasvar.errors import BiasvarWarning
+from biasvar.data.tables.values import is_raw
+from biasvar.errors import BiasvarWarning, InputError
 from biasvar.jobs.run import TooSmallError, run_plan, warn_of_gaps
 from biasvar.models.contender import Contender
+from biasvar.models.model import Model
 from biasvar.runtime.placement import Placement
 from biasvar.runtime.progress import Reporter
+from biasvar.settings.axes import Axis
 from biasvar.settings.document import Document, assign, plain
 from biasvar.settings.section import Section, naming, validate, within
 from biasvar.stats.losses.loss import Loss
@@ -65,8 +70,10 @@ def decompose(
         One model, or a dict that names several. Each of those is an estimator or a [model] table.
     x : array, list or data frame
         The inputs, with a row per observation. A frame may hold categories, text, booleans and dates.
-    y : array, list or series
-        The number, or the class, to predict for each row.
+        A sparse matrix, an array of any shape, a precomputed kernel or a list of texts or other objects
+        reaches an estimator as it is.
+    y : array, list, series or data frame
+        The number, or the class, to predict for each row. Several columns are several numbers.
     axes : dict, optional
         For a single model, the values to try for any of its parameters.
     loss : str
@@ -131,17 +138,20 @@ def decompose(
         "categorical": categorical,
         "missing": missing,
     }
-    table, loss = with_loss(
-        lambda labels: from_arrays(x, y, labels=labels, will_split=True, **roles), models, loss
-    )
+    roles |= {"will_split": True, "for_studies": True, "raw": not np.size(categorical) and _is_raw(x, models)}
+    table, loss = with_loss(lambda labels: from_arrays(x, y, labels=labels, **roles), models, loss)
     data: Document = {
         "table": FRAME,
-        "y": table.response.name,
+        "y": list(table.outputs) or table.response.name,
         "x": table.names,
         "resample": resample,
         "missing": missing,
     }
     data["categorical"] = [column.name for column in table.columns if column.kind == "category"]
+    newer_defaults: list[tuple[str, ...]] = []
+    if str(getattr(x, "dtype", "")).endswith("float32") and not table.raw:
+        data["float32"] = True
+        newer_defaults.append(("data.float32",))
     for key, given in (("groups", groups), ("order", order)):
         data[key] = given if isinstance(given, str | None) else key
     tested = {"folds": folds} if test is None else {"table": FRAME}
@@ -153,9 +163,31 @@ def decompose(
         lambda plan: run_plan(plan, store, placement, listener, overwrite=overwrite, guided=True),
         study,
         table,
+        newer_defaults,
     )
     warn_of_gaps(ds)
     return ds
+
+
+def _asked(study: Document, question: Callable[[Model, tuple[Axis, ...]], T]) -> list[T]:
+    """Each model's answer."""
+    with naming(ORIGIN):
+        models, answers = read_models(study, table=True), []
+        for name, model in models.get("models", {"model": models.get("model")}).items():
+            contender = Contender.of(name, model, None, None)
+            with contender.naming():
+                answers.append(question(model, contender.axes))
+    return answers
+
+
+def _is_raw(x: Any, study: Document) -> bool:
+    wanted = set().union(*_asked(study, lambda model, axes: model.raw_inputs(axes)))
+    if "kernel" in wanted and (len(shape := np.shape(x)) != 2 or shape[0] != shape[1]):
+        raise InputError(
+            f"A model takes a precomputed kernel, but x has shape {shape}. Give a row and a column for each "
+            "observation."
+        )
+    return "kernel" in wanted or is_raw(x, takes_text="text" in wanted)
 
 
 def with_loss(read: Callable[[bool], Table], study: Document, loss: Any) -> tuple[Table, Any]:
@@ -163,13 +195,7 @@ def with_loss(read: Callable[[bool], Table], study: Document, loss: Any) -> tupl
     if loss is not None:
         return read(loss_kind(loss).of_classes), loss
     table = read(True)
-    with naming(ORIGIN):
-        models = read_models(study, table=True)
-        answers = []
-        for name, model in models.get("models", {"model": models.get("model")}).items():
-            contender = Contender.of(name, model, None, None)
-            with contender.naming():
-                answers.append(model.answers(contender.axes))
+    answers = _asked(study, lambda model, axes: model.answers(axes))
     is_category = table.response.kind == "category"
     has_text = any(isinstance(level, str) for level in table.response.levels)
     regressors = [own for own in answers if own == {"number", "class"}]
@@ -181,8 +207,8 @@ def with_loss(read: Callable[[bool], Table], study: Document, loss: Any) -> tupl
     return table, "brier" if all("probabilities" in own for own in answers) else "zero_one"
 
 
-def loss_kind(loss: Any) -> Loss:
-    with naming(ORIGIN):
+def loss_kind(loss: Any, origin: str = ORIGIN) -> Loss:
+    with naming(origin):
         return validate(_LossOnly, plain({"loss": loss})).loss
 
 
@@ -215,12 +241,18 @@ def _usual_sizes(study: Document, table: Table) -> list[int]:
     return [*(size for size in halvings if size * rows_each >= FEWEST_ROWS), pool]
 
 
-def with_workable_sizes(work: Callable[[Plan], T], study: Document, table: Table) -> T:
+def with_workable_sizes(
+    work: Callable[[Plan], T], study: Document, table: Table, newer_defaults: Sequence[tuple[str, ...]] = ()
+) -> T:
     """Unless the user has chosen the sample sizes, those that are too small for every model are left out."""
+
+    def planned(study: Document) -> Plan:
+        return replace(Plan.of(study, ORIGIN, table), newer_defaults=tuple(newer_defaults))
+
     try:
-        return work(Plan.of(study, ORIGIN, table))
+        return work(planned(study))
     except TooSmallError as refusal:
         sizes = [size for size in study["grid"]["sample_size"] if size >= refusal.smallest]
         reason = str(refusal).removeprefix(f"{ORIGIN}: ")
     warnings.warn(f"Sample sizes below {sizes[0]} are left out, since {reason}", BiasvarWarning, 3)
-    return work(Plan.of(assign(study, "grid.sample_size", sizes), ORIGIN, table))
+    return work(planned(assign(study, "grid.sample_size", sizes)))

@@ -11,7 +11,7 @@ import numpy as np
 from biasvar.arrays import Array, Index
 from biasvar.data.splits import own_test_rows
 from biasvar.data.table import Column, Table
-from biasvar.data.tables import from_arrays, inputs_like
+from biasvar.data.tables.arrays import from_arrays, inputs_like
 from biasvar.data.tables.reading import Missing
 from biasvar.errors import BiasvarWarning, InputError
 from biasvar.jobs.training import Arguments, Trainer, Training, as_arguments, contender_of

@@ -2,11 +2,12 @@
 
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 from biasvar.errors import BiasvarWarning, DamagedStoreError
 from biasvar.formats import FORMAT_VERSION
 from biasvar.models.model import Correction
-from biasvar.settings.document import assign
+from biasvar.settings.document import Document, assign, by_dotted_key
 from biasvar.stats.uncertainty import has_large_group
 from biasvar.store import manifest as manifests
 from biasvar.store.folder import Folder
@@ -39,7 +40,14 @@ def with_stored_defaults(plan: Plan, folder: Folder) -> Plan:
     for text in kept:
         remedy = f"To change that, choose another store, or pass {overwriting()}."
         warnings.warn(f"{folder} was computed with {text}. {remedy}", BiasvarWarning, 2)
-    return Plan.of(study, plan.origin, table).like(plan) if kept else plan
+    older = [keys for keys in plan.newer_defaults if _at(stored.study, keys[0]) is None]
+    for key in (key for keys in older for key in keys):
+        study = assign(study, key, _at(stored.study, key))
+    return Plan.of(study, plan.origin, table).like(plan) if kept or older else plan
+
+
+def _at(study: Document, key: str) -> Any:
+    return dict(by_dotted_key(study)).get(key)
 
 
 def corrections(folder: Folder, experiments: Iterable[Experiment]) -> list[str]:

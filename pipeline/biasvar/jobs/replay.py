@@ -78,13 +78,14 @@ def replay(
     found = xr.Dataset(
         {
             "x": inputs.assign_attrs(long_name="training inputs"),
-            "y": ("point", sample.y[0], {"long_name": "training labels"}),
+            "y": (("point", "output")[: sample.y.ndim - 1], sample.y[0], {"long_name": "training labels"}),
         },
         {"replicate": replicate} | cell,
     )
     if table and sample.rows is not None and source.holdout.rows is not None:
         rows = sample.rows[0]
         found["y"] = found["y"].copy(data=table.y[rows])
+        found = found.assign_coords(output=list(table.outputs)) if table.outputs else found
         found = found.assign_coords(row=("point", rows, {"long_name": "row of the table"}))
         found["test_rows"] = (
             "test_point",

@@ -12,7 +12,7 @@ from biasvar.arrays import Array, Index
 from biasvar.data.splits import Split, Units, own_test_rows
 from biasvar.data.streams import Stream, generator
 from biasvar.data.table import Table
-from biasvar.data.tables import from_arrays
+from biasvar.data.tables.arrays import from_arrays
 from biasvar.data.tables.reading import Missing
 from biasvar.errors import InputError
 from biasvar.jobs import validation

@@ -72,6 +72,7 @@ def verify(
     *,
     full: bool = False,
     study: StudyLike | None = None,
+    x: Any = None,
     client: Any = None,
     backend: str = "auto",
 ) -> Verification:
@@ -86,6 +87,9 @@ def verify(
     study : optional
         For a result that was made with Python objects: the study that holds them, or the `model` that
         `decompose` was given.
+    x : optional
+        For inputs that are no table, of which the store keeps a hash: the same inputs. With test rows of
+        your own it is the pair (x, test_x).
     client : distributed.Client, optional
         Where a full check runs.
     backend : {"auto", "numpy"}
@@ -102,12 +106,18 @@ def verify(
     'identical'
     """
     return verify_store(
-        store, objects_of(study), Placement.for_python(client) if full else None, Silent(), backend
+        store, objects_of(study), Placement.for_python(client) if full else None, Silent(), backend, x=x
     )
 
 
 def verify_store(
-    store: Location, objects: Document | None, full: Placement | None, listener: Listener, backend: str
+    store: Location,
+    objects: Document | None,
+    full: Placement | None,
+    listener: Listener,
+    backend: str,
+    *,
+    x: Any = None,
 ) -> Verification:
     """With a placement, all the work is done again there."""
     folder = open_folder(store)
@@ -129,7 +139,10 @@ def verify_store(
         )
     spot_check.require_same_streams(folder, manifest)
     study = assign(stored.study_of(ds), "grid.replicates", manifest.replicates)
-    plan = Plan.of(stored.with_objects_of(study, objects), str(folder), stored.table_of(ds))
+    table = stored.table_of(ds)
+    if table and table.raw:
+        table = replace(table, raw=table.raw.with_values(x))
+    plan = Plan.of(stored.with_objects_of(study, objects), str(folder), table)
     plan = plan.on_backend(backend).on_working_backend()
     if missing(plan, checkpoints, manifest.replicates):
         return replace(

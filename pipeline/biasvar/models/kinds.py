@@ -5,6 +5,7 @@ from functools import reduce
 from typing import Any
 
 from biasvar.models.estimators.model import EstimatorModel
+from biasvar.models.given import GivenModel
 from biasvar.models.linear import LinearModel
 from biasvar.models.model import Model
 from biasvar.models.network import NetworkModel
@@ -15,6 +16,7 @@ from biasvar.settings.section import SettingError, validate, within
 
 KINDS: list[type[Model]] = [
     EstimatorModel,
+    GivenModel,
     NetworkModel,
     LinearModel,
 ]

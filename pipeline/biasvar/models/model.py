@@ -11,9 +11,9 @@ from biasvar.data import encoding
 from biasvar.data.samples import Sample
 from biasvar.data.table import Table
 from biasvar.linalg.family import Family
+from biasvar.models.each_output import EachOutput
 from biasvar.models.fits import Fits, Learner
 from biasvar.models.linear_fits import LinearLearner
-from biasvar.models.one_hot import OneHot
 from biasvar.models.scaling import Standardized
 from biasvar.models.setup import Cost, Inputs, Setup
 from biasvar.settings import formula
@@ -98,13 +98,13 @@ class Model(Section):
     def learner(self, setup: Setup) -> Learner: ...
 
     def whole_learner(self, setup: Setup) -> Learner:
-        """The learner with what a study may put around it: scaled inputs, and a fit for each class."""
+        """The learner with what a study may put around it: scaled inputs, and a fit for each output."""
         learner = Standardized(self.learner, setup) if self.standardize else self.learner(setup)
-        return OneHot(learner, len(setup.classes), setup.answer) if setup.classes else learner
+        return EachOutput(learner, setup.outputs, setup.answer) if setup.outputs > 1 else learner
 
     def whole_cost(self, setup: Setup) -> Cost:
         cost, fits = self.cost(setup), setup.outputs
-        # A large design is best factored once for all classes, which needs its replicate to come alone.
+        # A large design is best factored once for all outputs, which needs its replicate to come alone.
         alone = fits > 1 and setup.sample_size * fits > 1000
         return cost._replace(
             fit_seconds=cost.fit_seconds * (1 if alone else fits),
@@ -120,11 +120,21 @@ class Model(Section):
         """
         return {"number", "class", "probabilities"}
 
+    def raw_inputs(self, axes: tuple[Axis, ...]) -> set[str]:
+        """Whether it asks for "text" or a "kernel", which could otherwise be taken for a table."""
+        return set()
+
     @abstractmethod
     def cost(self, setup: Setup) -> Cost: ...
 
     def inputs(self, table: Table, axes: tuple[Axis, ...]) -> Inputs:
         """How the model gets a table's columns. It may try some forms out on these rows."""
+        if table.raw:
+            raise SettingError(
+                "model",
+                f"is built in and needs a table of numbers, but the inputs are {table.raw.description}. Use "
+                "an estimator that takes those, or give a data frame.",
+            )
         indicators = encoding.indicators(table.columns)
         return Inputs(list(indicators.names), indicators.category_of, indicators.apply)
 

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from biasvar.arrays import Array
+from biasvar.data.raw import Raw
 from biasvar.data.samples import Interval
-from biasvar.data.table import Column, input_names
+from biasvar.data.table import Column, Predictions, input_names
 from biasvar.linalg.family import Family
 from biasvar.settings.axes import Axis
 from biasvar.stats.losses.loss import Answer
@@ -32,6 +33,11 @@ class Inputs:
     """The columns of the data frame that an estimator gets in place of an array."""
     notice: str | None = None
     """What the user should know about this encoding."""
+    raw: Raw | None = None
+    predictions: Predictions | None = None
+    """With either of these, the one column holds positions in it."""
+    float32: bool = False
+    """Whether an estimator gets an array in single precision."""
 
     @classmethod
     def numeric(cls, dimension: int) -> "Inputs":
@@ -58,6 +64,8 @@ class Setup:
     """Whether the number of training points differs between replicates."""
     classes: tuple[Any, ...] = ()
     """The user's labels, if a sample's y holds positions among them."""
+    targets: tuple[str, ...] = ()
+    """The names of the numbers to predict, if there are several."""
     answer: Answer = "number"
     wants_coef: bool = False
     features: tuple[Family, ...] | None = None
@@ -81,7 +89,7 @@ class Setup:
 
     @property
     def outputs(self) -> int:
-        return len(self.classes) or 1
+        return len(self.classes or self.targets) or 1
 
     @property
     def dimension(self) -> int:

@@ -118,6 +118,8 @@ class Errors(Recorder):
 
     def train_errors(self, fold: Fold, sample: Sample, fits: Fits) -> Array:
         """(row, column, replicate)"""
+        if not fold.source.trains:
+            return fits.train_error
         classes, weights = len(fold.setup.classes), fold.source.loss_weights(sample)
         labels = one_hot(sample.y, classes) if classes else sample.y.reshape(*sample.y.shape[:2], -1)
         rows = (
@@ -186,6 +188,7 @@ class Errors(Recorder):
             "n_replicates": np.full(risk.mean.shape, risk.count * (2 if subject.paired else 1)),
             "heavy_tail": self.heavy_tail(summary),
         }
+        own = {name: own[name] for name in own if subject.source.trains or "train_error" not in name}
         return own if subject.source.knows_truth else self._without_truth(own)
 
     def _errors(self, summary: Summary) -> Estimates:

@@ -14,6 +14,7 @@ from biasvar.recorders import (
     health,
     integration,
     noiseless,
+    outputs,
     pointwise,
     sources,
     theory,
@@ -26,6 +27,7 @@ from biasvar.stats.losses.loss import Loss
 
 RECORDERS: list[type[Recorder]] = [
     health.Health,
+    outputs.OutputErrors,
     curves.Curves,
     coefficients.Coefficients,
     noiseless.NoiselessVariance,

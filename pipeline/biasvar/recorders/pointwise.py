@@ -81,9 +81,7 @@ class Pointwise(Errors):
     def reduce(self, found: Measurements, replicates: range) -> Summary:
         blocks = self.subject.holdout.blocks
         for name in [name for name in found if "/" in name and not name.startswith("errors/")]:
-            # The mean over all points, and then over each block.
-            means = [blocks.mean(found[name], axis=1)[:, None], blocks.means(found[name], axis=1)]
-            found[name] = np.concatenate(means, axis=1)
+            found[name] = blocks.with_whole(found[name], axis=1)
         return super().reduce(found, replicates)
 
     def in_groups(self, values: Array, replicates: range) -> GroupMeans:
@@ -104,7 +102,7 @@ class Pointwise(Errors):
         (mean, sem), bars = self._tallied(summary, "misses"), self.subject.error_bars(summary["risk"].count)
         found |= bars.around("error_rate", mean[..., 0], sem[..., 0], mean[..., 1:])
         # Rows without any miss have no scatter, but allow a rate of up to three in their number.
-        unseen = 3 / bars.sampling.test_points if bars.sampling.pool else 0
+        unseen = 3 / bars.sampling.test_points if self.subject.source.law is None else 0
         for name in ("error_rate", "expected_error") if self.loss.answer == "class" else ("error_rate",):
             found[f"{name}_high"] = np.clip(found[f"{name}_high"], min(unseen, 1), 1)
         sources = [fold.source for fold in self.subject.folds]

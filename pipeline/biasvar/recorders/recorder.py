@@ -44,13 +44,14 @@ def with_sem(name: str, variable: Variable) -> dict[str, Variable]:
     }
 
 
-def for_population(name: str, meaning: str) -> dict[str, Variable]:
+def for_population(name: str, meaning: str, dims: tuple[str, ...] = ()) -> dict[str, Variable]:
     """The standard error of a variable against the population, and the ends of its interval."""
-    return {
-        f"{name}_se": Variable(f"standard error of the {meaning}, for the population", undefined=None),
-        f"{name}_low": Variable(f"lower end of the 95% interval of the {meaning}", undefined=None),
-        f"{name}_high": Variable(f"upper end of the 95% interval of the {meaning}", undefined=None),
+    meanings = {
+        "se": f"standard error of the {meaning}, for the population",
+        "low": f"lower end of the 95% interval of the {meaning}",
+        "high": f"upper end of the 95% interval of the {meaning}",
     }
+    return {f"{name}_{end}": Variable(text, dims, undefined=None) for end, text in meanings.items()}
 
 
 class Load(NamedTuple):
@@ -182,6 +183,8 @@ class Recorder(ABC):
     def require_squared_error(self) -> None:
         if not self.subject.loss.squared_error:
             raise SettingError(f"keep.{self.key}", 'is defined only for loss = "squared". Remove it.')
+        if self.subject.setup.targets:
+            raise SettingError(f"keep.{self.key}", "is defined only for a single output. Remove it.")
 
     def require_law(self, what: str) -> None:
         self.require_squared_error()

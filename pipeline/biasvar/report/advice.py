@@ -99,6 +99,9 @@ def _of_averaging(verdict: Verdict, outlook: Outlook) -> str:
             f"The average of many fits that differ only in their seed takes off {outlook.share:.0%} "
             f"{at_size}."
         )
+    if outlook.basis == "runs":
+        together = "majority vote" if loss_of(verdict.ds).answer == "class" else "average"
+        return f"The {together} of many such runs would take off {max(outlook.share, 0):.0%}."
     if outlook.basis == "settles":
         return (
             "An average of such fits to parts of the training data is much the same as one fit to all of it."

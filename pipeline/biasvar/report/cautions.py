@@ -196,7 +196,7 @@ def _classes(ds: xr.Dataset) -> list[Caution]:
 
 
 def _rare_classes(ds: xr.Dataset) -> list[Caution]:
-    table = table_of(ds) if "classes" in ds.attrs else None
+    table = table_of(ds) if "classes" in ds.attrs and not sampling_of(ds).runs else None
     if table is None:
         return []
     labels, codes = classes_of(table)
@@ -223,7 +223,12 @@ def _test_set(ds: xr.Dataset) -> list[Caution]:
         ("points", "Raise test.size.") if "table_y" not in ds else ("rows", "More rows would help.")
     )
     noun = "groups" if "table_groups" in ds else noun
-    if "table_y" in ds and sampling_of(ds).folds == 1 and "table_is_test" not in ds:
+    if (
+        "table_y" in ds
+        and not sampling_of(ds).runs
+        and sampling_of(ds).folds == 1
+        and "table_is_test" not in ds
+    ):
         remedy = "Set test.folds = 5, so that every row is tested."
     if count < (FEW_TEST_POINTS // 4 if noun == "groups" else FEW_TEST_POINTS):
         text = (

@@ -9,7 +9,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import Estimate, axes_of, estimate_of, is_constant, loss_name, loss_of, parts_of
+from biasvar.analysis.cells import (
+    Estimate,
+    axes_of,
+    estimate_of,
+    is_constant,
+    loss_name,
+    loss_of,
+    parts_of,
+    sampling_of,
+)
 from biasvar.terminal import as_typed
 
 
@@ -139,5 +148,7 @@ def shown(cell: xr.Dataset, name: str) -> str:
 
 
 def training_size(ds: xr.Dataset, size: int) -> str:
-    noun = "group" if "table_groups" in ds else "row" if "table_y" in ds else "point"
+    if not size:
+        return f"{int(ds['n_replicates'].max()):,} runs"
+    noun = "group" if sampling_of(ds).pool and "table_groups" in ds else "row" if "table_y" in ds else "point"
     return f"{size:,} training {noun}{'s' * (size != 1)}"

@@ -9,6 +9,12 @@ from biasvar.report.names import listed
 from biasvar.settings.wording import counted, in_words, shortened
 from biasvar.study.stored import settings_of, table_of
 
+_OF_RUNS = {
+    "independent": "' training sets",
+    "resampled": ", but not that of the data which their training sets share",
+    "seeds": "' seeds, but not that of their one training set",
+}
+
 
 def setting(ds: xr.Dataset) -> dict[str, str]:
     """One line each for the data, each model, and the size of the study."""
@@ -29,8 +35,10 @@ def setting(ds: xr.Dataset) -> dict[str, str]:
             and (own["n_params"] == 1).all()
         )
         lines[topic] = "a constant" if constant else contender.describe(varied)
-    cells = f"{counted(ds['variance'].size, 'cell')} × {int(ds['n_replicates'].max()):,} replicates"
-    return lines | {"Grid": f"{cells}; {tested}; seed {settings.seed}"}
+    cells = f"{counted(ds['variance'].size, 'cell')} × {int(ds['n_replicates'].max()):,}"
+    if not settings.data.trains:
+        return lines | {"Grid": f"{cells} runs; {tested}"}
+    return lines | {"Grid": f"{cells} replicates; {tested}; seed {settings.seed}"}
 
 
 def coverage(ds: xr.Dataset) -> str:
@@ -38,7 +46,9 @@ def coverage(ds: xr.Dataset) -> str:
     sampling = sampling_of(ds)
     if "expected_error_se" not in ds:
         return "± is one standard error. It covers only the draw of training sets, given the test set."
-    if sampling.pool:
+    if sampling.runs:
+        covered = f"the draw of the test rows, and of the runs{_OF_RUNS[sampling.runs]}"
+    elif sampling.pool:
         covered = "the draw of training sets, the test rows, and the table being a sample"
     else:
         covered = "the draw of training sets" + (

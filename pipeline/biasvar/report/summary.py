@@ -67,7 +67,7 @@ def _answers(verdict: Verdict) -> Iterator[Block]:
 
 def _table(verdict: Verdict) -> Rows:
     """All cells if they are few, and else each model's best and the next best of all."""
-    ds, size, split_size = verdict.ds, verdict.standing.size, verdict.split and verdict.split.size
+    ds, size, split_size = verdict.ds, verdict.standing.size, verdict.split.size if verdict.split else None
     last, free = ds.sel(sample_size=size), list(verdict.standing.lowest)
     order = np.argsort(last["expected_error"].transpose(*free).values, axis=None, kind="stable")
     models = last["model"].values[order] if "candidate" in free else np.zeros(len(order))
@@ -82,11 +82,15 @@ def _table(verdict: Verdict) -> Rows:
             above = with_error(gap["difference"].item(), gap["difference_se"].item())
             above += ", tied" if gap["tied"] else ""
         row, cells = [model_name(ds, choice), shown(cell, "expected_error"), above], [cell]
-        if split_size:
+        if split_size is not None:
             cells.append(ds.sel(choice | {"sample_size": split_size}))
             row += [shown(cells[1], name) for name in ("variance", bias_name(ds))]
         rows.append([*row, ", ".join({flag.word: None for each in cells for flag in flags(each)})])
-    header = ["", f"error at {size:,}", "above the lowest"]
-    if split_size:
-        header += [f"{part_names(ds)[name]} at {split_size:,}" for name in ("variance", bias_name(ds))]
+    header = ["", f"error{_at(size)}", "above the lowest"]
+    if split_size is not None:
+        header += [part_names(ds)[name] + _at(split_size) for name in ("variance", bias_name(ds))]
     return Rows([*header, ""], rows)
+
+
+def _at(size: int) -> str:
+    return f" at {size:,}" if size else ""

@@ -118,7 +118,7 @@ def _decompositions(ds: xr.Dataset, name: str | None, groups: list[dict[str, Any
 
 
 def _decomposition(title: str, ds: xr.Dataset, along: str) -> Table:
-    names, doubts = _columns(ds) | {"train_error": "train error"}, flags(ds)
+    names, doubts = _columns(ds) | ({"train_error": "train error"} if "train_error" in ds else {}), flags(ds)
     cells, medians, rows = _per_cell(ds), kept(ds).median("replicate", skipna=False).values, []
     for place in spaced(ds.sizes[along], MOST_ROWS):
         cell, median = cells.isel({along: place}), f"{median_label(ds)} {medians[place]:.3g}"

@@ -2,7 +2,7 @@
 
 import json
 
-from biasvar.analysis.cells import Estimate, bias_name, is_constant, loss_of
+from biasvar.analysis.cells import Estimate, bias_name, is_constant, loss_of, sampling_of
 from biasvar.analysis.verdict import Verdict
 from biasvar.report.flags import caveats
 from biasvar.report.names import describe, listed, model_name, plus_minus, rounded, shown, training_size
@@ -11,6 +11,11 @@ from biasvar.settings.wording import counted, shortened
 NO_RESULT = (
     "Fits failed for every setting and sample size, so there is no error to give. The warnings say why."
 )
+
+_LEFT_OUT = {
+    "seeds": "All runs had one training set, so the variance that other ones would bring counts as bias here.",
+    "resampled": "The runs' training sets overlap, so some of the variance of independent ones counts as bias.",
+}
 
 
 def title(verdict: Verdict) -> str:
@@ -55,6 +60,13 @@ def _explained(verdict: Verdict) -> str:
 def _in_units(verdict: Verdict) -> str:
     ds, root = verdict.ds, verdict.standing.error.value**0.5
     target = shortened(json.loads(ds.attrs["table"])["response"]["name"], 30) if "table" in ds.attrs else "y"
+    if "output" in ds.dims:
+        errors = ds["output_error"].sel(verdict.standing.lowest).sel(sample_size=verdict.standing.size)
+        roots = [
+            f"{rounded(error**0.5)} for {shortened(name, 30)}"
+            for name, error in errors.to_series().sort_values(ascending=False).items()
+        ]
+        return f"That is a mean over the outputs. Their root mean squared errors are {listed(roots, 4)}."
     return f"In the units of {target}, the model's root mean squared error is {rounded(root)}."
 
 
@@ -168,7 +180,9 @@ def split(verdict: Verdict) -> str:
     sentences.append(_by_vote(verdict) if loss_of(ds).answer == "class" else _by_average(verdict))
     if verdict.variance_in_few_rows:
         sentences.append("A few rows hold much of the variance, so it is only roughly known.")
-    if "table_y" in ds and not loss_of(ds).quadratic:
+    if sampling_of(ds).runs in _LEFT_OUT:
+        sentences.append(_LEFT_OUT[str(sampling_of(ds).runs)])
+    if sampling_of(ds).pool and not loss_of(ds).quadratic:
         sentences.append(
             "Under this loss the split holds given this table, since all training sets come from it. That "
             f"understates the variance beyond its ±, which {_quadratic_loss(verdict)} does not."
@@ -184,9 +198,10 @@ def _by_average(verdict: Verdict) -> str:
     assert verdict.split is not None
     shown_parts = {name: plus_minus(estimate) for name, estimate in verdict.split.estimates.items()}
     bias = loss_of(verdict.ds).words.bias
+    changing = "seed" if sampling_of(verdict.ds).runs == "seeds" else "training set"
     text = (
         f"Of that, {shown_parts['variance']} ({verdict.split.shares['variance']:.0%}) is variance, "
-        "the part that changes from one training set to the next."
+        f"the part that changes from one {changing} to the next."
     )
     if "noise" in shown_parts:
         return (

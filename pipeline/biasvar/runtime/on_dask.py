@@ -9,10 +9,11 @@ import concurrent.futures
 import queue
 import time
 import uuid
+import warnings
 from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -25,7 +26,6 @@ from biasvar.errors import StoppedError
 from biasvar.runtime.memory import PROCESS_BYTES
 from biasvar.runtime.tasks import Outcome, Task, describe_driver
 from biasvar.runtime.watchdog import WORKER_PATIENCE, Watchdog, Worker
-from biasvar.study.experiment import Experiment
 from biasvar.study.plan import Plan
 
 RESTS = (1, 3, 9)
@@ -64,14 +64,14 @@ class _Flight:
     order: _Order
     address: str
     future: Future[Any]
-    table: "_Table | None"
+    parcels: list["_Parcel"]
     sent: float = field(default_factory=time.monotonic)
     fetch: concurrent.futures.Future[Any] | None = None
 
 
 @dataclass(eq=False)
-class _Table:
-    """A large experiment, which travels from the driver once, and then from worker to worker."""
+class _Parcel:
+    """A large table or experiment, which travels from the driver once, and then from worker to worker."""
 
     future: Future[Any]
     avoided: set[str]
@@ -92,7 +92,8 @@ class OnDask:
         self._flights: defaultdict[str, list[_Flight]] = defaultdict(list)
         self._room: dict[str, int] = {}
         """How many tasks each ready worker may hold."""
-        self._packed: tuple[Experiment, bytes | _Table] | None = None
+        self._packed: dict[str, tuple[object, bytes | _Parcel]] = {}
+        """The latest experiment and the latest table."""
         self._demand: Future[Any] | None = None
         self.threads = self.window = 1
         self._review()
@@ -121,7 +122,7 @@ class OnDask:
         """Leave no task running on a cluster that outlives this run."""
         for flight in [flight for own in self._flights.values() for flight in own]:
             self._recall(flight)
-        self._packed = self._demand = None
+        self._packed, self._demand = {}, None
 
     def _review(self) -> None:
         if self._check:
@@ -197,9 +198,9 @@ class OnDask:
             if not self._watchdog.workers[address].count("flight", "fetch", "missing"):
                 continue
             for flight in list(self._flights[address]):
-                if flight.table and stalled - flight.table.avoided and not flight.future.done():
-                    if self._packed and self._packed[1] is flight.table:
-                        self._packed = None
+                held_up = [parcel for parcel in flight.parcels if stalled - parcel.avoided]
+                if held_up and not flight.future.done():
+                    self._packed = {kind: own for kind, own in self._packed.items() if own[1] not in held_up}
                     self._recall(flight)
                     self._send(flight.order, address)
 
@@ -207,32 +208,38 @@ class OnDask:
         if self._client.status != "running":
             raise StoppedError("The connection to the Dask scheduler was lost. Start it again.")
         task, unit = order.task, order.task.unit
-        packed = self._pack(unit.experiment, address)
-        table = packed if isinstance(packed, _Table) else None
+        experiment = unit.experiment
+        packed = [
+            self._pack("experiment", experiment, lambda: replace(experiment, table=None), address),
+            self._pack("table", experiment.table, lambda: experiment.table, address),
+        ]
         future = self._client.submit(
             self._function,
             describe_driver(unit.experiment),
-            *(table.future if table else packed, unit.sample_size, task.replicates, task.label),
+            *(own.future if isinstance(own, _Parcel) else own for own in packed),
+            *(unit.sample_size, task.replicates, task.label),
             # A key that was used before would return the result of whoever used it.
             key=f"biasvar-{unit.fingerprint}-{uuid.uuid4().hex}",
             workers=[address],
             fifo_timeout=0,
         )
-        flight = _Flight(order, address, future, table)
+        flight = _Flight(order, address, future, [own for own in packed if isinstance(own, _Parcel)])
         order.flights.append(flight)
         self._flights[address].append(flight)
         future.add_done_callback(partial(self._report, flight))
 
-    def _pack(self, experiment: Experiment, address: str) -> bytes | _Table:
-        if self._packed is None or self._packed[0] is not experiment:
-            packed = cloudpickle.dumps(experiment.fresh())
-            self._packed = experiment, packed
+    def _pack(self, kind: str, owner: object, content: Callable[[], object], address: str) -> bytes | _Parcel:
+        if kind not in self._packed or self._packed[kind][0] is not owner:
+            packed = cloudpickle.dumps(content())
+            self._packed[kind] = owner, packed
             if len(packed) >= 2**17:
-                future = self._client.submit(
-                    bytes, packed, pure=False, workers=[address], allow_other_workers=True
-                )
-                self._packed = experiment, _Table(future, self._watchdog.workers.keys() - self._room.keys())
-        return self._packed[1]
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "Sending large graph")
+                    future = self._client.submit(
+                        bytes, packed, pure=False, workers=[address], allow_other_workers=True
+                    )
+                self._packed[kind] = owner, _Parcel(future, self._watchdog.workers.keys() - self._room.keys())
+        return self._packed[kind][1]
 
     def _recall(self, flight: _Flight) -> None:
         flight.order.flights.remove(flight)
@@ -283,7 +290,7 @@ class OnDask:
         try:
             flight.future.result()
         except (KilledWorker, FutureCancelledError) as error:
-            self._packed = None  # It may have been the table that Dask gave up on.
+            self._packed = {}  # It may have been the table that Dask gave up on.
             self._lose(flight, "its worker died" if isinstance(error, KilledWorker) else "it was cancelled")
         except ImportError as error:
             return str(error)

@@ -1,9 +1,10 @@
 """A task is a subtree of replicates of one unit. It is a pure function, and writes nothing."""
 
+import pickle
 import sys
 import time
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -60,12 +61,15 @@ def compute(experiment: Experiment, sample_size: int, replicates: range, label: 
     )
 
 
-@lru_cache(maxsize=2)
-def _unpack(packed: bytes) -> Experiment:
-    import cloudpickle
+@lru_cache(maxsize=1)
+def _unpack_table(packed: bytes) -> Any:
+    return pickle.loads(packed)
 
-    experiment: Experiment = cloudpickle.loads(packed)
-    return experiment
+
+@lru_cache(maxsize=2)
+def _unpack(packed: bytes, table: bytes) -> Experiment:
+    experiment: Experiment = pickle.loads(packed)
+    return replace(experiment, table=_unpack_table(table))
 
 
 def describe_driver(experiment: Experiment) -> dict[str, Any]:
@@ -91,7 +95,7 @@ def _with_settings_of(driver: dict[str, Any]) -> AbstractContextManager[Any]:
 
 
 def compute_for(
-    driver: dict[str, Any], packed: bytes, sample_size: int, replicates: range, label: str
+    driver: dict[str, Any], packed: bytes, table: bytes, sample_size: int, replicates: range, label: str
 ) -> tuple[Any, ...]:
     """What a worker runs, for a driver that `describe_driver` has described."""
     own = provenance.environment()
@@ -106,7 +110,7 @@ def compute_for(
             f"Install NumPy {driver['numpy']} there."
         )
     with _with_settings_of(driver):
-        experiment = _unpack(packed)
+        experiment = _unpack(packed, table)
         _require_same_packages(driver, experiment, sample_size, replicates)
         return tuple(compute(experiment, sample_size, replicates, label))
 

@@ -52,6 +52,10 @@ class Blocks:
         means = np.add.reduceat(weighted, self.starts, axis=-1) / np.where(self.weights, self.weights, 1)
         return np.moveaxis(means, -1, axis)
 
+    def with_whole(self, values: Array, axis: int) -> Array:
+        """The mean over all points, and then that over each block."""
+        return np.concatenate([np.expand_dims(self.mean(values, axis), axis), self.means(values, axis)], axis)
+
     def from_sums(self, sums: Array) -> Array:
         """From each block's part of a mean over all points, to its own mean. (..., block)"""
         return sums / np.where(self.weights, self.shares, 1)

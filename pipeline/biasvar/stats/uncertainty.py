@@ -47,6 +47,11 @@ class Sampling:
     """How many of a table's rows, or groups, training sets are drawn from."""
     folds: int = 1
     resample: str | None = None
+    """How training sets are drawn from the pool, or how the runs of given predictions differ."""
+
+    @property
+    def runs(self) -> str | None:
+        return None if self.pool else self.resample
 
     @property
     def paired(self) -> bool:

@@ -70,11 +70,7 @@ class Experiment:
             key: dump[key] for key in ("loss", "data", "test", "model") if key in dump
         }
         if table_digest:
-            resample = dump["data"].get("resample", "subsample")
-            found["data"] = {"file": f"numbers with SHA-256 {table_digest[:16]}", "resample": resample}
-            # Rows in the order of their draw leave no mark, since the earliest stores have them so.
-            if dump["data"].keys() & {"groups", "order"} and "row_order" not in dump["data"]:
-                found["data"]["row_order"] = "table"
+            found["data"] = {"file": f"numbers with SHA-256 {table_digest[:16]}"} | self.settings.data.marks
             found["test"] = {
                 key: value for key, value in dump["test"].items() if key in ("fraction", "folds")
             }
@@ -103,7 +99,9 @@ class Experiment:
     @cached_property
     def inputs(self) -> Inputs:
         rows = self.settings.data.training_rows(self.settings.test, self.settings.seed, self.table)
-        return self.model.inputs(rows, self.axes) if rows else Inputs.numeric(len(self.source.interval.low))
+        if rows is None:
+            return Inputs.numeric(len(self.source.interval.low))
+        return replace(self.model.inputs(rows, self.axes), float32="float32" in self.settings.data.marks)
 
     @cached_property
     def sources(self) -> Sequence[Source]:
@@ -123,7 +121,9 @@ class Experiment:
     @cached_property
     def _plain(self) -> bool:
         """Whether it is one number's squared error on one test set, with independent replicates."""
-        return self.settings.loss.squared_error and len(self.sources) == 1 and not self.source.paired
+        source, is_weighted = self.source, self.table is not None and self.table.weights is not None
+        is_special = source.paired or source.targets or is_weighted or not source.trains
+        return self.settings.loss.squared_error and len(self.sources) == 1 and not is_special
 
     @cached_property
     def folds(self) -> tuple[Fold, ...]:
@@ -143,6 +143,7 @@ class Experiment:
             fixed_inputs=law is not None and law.fixed_inputs,
             ragged=source.ragged,
             classes=source.classes,
+            targets=source.targets,
             answer=self.settings.loss.answer,
             wants_coef=self.keep["coefficients"],
             tolerant=self.settings.grid.on_failure == "skip",
@@ -156,7 +157,7 @@ class Experiment:
         if (
             self.inputs.categories != (None,)
             or not self._plain
-            or (self.table and len(self.table.columns) > 1)
+            or (self.table and (len(self.table.columns) > 1 or self.table.raw))
         ):
             return None
         if self.source.law:

@@ -31,9 +31,13 @@ _OF_ANALYSES = {
     "inputs",
 }
 _OF_STORES = {"checkpoints"}
+_IF_USED = {"output"}
 
 
-def with_free_dimensions(contender: Contender, varied: Collection[str]) -> Contender:
+def with_free_dimensions(
+    contender: Contender, varied: Collection[str], used: Collection[str] = ()
+) -> Contender:
+    """A name that earlier releases left to the axes is taken only in a result that has `used` it."""
     taken = {
         *kinds.all_variables(),
         *kinds.dimensions(),
@@ -42,6 +46,7 @@ def with_free_dimensions(contender: Contender, varied: Collection[str]) -> Conte
         *_OF_ANALYSES,
         *_OF_STORES,
     }
+    taken -= _IF_USED - set(used)
     axes = [replace(axis, dim=f"model_{axis.dim}") if axis.dim in taken else axis for axis in contender.axes]
     seen = {dimension_name(key): f"vary.{key}" for key in varied}
     for axis in axes:

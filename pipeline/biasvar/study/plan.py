@@ -83,6 +83,9 @@ class Plan:
     """Each experiment at each sample size, with the sample size changing fastest."""
     read_as_released: Callable[[], Table | None] | None = None
     """Reads the table as biasvar 0.1.0 did, which took a row counter for an input."""
+    newer_defaults: tuple[tuple[str, ...], ...] = ()
+    """Settings that biasvar chose, and once chose otherwise. A store that lacks the first key of such a set
+    keeps its own values for all of them."""
 
     @classmethod
     def of(cls, document: Document, origin: str, table: Table | None = None) -> Plan:

@@ -60,6 +60,12 @@ class Grid(Section):
         return self.replicates if isinstance(self.replicates, int) else self.replicates.max
 
 
+class GivenGrid(Grid):
+    """The sample size of predictions that were made elsewhere is 0 where it is unknown."""
+
+    sample_size: Annotated[list[Annotated[int, Field(ge=0, le=10**15)]], _WHOLE_AXIS]
+
+
 def _loss(given: Any) -> Loss:
     return given if isinstance(given, Loss) else one_of(LOSSES)(given)
 
@@ -93,7 +99,9 @@ class Settings(Section):
             return given  # The usual checks name the fault.
         data, test = data_kinds.read(given["data"], given.get("test", {}))
         found: dict[str, Any] = given | {"data": data, "test": test} | read_models(given, table=data.is_table)
-        return found | {"grid": _grid(given.get("grid", {}), found.get("model"))}
+        return found | {
+            "grid": _grid(given.get("grid", {}), found.get("model"), Grid if data.trains else GivenGrid)
+        }
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -106,7 +114,8 @@ class Settings(Section):
     def contenders(self) -> list[Contender]:
         models = {None: self.model} if self.model else self.models or {}
         found = [Contender.of(name, model, self.grid.degree, self.grid.lam) for name, model in models.items()]
-        return [with_free_dimensions(contender, self.vary) for contender in found]
+        used = ["output"] * isinstance(getattr(self.data, "y", None), list)
+        return [with_free_dimensions(contender, self.vary, used) for contender in found]
 
     @cached_property
     def vary_axes(self) -> list[Axis]:
@@ -142,7 +151,7 @@ def read_models(given: dict[str, Any], *, table: bool) -> dict[str, Any]:
     return {"models": models}
 
 
-def _grid(given: dict[str, Any], model: Model | None) -> Grid:
+def _grid(given: dict[str, Any], model: Model | None, kind: type[Grid]) -> Grid:
     """A lone model without axes has the dimensions `degree` and `lam`, even where it has no use for them."""
     on_grid = model is not None and model.axes is None
     if not on_grid and (misplaced := sorted(given.keys() & {"degree", "lam"})):
@@ -150,7 +159,7 @@ def _grid(given: dict[str, Any], model: Model | None) -> Grid:
         remedy = f"Move it into the model's axes, as in axes = {{ {misplaced[0]} = [1, 2] }}."
         raise SettingError(f"grid.{misplaced[0]}", f"cannot stand beside {own}. {remedy}")
     with within("grid"):
-        grid = validate(Grid, given)
+        grid = validate(kind, given)
     if model is None or not on_grid:
         return grid
     degree, lam = model.grid_axes(grid.degree, grid.lam or [0.0])

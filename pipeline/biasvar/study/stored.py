@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.data.table import Column, Table
+from biasvar.data.raw import Raw
+from biasvar.data.table import PER_ROW, Column, Predictions, Table
 from biasvar.errors import InputError
 from biasvar.formats import current_study
 from biasvar.settings.document import Document
@@ -19,10 +20,10 @@ from biasvar.study.names import COORDINATES
 from biasvar.study.plan import experiments_of
 from biasvar.study.schema import Settings
 
-_PER_ROW = {
-    "groups": "group of each row of the table",
-    "order": "place in time of each row of the table",
-    "is_test": "whether the row is one of the user's test rows",
+_OF_ROWS = PER_ROW | {
+    "y": "labels of the table",
+    "places": "position of each row in the user's data",
+    "row_names": "the user's name for each row",
 }
 
 
@@ -92,15 +93,24 @@ def with_table(ds: xr.Dataset, table: Table) -> xr.Dataset:
     """The table's numbers as variables, and what they stand for in an attribute."""
     names = {"input": ("input", np.array(table.names, object), {"long_name": COORDINATES["input"]})}
     arrays = {
-        "table_x": xr.DataArray(table.x, names, ("row", "input"), attrs={"long_name": "inputs of the table"}),
-        "table_y": xr.DataArray(table.y, dims="row", attrs={"long_name": "labels of the table"}),
+        "table_x": xr.DataArray(table.x, names, ("row", "input"), attrs={"long_name": "inputs of the table"})
     }
-    for name in _PER_ROW.keys() & table.per_row.keys():
-        arrays[f"table_{name}"] = xr.DataArray(
-            table.per_row[name], dims="row", attrs={"long_name": _PER_ROW[name]}
-        )
+    for name, meaning in _OF_ROWS.items():
+        if (values := getattr(table, name)) is not None:
+            dims = ("row", "table_output")[: values.ndim]
+            arrays[f"table_{name}"] = xr.DataArray(values, dims=dims, attrs={"long_name": meaning})
+    for number, (name, own) in enumerate(table.predictions.items()):
+        dims = (f"table_cell_{number}", "table_run", "row", f"table_output_{number}")
+        attrs = {"long_name": f"predictions of {name}"}
+        arrays[f"table_predictions_{number}"] = xr.DataArray(own.values, dims=dims, attrs=attrs)
     record = {"columns": [*map(asdict, table.columns)], "response": asdict(table.response)}
     record |= {name: getattr(table, name) for name in ("named", "from_frame", "dropped")}
+    further = {
+        "outputs": table.outputs,
+        "raw": table.raw and [table.raw.digest, table.raw.description],
+        "predictions": {name: own.cells for name, own in table.predictions.items()},
+    }
+    record |= {name: value for name, value in further.items() if value}
     return ds.assign(arrays).assign_attrs(table=json.dumps(record, ensure_ascii=False))
 
 
@@ -110,12 +120,20 @@ def table_of(ds: xr.Dataset) -> Table | None:
     # Stores of formats 1 and 2 hold plain numbers, and have no such record.
     plain = {"columns": [{"name": str(name)} for name in np.ravel(ds["input"])], "response": {"name": "y"}}
     record: dict[str, Any] = json.loads(ds.attrs["table"]) if "table" in ds.attrs else plain
-    record |= {name: ds[f"table_{name}"].values for name in _PER_ROW if f"table_{name}" in ds}
+    record |= {name: ds[f"table_{name}"].values for name in _OF_ROWS if f"table_{name}" in ds}
+
+    def predictions(number: int, cells: list[str]) -> Predictions:
+        values = ds[f"table_predictions_{number}"].values
+        return Predictions(values.reshape(len(cells), ds.sizes["table_run"], ds.sizes["row"], -1), cells)
+
+    by_model = enumerate(record.pop("predictions", {}).items())
     return Table(
         columns=tuple(Column(**column) for column in record.pop("columns")),
         response=Column(**record.pop("response")),
         # `squeeze` takes the dimension from a table of one input.
         x=ds["table_x"].values.reshape(ds.sizes["row"], -1),
-        y=ds["table_y"].values,
+        outputs=tuple(record.pop("outputs", ())),
+        raw=Raw(*record.pop("raw")) if "raw" in record else None,
+        predictions={name: predictions(number, cells) for number, (name, cells) in by_model},
         **record,
     )

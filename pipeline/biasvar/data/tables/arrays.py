@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from biasvar.arrays import Array
-from biasvar.data.table import Column, Table, input_names
+from biasvar.data.raw import Raw, length
+from biasvar.data.table import POSITION, Column, Table, input_names
 from biasvar.data.tables import columns, doubts, rows, values
 from biasvar.data.tables.cells import Cells, Sheet
 from biasvar.data.tables.columns import Coded, Kind
@@ -32,15 +33,54 @@ def from_arrays(
     missing: Missing = "refuse",
     labels: bool = False,
     will_split: bool = False,
+    for_studies: bool = False,
+    drops_rows: bool = True,
+    raw: bool = False,
 ) -> Table:
-    """Every column of x is an input, but for one that `groups` names. Rows are paired by position."""
-    reading = Reading("y", missing=missing, labels=labels, will_split=will_split)
+    """Every column of x is an input, but for one that `groups` or `weights` names. Rows are paired by
+    position. `for_studies` allows several outputs and weights of zero. A `raw` x is kept as it is."""
+    several = values.output_names(y) if for_studies else []
+    reading = Reading(
+        "y",
+        more_y=several[1:],
+        missing=missing,
+        labels=labels and not several,
+        will_split=will_split,
+        keeps_weightless=for_studies,
+        drops_rows=drops_rows,
+    )
+    given = values.outputs(y, several) | {"weights": weights, "groups": groups, "order": order}
     with noting() as said:
-        table = _table(
-            x, {"y": y, "weights": weights, "groups": groups, "order": order}, test, categorical, reading
-        )
-        doubts.check(table, "x", reading, said)
+        if raw:
+            table = _raw_table(x, given, test, reading)
+        else:
+            table = _table(x, given, test, categorical, reading)
+            doubts.check(table, "x", reading, said)
     return replace(table, notices=tuple(re.sub("^x: ", "In the table, ", text) for text in said))
+
+
+def _raw_table(x: Any, given: dict[str, Any], test: Any, reading: Reading) -> Table:
+    """The rows' positions stand in for the inputs, and are split and drawn like any column."""
+
+    def positions(inputs: Any, first: int) -> Any:
+        numbers = first + np.arange(float(length(inputs)))
+        if getattr(inputs, "ndim", 1) == 1 and reading.missing != "keep":
+            numbers[np.array([pd.api.types.is_scalar(item) and pd.isna(item) for item in inputs], bool)] = (
+                np.nan
+            )
+        return pd.Series(numbers, inputs.index) if isinstance(inputs, pd.Series) else numbers
+
+    for role in (role for role, value in given.items() if isinstance(value, str)):
+        raise InputError(f"{role} names a column, but x is no table. Give a value for each row instead.")
+    pair = None if test is None else _pair(test)
+    table = _table(positions(x, 0), given, pair and (positions(pair[0], length(x)), pair[1]), (), reading)
+    return replace(table, columns=(POSITION,), named=False, raw=Raw.of(x, *pair[:1] if pair else ()))
+
+
+def _pair(test: Any) -> tuple[Any, Any]:
+    if not isinstance(test, tuple | list) or len(test) != 2:
+        raise InputError("test must be a pair of inputs and labels. Write test=(x, y).")
+    return test[0], test[1]
 
 
 def _table(
@@ -52,14 +92,16 @@ def _table(
     given = {role: to_pandas(value) for role, value in given.items() if value is not None or role == "y"}
     values.check_pairing({"x": x, **given})
     names = values.names_of(x)
-    by_name = {role: name for role in ("groups", "order") if isinstance(name := given.get(role), str)}
+    by_name = {
+        role: name for role in ("weights", "groups", "order") if isinstance(name := given.get(role), str)
+    }
     declared = (
         [categorical] if isinstance(categorical, str) else list(() if categorical is None else categorical)
     )
     if from_frame or declared or by_name or (isinstance(x, pd.Series) and not values.is_numbers(x)):
         x = values.as_pandas(x, names)
         given |= {role: x.iloc[:, _position(name, x)] for role, name in by_name.items()}
-        unused = {_position(by_name["groups"], x)} if "groups" in by_name else set()
+        unused = {_position(name, x) for role, name in by_name.items() if role != "order"}
         part = _frame_inputs(x, {_position(column, x) for column in declared}, unused, reading)
     else:
         matrix = values.as_matrix(x, "x")
@@ -67,10 +109,10 @@ def _table(
     if not part.x.size:
         raise InputError("x is empty. Give at least one row and one column.")
     roles = {role: values.per_row(value, role, len(part.x), reading) for role, value in given.items()}
-    part = _complete(replace(part, roles=roles), "x", reading)
+    part = _complete(replace(part, roles=roles, names=rows.index_of(x)), "x", reading)
     if test is not None:
         part = rows.join(part, _test_part(test, part, names is not None, by_name, reading))
-    return rows.finish(part, named=names is not None, from_frame=from_frame)
+    return rows.finish(part, reading, named=names is not None, from_frame=from_frame)
 
 
 def inputs_like(x: Any, columns: tuple[Column, ...], named: bool, *, missing: Missing = "refuse") -> Array:
@@ -169,20 +211,19 @@ def _check_width(width: int, names: list[str], name: str) -> None:
 
 
 def _test_part(test: Any, train: Part, named: bool, by_name: dict[str, str], reading: Reading) -> Part:
-    if not isinstance(test, tuple | list) or len(test) != 2:
-        raise InputError("test must be a pair of inputs and labels. Write test=(x, y).")
-    x, y = map(to_pandas, test)
+    x, y = map(to_pandas, _pair(test))
     values.check_pairing({"test x": x, "test y": y})
     part = _inputs_like(x, train.columns, named, "test x", reading)
     if not len(part.x):
         raise InputError("test x is empty. Give at least one row.")
     own = values.names_of(x) or []
     given = {role: x.iloc[:, own.index(c)] for role, c in by_name.items() if is_frame(x) and c in own}
+    outputs = [train.roles[role][0].name for role in reading.outputs] if reading.more_y else []
     roles = {
         role: values.per_row(value, role, len(part.x), reading, like=train.roles[role][0])
-        for role, value in {"y": y, **given}.items()
+        for role, value in (values.outputs(y, outputs) | given).items()
     }
-    return _complete(replace(part, roles=roles), "test x", reading)
+    return _complete(replace(part, roles=roles, names=rows.index_of(x)), "test x", reading)
 
 
 def _complete(part: Part, name: str, reading: Reading) -> Part:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from biasvar.arrays import Array
 from biasvar.data.table import Table
 from biasvar.data.tables.reading import Reading, warn
 
@@ -40,7 +41,7 @@ def check(table: Table, source: object, reading: Reading, said: list[str]) -> No
 
 def with_advice_on_loss(table: Table, option: str) -> Table:
     """For a table that gets squared error without its user having asked for that."""
-    if table.response.kind != "number" or len(pd.unique(table.y)) != 2:
+    if table.outputs or table.response.kind != "number" or len(pd.unique(table.y)) != 2:
         return table
     text = (
         f"{table.response.name} has only two values, and is scored as an amount, by squared error. "
@@ -50,13 +51,17 @@ def with_advice_on_loss(table: Table, option: str) -> Table:
     return replace(table, notices=(*table.notices, text))
 
 
+def row_hashes(values: Array) -> Array:
+    return np.asarray(pd.util.hash_pandas_object(pd.DataFrame(values, copy=False), index=False))
+
+
 def _copies(table: Table) -> int:
     """Of rows in another group, or 0 if they are few or could be chance.
 
     Where inputs have few values, rows agree by chance. Then many also agree in their inputs alone.
     """
-    inputs = pd.util.hash_pandas_object(pd.DataFrame(table.x, copy=False), index=False).to_numpy()
-    rows = pd.DataFrame({"inputs": inputs, "y": table.y})
+    inputs, y = row_hashes(table.x), row_hashes(table.y)
+    rows = pd.DataFrame({"inputs": inputs, "y": y})
     distinct = len(rows) - int(rows.duplicated().sum())
     other_label = distinct - len(pd.unique(inputs))
     apart = len(rows) if table.groups is None else len(rows.assign(group=table.groups).drop_duplicates())

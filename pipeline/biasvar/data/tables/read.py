@@ -34,9 +34,16 @@ def read_table(source: Any, reading: Reading, test: Any = None) -> Table:
             known = {role: column for role, (column, _) in part.roles.items()}
             test_name = _name(test, "the test table")
             part = rows.join(part, _part_like(test, part.columns, known, test_name, reading))
-        table = rows.finish(part, named=True, from_frame=is_frame(source))
+        if test is None and is_frame(source):
+            part = replace(part, names=rows.index_of(source, part.places))
+        table = rows.finish(part, reading, named=True, from_frame=is_frame(source))
         doubts.check(table, name, reading, said)
     return replace(table, notices=tuple(text.replace(f"{name}: ", "In the table, ", 1) for text in said))
+
+
+def header_of(path: Path, reading: Reading) -> list[str]:
+    with naming(path):
+        return list(open_file(path, [reading.y], reading).header)
 
 
 def read_inputs(path: Path, columns: tuple[Column, ...], reading: Reading) -> Array:
@@ -56,7 +63,7 @@ def _name(source: Any, otherwise: str) -> str:
 
 
 def _roles(reading: Reading) -> dict[str, str]:
-    names = {"y": reading.y, "weights": reading.weights, "groups": reading.groups, "order": reading.order}
+    names = reading.outputs | {"weights": reading.weights, "groups": reading.groups, "order": reading.order}
     return {role: name for role, name in names.items() if name is not None}
 
 
@@ -93,8 +100,8 @@ def _first_part(sheet: Sheet, name: str, reading: Reading) -> Part:
         inputs = default_inputs(sheet, taken, name, reading)
     else:
         inputs = [sheet.position(column) for column in reading.x]
-    if len({roles["y"], *inputs}) <= len(inputs):
-        named = ", ".join([reading.y, *(reading.x or [])])
+    if len({*map(roles.get, reading.outputs), *inputs}) < len(inputs) + len(reading.outputs):
+        named = ", ".join([*reading.outputs.values(), *(reading.x or [])])
         raise TableError(f"a column is named twice among {named}. Use each once.")
 
     rows.check_width(len(inputs))
@@ -123,7 +130,12 @@ def _role(role: str, cells: Cells, declared: bool, reading: Reading) -> tuple[Ce
         return columns.as_order(cells, reading)
     if role == "groups":
         return cells, "category"
-    if role == "y" and reading.labels and (declared or columns.kind_of(cells, reading) == "category"):
+    if (
+        role == "y"
+        and reading.labels
+        and not reading.more_y
+        and (declared or columns.kind_of(cells, reading) == "category")
+    ):
         return cells, "category"
     if role == "y" and declared:
         raise TableError(f"{cells.name} is y, which must hold numbers here. Do not declare it categorical.")
@@ -150,7 +162,7 @@ def _part_like(
     source: Any, inputs: tuple[Column, ...], roles: dict[str, Column], name: str, reading: Reading
 ) -> Part:
     """Further rows, which need the inputs, and y if it is among the roles."""
-    needed = [column.name for column in (*inputs, *([roles["y"]] if roles else []))]
+    needed = [column.name for column in (*inputs, *(roles[role] for role in reading.outputs if roles))]
     with naming(name):
         # The sheet option belongs to the first file.
         sheet = _open(source, needed, name, replace(reading, sheet=None))
@@ -165,4 +177,5 @@ def _part_like(
 
 
 def _complete(part: Part, sheet: Sheet, name: str, reading: Reading) -> Part:
-    return rows.complete(replace(part, dropped=len(sheet.left_out)), sheet.lines, name, reading)
+    part = replace(part, dropped=len(sheet.left_out), names=np.asarray(sheet.lines))
+    return rows.complete(part, sheet.lines, name, reading)

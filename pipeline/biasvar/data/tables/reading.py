@@ -19,7 +19,11 @@ class Reading:
     y: str
     x: list[str] | None = None
     """The inputs. By default they are the other numeric columns."""
+    more_y: list[str] = field(default_factory=list)
+    """Further outputs."""
     weights: str | None = None
+    keeps_weightless: bool = False
+    """Whether rows of weight zero stay, as they do in scikit-learn's splits."""
     groups: str | None = None
     order: str | None = None
     test_where: dict[str, Any] | None = None
@@ -27,6 +31,8 @@ class Reading:
     header: bool = True
     na: list[Any] = field(default_factory=list)
     missing: Missing = "refuse"
+    drops_rows: bool = True
+    """Whether "keep" drops a row that lacks another value than an input. Otherwise that is refused."""
     categorical: list[str] = field(default_factory=list)
     sheet: str | None = None
     decimal: str | None = None
@@ -45,6 +51,11 @@ class Reading:
         if self.missing not in ("refuse", "drop", "keep"):
             raise InputError(f"missing is {self.missing!r}. Choose from: refuse, drop, keep.")
 
+    @property
+    def outputs(self) -> dict[str, str]:
+        """The columns to predict, by their roles."""
+        return dict(zip(output_roles(1 + len(self.more_y)), [self.y, *self.more_y], strict=True))
+
     def spell(self, name: str, value: str | bool) -> str:
         """A setting as this user would write it."""
         if self.spelling == "option":
@@ -56,6 +67,10 @@ class Reading:
         if self.spelling == "key":
             return f"data.{name} = {written}"
         return f"{name}={value if isinstance(value, bool) else written}"
+
+
+def output_roles(count: int) -> list[str]:
+    return ["y", *(f"y's output {number}" for number in range(2, count + 1))]
 
 
 class TableError(Exception):

@@ -1,15 +1,17 @@
 """From coded columns to a `Table`: missing values, weights of zero, and test rows."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from biasvar.arrays import Array, Index, Mask
 from biasvar.data.table import Column, Table
 from biasvar.data.tables import categories
 from biasvar.data.tables.columns import Coded
-from biasvar.data.tables.reading import Reading, TableError, listed, warn
+from biasvar.data.tables.reading import Reading, TableError, listed, output_roles, warn
 from biasvar.errors import InputError
 
 MAX_INPUTS = 100_000
@@ -26,18 +28,39 @@ class Part:
     roles: dict[str, Coded] = field(default_factory=dict)
     """Whichever of y, weights, groups, order and is_test the source has."""
     dropped: int = 0
+    places: Index | None = None
+    names: NDArray[Any] | None = None
+    """These two are a `Table`'s `places` and `row_names`."""
+    given: int = 0
+    """How many rows there were, once some are dropped."""
+
+    @property
+    def all_places(self) -> Index:
+        return np.arange(len(self.x)) if self.places is None else self.places
 
     def where(self, keep: Mask) -> "Part":
         if keep.all():
             return self
         roles = {role: (column, values[keep]) for role, (column, values) in self.roles.items()}
-        return replace(self, x=self.x[keep], roles=roles)
+        names, given = None if self.names is None else self.names[keep], self.given or len(keep)
+        return replace(
+            self, x=self.x[keep], roles=roles, places=self.all_places[keep], names=names, given=given
+        )
 
     def incomplete(self, reading: Reading) -> Mask:
         gaps = np.zeros(len(self.x), bool) if reading.missing == "keep" else np.isnan(self.x).any(axis=1)
         for _, values in self.roles.values():
             gaps |= np.isnan(values)
         return np.asarray(gaps)
+
+
+def index_of(source: Any, places: Index | None = None) -> NDArray[Any] | None:
+    """The labels of a pandas object's rows, unless they are just its positions."""
+    index = getattr(source, "index", None)
+    if not isinstance(index, pd.Index) or index.equals(pd.RangeIndex(len(index))):
+        return None
+    index = index if places is None else index[places]
+    return np.asarray(index if index.dtype == np.int64 else index.map(str).to_numpy(object))
 
 
 def check_width(inputs: int) -> None:
@@ -76,11 +99,13 @@ def complete(part: Part, lines: Index, source: object, reading: Reading) -> Part
     needed = list(part.roles.values())
     needed += [] if reading.missing == "keep" else zip(part.columns, part.x.T, strict=True)
     lacking = {column.name: values for column, values in needed if np.isnan(values).any()}
-    if reading.missing == "refuse" or count == len(gaps):
+    if reading.missing == "refuse" or count == len(gaps) or not reading.drops_rows:
         row = int(gaps.argmax())
         name = next(name for name, values in lacking.items() if np.isnan(values[row]))
         remedy = f"Fill them in, or leave such rows out with {reading.spell('missing', 'drop')}."
-        if count == len(gaps):
+        if not reading.drops_rows:
+            remedy = "Fill them in, or leave such rows out of everything."
+        elif count == len(gaps):
             remedy = f"Fill them in, or do without the columns that have gaps: {listed(list(lacking))}."
         raise TableError(
             f"row {lines[row]}, column {name} has no value ({count} of {len(gaps)} rows lack one). {remedy}"
@@ -100,7 +125,11 @@ def join(train: Part, test: Part) -> Part:
     for role, (column, values) in train.roles.items():
         column, own = test.roles.get(role) or (column, _stand_in(role, values, rows))
         roles[role] = (column, np.concatenate([values, own]))
-    return Part(test.columns, np.concatenate([train.x, test.x]), roles, train.dropped + test.dropped)
+    places = np.append(train.all_places, (train.given or len(train.x)) + test.all_places)
+    called = [part.all_places if part.names is None else part.names for part in (train, test)]
+    names = np.array([*map(str, called[0]), *(f"{name} of the test rows" for name in called[1])], object)
+    x = np.concatenate([train.x, test.x])
+    return Part(test.columns, x, roles, train.dropped + test.dropped, places, names)
 
 
 def _stand_in(role: str, known: Array, rows: int) -> Array:
@@ -110,7 +139,7 @@ def _stand_in(role: str, known: Array, rows: int) -> Array:
     return np.asarray(known.max() + 1 + (np.arange(rows) if role == "groups" else np.zeros(rows)))
 
 
-def finish(part: Part, *, named: bool, from_frame: bool) -> Table:
+def finish(part: Part, reading: Reading, *, named: bool, from_frame: bool) -> Table:
     check_width(len(part.columns))
     if "weights" in part.roles:
         weights = part.roles["weights"][1]
@@ -119,7 +148,7 @@ def finish(part: Part, *, named: bool, from_frame: bool) -> Table:
                 f"The weights go down to {weights.min():g}. They must not be negative, nor all zero."
             )
         # A row of weight zero is no observation: it must neither be scored nor count as a degree of freedom.
-        part = part.where(weights != 0)
+        part = part if reading.keeps_weightless else part.where(weights != 0)
     columns, x = list(part.columns), part.x
     for i, column in enumerate(columns):
         if column.kind == "category":
@@ -127,6 +156,10 @@ def finish(part: Part, *, named: bool, from_frame: bool) -> Table:
     response, y = part.roles["y"]
     if response.kind == "category":
         response, y = categories.settle(response, y)
+    outputs = [part.roles[role] for role in output_roles(len(part.roles)) if role in part.roles]
+    names = tuple(column.name for column, _ in outputs) if len(outputs) > 1 else ()
+    if names:
+        response, y = Column(listed(list(names), 4)), np.column_stack([values for _, values in outputs])
     if (np.abs(x) > 1e70).any() or (np.abs(y) > 1e70).any():
         raise InputError("The data hold values above 1e70, whose products overflow. Rescale them.")
     given = {role: values for role, (_, values) in part.roles.items()}
@@ -148,6 +181,9 @@ def finish(part: Part, *, named: bool, from_frame: bool) -> Table:
         named=named,
         from_frame=from_frame,
         dropped=part.dropped,
+        outputs=names,
+        places=part.places,
+        row_names=part.names,
     )
 
 

@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 
 from biasvar.arrays import Array
+from biasvar.data.raw import is_sparse
 from biasvar.data.table import Column, input_names
-from biasvar.data.tables import columns
+from biasvar.data.tables import categories, columns
 from biasvar.data.tables.cells import LARGEST_EXACT_INTEGER, Cells
 from biasvar.data.tables.columns import Coded, Kind
-from biasvar.data.tables.frames import open_frame
-from biasvar.data.tables.reading import Reading, naming, warn
+from biasvar.data.tables.frames import is_frame, open_frame, to_pandas
+from biasvar.data.tables.reading import Reading, naming, output_roles, warn
 from biasvar.errors import InputError
+
+MOST_OUTPUTS = 1000
 
 
 def names_of(x: Any) -> list[str] | None:
@@ -22,7 +25,7 @@ def names_of(x: Any) -> list[str] | None:
     return [name] if isinstance(name, str) and name and np.shape(x)[1:] in ((), (1,)) else None
 
 
-def _floats(values: Any) -> Array:
+def as_floats(values: Any) -> Array:
     if np.ma.isMaskedArray(values):
         values = np.ma.filled(values.astype(float), np.nan)
     given = np.asarray(values)
@@ -35,7 +38,7 @@ def _floats(values: Any) -> Array:
 
 def is_numbers(values: Any) -> bool:
     try:
-        _floats(values)
+        as_floats(values)
     except (TypeError, ValueError):
         return False
     return True
@@ -44,7 +47,7 @@ def is_numbers(values: Any) -> bool:
 def as_matrix(values: Any, name: str) -> Array:
     """(row, column), where a flat sequence is one column. Missing values are NaN."""
     try:
-        matrix = _floats(values)
+        matrix = as_floats(values)
     except (TypeError, ValueError) as error:
         remedy = "Leave out text and dates" + ", or give a data frame" * name.endswith("x")
         raise InputError(f"{name} must hold real numbers only ({error}). {remedy}.") from None
@@ -94,7 +97,7 @@ def typed(cells: Cells, series: Any, reading: Reading) -> tuple[Cells, Kind]:
         return cells, columns.kind_of(cells, reading)
     if cells.text is None and not any(isinstance(level, str) for level in cells.column.levels):
         return cells, "number"
-    return Cells(Column(cells.name), _floats(series)), "number"
+    return Cells(Column(cells.name), as_floats(series)), "number"
 
 
 def per_row(values: Any, role: str, rows: int, reading: Reading, like: Column | None = None) -> Coded:
@@ -102,7 +105,7 @@ def per_row(values: Any, role: str, rows: int, reading: Reading, like: Column | 
     name, x = (role, "x") if like is None else (f"test {role}", "test x")
     own = names_of(values) or [role]
     may_be_labels = reading.labels and (like is None or like.kind == "category")
-    if role == "weights" or (role == "y" and not may_be_labels):
+    if role == "weights" or (role in reading.outputs and not may_be_labels):
         matrix = as_matrix(values, name)
         _check_rows(matrix.shape, values, name, x, rows)
         return like or Column(own[0]), matrix[:, 0]
@@ -117,6 +120,56 @@ def per_row(values: Any, role: str, rows: int, reading: Reading, like: Column | 
         elif role == "y" and cells.text is None and cells.column.kind != "category":
             kind = "number"
         return columns.convert([(cells, like or kind)], sheet, reading)[0]
+
+
+def output_names(y: Any) -> list[str]:
+    """Of y's columns, if it has several."""
+    y = to_pandas(y)
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, object).shape
+    if len(shape) != 2 or shape[1] < 2:
+        return []
+    if shape[0] == 1 or shape[1] > MOST_OUTPUTS:
+        raise InputError(
+            f"y has shape {shape}. Give a row for each row of x, and at most {MOST_OUTPUTS:,} outputs."
+        )
+    names = [str(name) for name in getattr(y, "columns", ())]
+    return names if len(set(names)) == shape[1] else [f"y{number + 1}" for number in range(shape[1])]
+
+
+def outputs(y: Any, names: list[str]) -> dict[str, Any]:
+    """y by role. Several outputs, which have these names, each take one."""
+    if not names:
+        return {"y": y}
+    y = to_pandas(y)
+    if is_sparse(y) or (matrix := as_matrix(y, "y")).shape[1] != len(names):
+        raise InputError(f"y has shape {np.shape(y)}. Give a dense array with {len(names)} outputs.")
+    frame = pd.DataFrame(matrix, y.index if isinstance(y, pd.DataFrame) else None, names)
+    if isinstance(y, pd.DataFrame) and set(map(str, y.columns)) == set(names):
+        frame.columns = list(map(str, y.columns))
+    return {role: frame[name] for role, name in zip(output_roles(len(names)), names, strict=True)}
+
+
+def is_raw(x: Any, *, takes_text: bool) -> bool:
+    """Whether x is no table. A Series of few distinct texts is a column of categories."""
+    if is_sparse(x) or is_frame(x) or not (hasattr(x, "__len__") and hasattr(x, "__getitem__")):
+        return is_sparse(x)
+    if isinstance(x := to_pandas(x), pd.Series):
+        if (is_numbers(x) and not (takes_text and x.dtype.kind not in "biuf")) or x.dtype.kind == "M":
+            return False
+        is_plain = all(map(pd.api.types.is_scalar, x.iloc[:100]))
+        return takes_text or not is_plain or categories.is_nearly_unique(pd.factorize(x)[0].astype(float))
+    if hasattr(x, "ndim"):
+        return bool(
+            x.ndim > 2
+            or (x.ndim == 1 and np.asarray(x).dtype.kind in "OUST" and (takes_text or not is_numbers(x)))
+        )
+    if not isinstance(x, list | tuple) or not x:
+        return False
+    if is_numbers(x) and not (takes_text and isinstance(x[0], str)):
+        return np.ndim(x[0]) > 1
+    # Rows of one length, with text or dates among their numbers, were meant for a table.
+    is_rows = all(isinstance(row, list | tuple) and len(row) == len(x[0]) for row in x)
+    return takes_text or not is_rows
 
 
 def _check_rows(shape: tuple[int, ...], values: Any, name: str, x: str, rows: int) -> None:

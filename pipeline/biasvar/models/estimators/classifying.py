@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from biasvar.arrays import Array
+from biasvar.data.raw import length
 from biasvar.data.samples import one_hot
 from biasvar.models.estimators import parts
 from biasvar.stats.losses.loss import Answer
@@ -42,7 +43,7 @@ class Classifier:
             self._only_class = self._present[0]
 
     def predict(self, x: Any) -> Array:
-        rows = self._cells * len(x)
+        rows = self._cells * length(x)
         if self._only_class is not None:
             return one_hot(np.full(rows, float(self._only_class)), len(self._classes))
         if self._answer == "class":

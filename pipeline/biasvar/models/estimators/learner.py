@@ -10,6 +10,7 @@ from biasvar.arrays import Array
 from biasvar.data import encoding
 from biasvar.data.samples import REDRAW, Sample, one_hot
 from biasvar.data.streams import Stream, generator
+from biasvar.data.table import positions
 from biasvar.errors import StoppedError
 from biasvar.models import troubles
 from biasvar.models.estimators import networks, parts, sharing
@@ -86,7 +87,7 @@ class EstimatorLearner:
                 found[fit.cells, k] = fit.predict(x[k % len(x)])
             return by_row(found)
 
-        y = one_hot(sample.y, self._setup.outputs).reshape(count, -1) if self._setup.classes else sample.y
+        y = (one_hot(sample.y, self._setup.outputs) if self._setup.classes else sample.y).reshape(count, -1)
         estimators = [fit.estimator for _, fit in fitted] if self._setup.wants_coef else []
         train_error = mean_squared_errors(by_row(train), y)
         return Fits(predict, train_error, failed=failed.reshape(*shape, count), estimators=estimators)
@@ -152,6 +153,12 @@ class EstimatorLearner:
                 raise
             troubles.note(troubles.FAILED, error.args[2])
 
+    @property
+    def _needs_plain_fits(self) -> bool:
+        """Shortcuts are made for a table and one output."""
+        setup, inputs = self._setup, self._setup.inputs
+        return bool(setup.wants_coef or setup.plain or setup.targets or inputs.raw)
+
     def _lines(self, sample: Sample) -> list[tuple[list[int], Line | None]]:
         """All cells in groups, each with the shortcut that serves it, if one does."""
         if not self._known_lines:
@@ -159,14 +166,14 @@ class EstimatorLearner:
             for cells in sharing.lines(self._maker(0, sample).example, self._setup.axes):
                 maker, line = self._maker(cells[0], sample), None
                 # A user's code could tie any other parameter to the one that is swept.
-                if not (maker.needs_global_seed or self._setup.wants_coef or self._setup.plain):
+                if not (maker.needs_global_seed or self._needs_plain_fits):
                     line = Line.of(maker.example, [self.cells[cell] for cell in cells], method)
                 self._known_lines.append((cells, line))
         return self._known_lines
 
     def _fit(self, cells: list[int], line: Line | None, sample: Sample, seed: int) -> _Fit:
-        maker, prepare = self._maker(cells[0], sample), self._preparation(sample)
-        libraries = networks.loaded()
+        maker = self._maker(cells[0], sample)
+        prepare, libraries = self._preparation(sample, maker.example), networks.loaded()
         with self._naming(cells[0], sample), maker.seeded(seed), maker.validating_once():
             estimator = Together(line, maker.new(seed)) if line else maker.new(seed)
             trained = self._trained(estimator, sample, prepare, len(cells))
@@ -203,7 +210,7 @@ class EstimatorLearner:
 
     def _maker(self, cell: int, sample: Sample) -> Maker:
         def train(estimator: Any) -> None:
-            self._trained(estimator, sample, self._preparation(sample), 1)
+            self._trained(estimator, sample, self._preparation(sample, estimator), 1)
 
         if cell not in self._makers:
             with self._naming(cell, sample):
@@ -214,13 +221,18 @@ class EstimatorLearner:
                 self._makers[cell] = Maker(self._builder, values, one_thread=self._setup.one_thread)
         return self._makers[cell]
 
-    def _preparation(self, sample: Sample) -> Callable[[Array], Any]:
+    def _preparation(self, sample: Sample, estimator: Any) -> Callable[[Array], Any]:
         inputs = self._setup.inputs
+        if raw := inputs.raw:
+            columns = positions(sample.x[0]) if parts.is_pairwise(estimator) else None
+            return lambda x: raw.take(positions(x), columns)
         scaling = Scaling.of(sample.x, inputs) if self._standardize else None
 
         def prepare(x: Array) -> Any:
             x = scaling.apply(x)[0] if scaling else x.copy()
-            return x if inputs.frame is None else encoding.as_frame(inputs.frame, x)
+            if inputs.frame is None:
+                return x.astype(np.float32) if inputs.float32 else x
+            return encoding.as_frame(inputs.frame, x)
 
         return prepare
 

@@ -146,6 +146,11 @@ class EstimatorModel(Model):
             return {"class", "probabilities", "log probabilities"}
         return {"class"} if parts.is_classifier(example) else {"number", "class"}
 
+    def raw_inputs(self, axes: tuple[Axis, ...]) -> set[str]:
+        example, values = self._example(axes), [value for axis in axes for value in axis.values]
+        is_kernel = parts.is_pairwise(example) or "precomputed" in [*values, *self.estimator.params.values()]
+        return {name for name, asks in (("text", parts.takes_text(example)), ("kernel", is_kernel)) if asks}
+
     def cost(self, setup: Setup) -> Cost:
         return Cost(
             fit_seconds=setup.cells * (1e-3 + 20 * setup.sample_size * setup.dimension * 2e-8),
@@ -192,6 +197,12 @@ class EstimatorModel(Model):
         return self.whole_learner(setup).shortcuts_differ(draw())
 
     def inputs(self, table: Table, axes: tuple[Axis, ...]) -> Inputs:
+        if table.raw:
+            if self.standardize:
+                raise SettingError(
+                    "model.standardize", "needs a table. Put a scaler into a pipeline instead."
+                )
+            return Inputs(table.names, (None,), raw=table.raw)
         encoded = super().inputs(table, axes)
         all_numbers = all(column.kind == "number" for column in table.columns)
         if isinstance(self.estimator.name, str) or (all_numbers and not table.from_frame):
@@ -217,7 +228,8 @@ class EstimatorModel(Model):
         rows = pool[:: max(1, len(pool) // 100)]
         x = inputs.encode(table.x[rows])[None]
         setup, y = Setup(axes, inputs, Interval.around(x), len(rows), seed=0), table.y[rows]
-        if "number" not in self.answers(axes):
+        setup = replace(setup, targets=table.outputs)
+        if "number" not in self.answers(axes) and not table.outputs:
             # Only the inputs are on trial, and these few rows might hold a single class.
             y = np.arange(len(rows)) % 2.0
         try:

@@ -65,6 +65,25 @@ def declared_type(estimator: Any) -> str | None:
     return declared if isinstance(declared, str) else None
 
 
+def _input_tags(estimator: Any) -> Any:
+    with suppress(AttributeError):
+        return estimator.__sklearn_tags__().input_tags
+    return None
+
+
+def is_pairwise(estimator: Any) -> bool:
+    """Whether it takes a precomputed kernel, or distances."""
+    return bool(getattr(_input_tags(estimator), "pairwise", False))
+
+
+def takes_text(estimator: Any) -> bool:
+    """Whether it holds a vectoriser of texts that no selection of columns feeds."""
+    steps = list(filter(is_estimator, parts(estimator)))
+    tags = filter(None, map(_input_tags, steps))
+    selects = any(hasattr(step, "transformers") for step in steps)
+    return not selects and any(own.string and not own.two_d_array for own in tags)
+
+
 def keep_to_one_thread(estimator: Any) -> None:
     """Unless they are told a number, these two count the cores themselves, whatever the process's limit."""
     for part in filter(is_estimator, parts(estimator)):
