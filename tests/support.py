@@ -176,3 +176,32 @@ def page_text(cli, store):
     assert cli("report", store, "-o", "page.html").status == 0
     page = BeautifulSoup(Path("page.html").read_text(encoding="utf-8"), "html.parser")
     return words(page.body.get_text(" "))
+
+
+def all_outputs_work(cli, store, **verifying):
+    """The terminal, the CSV, every figure, the page and a full check. Gives the summary and the page."""
+    import biasvar
+
+    for arguments in (["show", store], ["show", store, "--csv"], ["plot", store, "-o", "figures"]):
+        done = cli(*arguments)
+        assert done.status == 0, done.err
+    assert list(Path("figures").iterdir())
+    assert biasvar.verify(store, full=True, **verifying).status == "identical"
+    return words(biasvar.summary(biasvar.load(store))), page_text(cli, store)
+
+
+def plain_errors(ds, make, x, y, take=lambda x, rows: x[rows]):
+    """Of each replicate at the last sample size, by a loop over the rows that `replay` names."""
+    import biasvar
+
+    size, found = ds["sample_size"].values[-1], []
+    for replicate in range(int(ds["n_replicates"].max())):
+        squares = []
+        for fold in range(FEW["folds"]):
+            seen = biasvar.replay(ds, replicate=replicate, sample_size=size, fold=fold)
+            train, test = seen["row"].values, seen["test_rows"].values
+            model = make()
+            model.fit(take(x, train), y[train])
+            squares.append((model.predict(take(x, test)) - y[test]) ** 2)
+        found.append(np.concatenate(squares).mean())
+    return np.array(found)

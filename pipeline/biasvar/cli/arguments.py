@@ -301,7 +301,7 @@ def _decompose(own: argparse.ArgumentParser) -> None:
     own.add_argument(
         "--loss",
         metavar="NAME",
-        help="squared, poisson, gamma, or for classes brier, log or zero_one (default: what suits y and the models)",
+        help="squared, poisson, gamma, or for classes brier, log or zero_one (default: what suits y)",
     )
     own.add_argument("--folds", type=int, metavar="K", help="so that every row is tested once (default 5)")
     own.add_argument(

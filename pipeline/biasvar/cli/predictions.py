@@ -47,8 +47,8 @@ def plan(arguments: Namespace) -> Plan:
     loss = loss or usual_loss([own.runs for own in given.values()], False)
     if scored.response.kind == "category" and not loss_kind(loss).of_classes:
         raise InputError(
-            f"{arguments.y[0]} holds classes, but the predictions are numbers. If those are the probabilities "
-            "of 1, or of true, add --loss brier."
+            f"{arguments.y[0]} holds classes, but the predictions are numbers. If those are the "
+            "probabilities of 1, or of true, add --loss brier."
         )
     table = _with_inputs(scored, arguments, free)
     study = {"name": arguments.file.stem, "seed": arguments.seed, "loss": loss}

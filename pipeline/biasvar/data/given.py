@@ -107,10 +107,8 @@ class Given(Source):
         rows = Units(self.table, np.arange(self.test_size), generator(self.seed, Stream.HOLDOUT)).rows()
         table = self.table.rows(rows)
         labels = one_hot(table.y, len(self.classes)) if self.classes else table.y.reshape(len(rows), -1)
-        truth, noise_at = labels, np.zeros(len(rows))
-        if table.truth is not None:
-            truth = table.truth
-            noise_at = self.loss.least(truth) if self.classes else self.loss.pointwise(truth, labels)
+        truth = labels if table.truth is None else table.truth
+        noise_at = self.loss.least(truth) if self.classes else self.loss.pointwise(truth, labels)
         flat = truth.ravel(), labels.ravel()
         x = rows[:, None].astype(float)
         return Holdout(x, *flat, noise_at, bool(self.classes), table.groups, rows, table.weights)

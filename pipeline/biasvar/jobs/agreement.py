@@ -7,6 +7,7 @@ import xarray as xr
 
 from biasvar.analysis.cells import grid_dims
 from biasvar.report.names import describe, name_cells
+from biasvar.store.digest import LABELS
 
 TOLERANCE = 1e-8
 """Of the cell's expected error, or of the quantity's own scale."""
@@ -51,16 +52,17 @@ def compare(
     a, b = common
     skipped, largest = ((a["n_inaccurate"] > 0) | (b["n_inaccurate"] > 0)) & skip_inaccurate, 0.0
     skipped = skipped if skip is None else skipped | skip
-    for name in (str(name) for name in a if name in b):
-        ours, theirs = a[name].astype(float), b[name].astype(float)
-        if ours.shape != theirs.shape:
+    for name in (str(name) for name in a if name in b and name not in LABELS):
+        if a[name].data is b[name].data:
+            continue
+        if a[name].shape != b[name].shape:
             differences.append(f"{name} has another shape.")
             continue
         gaps = _gaps(a, b, name)
         gaps = gaps.where(~skipped, 0) if set(skipped.dims) <= set(gaps.dims) else gaps
         largest = max(largest, float(gaps.max()))
         if gaps.max() > TOLERANCE:
-            where = _position(gaps)
+            where, ours, theirs = _position(gaps), a[name].astype(float), b[name].astype(float)
             values = f"{ours.isel(where).item():.10g} against {theirs.isel(where).item():.10g}"
             differences.append(f"{name} is {values} at {_named(a, where)}.")
     return Agreement(differences, largest, name_cells(a, skipped))

@@ -96,7 +96,7 @@ def from_predictions(
     table = _table(x, y, loss_kind(loss, ORIGIN).of_classes, groups=groups)
     study = {"name": table.response.name if name is None else name, "loss": loss}
     plan = plan_for(given, table, plain(study), runs, truth=truth, several=several)
-    ds = run_plan(plan, store, Placement.in_process(), Silent(), overwrite=overwrite)
+    ds = run_plan(plan, store, Placement(workers=0), Silent(), overwrite=overwrite)
     warn_of_gaps(ds)
     return ds
 

@@ -13,8 +13,8 @@ NO_RESULT = (
 )
 
 _LEFT_OUT = {
-    "seeds": "All runs had one training set, so the variance that other ones would bring counts as bias here.",
-    "resampled": "The runs' training sets overlap, so some of the variance of independent ones counts as bias.",
+    "seeds": "All runs had one training set, so the variance from other ones counts as bias here.",
+    "resampled": "The runs' training sets overlap, so part of the variance from new ones counts as bias.",
 }
 
 

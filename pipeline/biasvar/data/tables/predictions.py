@@ -79,8 +79,8 @@ def _check_shape(own: Runs, table: Table, loss: Loss) -> None:
         )
     if not loss.of_classes and own.width != (len(table.outputs) or 1):
         raise InputError(
-            f"{own.title} have {own.width} values for each row, but y has {len(table.outputs) or 1}. Give one "
-            "for each output, or for probabilities a loss for classes."
+            f"{own.title} have {own.width} values for each row, but y has {len(table.outputs) or 1}. Give "
+            "one for each output, or for probabilities a loss for classes."
         )
     if own.is_labels and (loss.answer != "class" or own.width > 1):
         raise InputError(
@@ -94,7 +94,7 @@ def _gaps(run: NDArray[Any]) -> Mask:
 
 
 def _refuse_first(own: Runs, table: Table, is_bad: Any, fault: str) -> None:
-    """Run by run, so that no copy of them all is made. `fault` may show the row's {values} and their {sum}."""
+    """Run by run, to make no copy of them all. `fault` may show the row's {values} and their {sum}."""
     for cell, run in np.ndindex(own.values.shape[:2]):
         values = own.values[cell, run].reshape(len(table.y), -1)
         for row in np.flatnonzero(is_bad(values).reshape(len(values), -1).any(axis=1))[:1]:

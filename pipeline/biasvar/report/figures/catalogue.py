@@ -73,7 +73,7 @@ def _of_each_model(ds: xr.Dataset) -> Named:
 def _errors(ds: xr.Dataset) -> Named:
     if "candidate" not in ds.dims and (through := crossing(ds)):
         yield "double_descent", Drawing(ds, charts.double_descent(through))
-    if along := main_dim(ds):
+    if "train_error" in ds and (along := main_dim(ds)):
         yield "train_test", Drawing(ds, charts.train_test(along))
     across = across_dim(ds, "sample_size")
     if across != "candidate" and across in model_dims(ds) and across in swept(ds):

@@ -7,6 +7,7 @@ import numpy as np
 
 from biasvar.analysis.cells import bias_name, kept, loss_name
 from biasvar.arrays import Array
+from biasvar.errors import InputError
 from biasvar.report.figures import quantities
 from biasvar.report.figures.panel import Panel, shades
 from biasvar.report.figures.quantities import Quantity
@@ -65,6 +66,8 @@ def shares(panel: Panel) -> None:
 
 
 def train_test(panel: Panel) -> None:
+    if "train_error" not in panel.ds:
+        raise InputError("Predictions alone give no training error. Draw the decomposition instead.")
     if not panel.along:
         quantities.bars(
             panel, panel.error_label, quantities.named(panel, ("train_error", "test_error", "noise"))

@@ -15,7 +15,7 @@ def before_the_answer(ds: xr.Dataset) -> str:
         f"The expected error is the {words.error} on new data, averaged over many training sets. "
         f"{words.explanation}"
     )
-    if "table_y" in ds:
+    if "bias2" not in ds:
         text += f" One table cannot tell the noise from the {words.bias}, so the two are given together."
     return text
 
