@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from biasvar.analysis.cells import grid_dims, prepared, require_dim
+from biasvar.analysis.metrics import chosen
 from biasvar.analysis.peaks import crossing
 from biasvar.errors import InputError
 from biasvar.report import dimensions, refit
@@ -37,6 +38,7 @@ __all__ = [
     "learning_curves",
     "models",
     "pointwise",
+    "scores",
     "spread",
     "train_test",
     "variance_anova",
@@ -143,6 +145,34 @@ def learning_curves(ds: xr.Dataset, *, ax: Axes | None = None) -> Figure:
     """
     ds = prepared(ds)
     return _draw(ds, charts.learning_curves(ds), ax)
+
+
+def scores(ds: xr.Dataset, *, metric: str | None = None, ax: Axes | None = None) -> Figure:
+    """Each model's best score against the sample size, beside that of a constant.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result with `scoring`, or a selection from one.
+    metric : str, optional
+        Which score. By default it is the first.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw one panel. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> scored = biasvar.decompose({"line": {}}, range(60), [row % 7 for row in range(60)], scoring="r2")
+    >>> biasvar.plot.scores(scored).axes[0].get_ylabel()
+    'R² (higher is better)'
+    """
+    ds = prepared(ds)
+    if (metric := chosen(ds, metric)) is None:
+        raise InputError("This figure needs a score. Give scoring, or draw learning_curves for the loss.")
+    return _draw(ds, charts.score(ds, metric), ax)
 
 
 def decomposition(ds: xr.Dataset, *, along: str | None = None, ax: Axes | None = None) -> Figure:

@@ -83,9 +83,8 @@ def test_the_noise_under_the_gamma_deviance_is_its_integral():
         ({"noise": {"kind": "gaussian", "sd": 1}}, "poisson scores counts, but the labels go down to -"),
         ({"target": "x - 0.5"}, "must be a mean count"),
         ({"keep": {"coefficients": True}}, 'only for loss = "squared"'),
-        ({"keep": {"noiseless_variance": True}}, 'only for loss = "squared"'),
         ({"keep": {"degrees_of_freedom": True}}, 'only for loss = "squared"'),
-        ({"keep": {"integration_errors": True}}, 'only for loss = "squared"'),
+        ({"keep": {"integration_orders": [2]}}, 'only for loss = "squared"'),
         ({"keep": {"variance_sources": "nested"}}, "keep.variance_sources"),
     ],
 )

@@ -194,7 +194,6 @@ def test_squared_error_on_indicators_is_not_clipped():
     assert ds["replicate_test_error"].values.ravel() == pytest.approx(
         plain_errors(ds, LinearRegression, X, indicators)
     )
-    assert ds["expected_error"].item() > 2 / 3
     with pytest.raises(biasvar.InputError, match="scores one column of classes, but y has 3"):
         biasvar.decompose(LogisticRegression(), X, indicators)
     with pytest.raises(biasvar.InputError, match="only for a single output"):

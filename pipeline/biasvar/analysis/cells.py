@@ -184,6 +184,10 @@ def sampling_of(ds: xr.Dataset) -> Sampling:
     return Sampling(**json.loads(ds.attrs["sampling"])) if "sampling" in ds.attrs else Sampling(0)
 
 
+def block_weights(ds: xr.Dataset) -> Any:
+    return ds.get("block_weight", ds["block_size"]).values
+
+
 def rounding(ds: xr.Dataset) -> float:
     """Errors that differ by less than this differ by rounding alone.
 

@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from biasvar.analysis.cells import axes_of, grid_dims, model_dims, prepared, require_dim
+from biasvar.analysis.metrics import as_error
 
 _WITHOUT_A_STUDY = {"degree": 1, "lam": -1}
 """Which way is more flexible, for a Dataset that has lost its attributes."""
@@ -43,8 +44,8 @@ def complexity(ds: xr.Dataset, dims: Sequence[str]) -> NDArray[Any] | None:
     return np.lexsort([grid.ravel() for grid in np.meshgrid(*keys, indexing="ij")][::-1]).argsort()
 
 
-def best(ds: xr.Dataset, *, over: str | Sequence[str] | None = None) -> xr.Dataset:
-    """Find the cell of lowest expected error. A cell with failed fits never wins, unless all have failed.
+def best(ds: xr.Dataset, *, over: str | Sequence[str] | None = None, metric: str | None = None) -> xr.Dataset:
+    """Find the cell of lowest error, or of best score. One with failed fits never wins, unless all have.
 
     Parameters
     ----------
@@ -52,6 +53,8 @@ def best(ds: xr.Dataset, *, over: str | Sequence[str] | None = None) -> xr.Datas
         A result of `biasvar.run`, `biasvar.decompose` or `biasvar.load`.
     over : str or list of str, optional
         The dimensions to choose along. By default these are the model's own, or `candidate`.
+    metric : str, optional
+        The score to go by, or "expected_error" for the loss. By default it is the first score, if any.
 
     Returns
     -------
@@ -78,7 +81,8 @@ def best(ds: xr.Dataset, *, over: str | Sequence[str] | None = None) -> xr.Datas
     ]
     if not dims:
         return per_cell
-    error, sem = (ds[name].transpose(..., *dims) for name in ("expected_error", "expected_error_sem"))
+    judged = as_error(ds, metric)
+    error, sem = (judged[name].transpose(..., *dims) for name in ("expected_error", "expected_error_sem"))
     others, shape = error.dims[: -len(dims)], error.shape[-len(dims) :]
     flat = (*error.shape[: -len(dims)], -1)
     lowest, simplest = (
@@ -89,7 +93,7 @@ def best(ds: xr.Dataset, *, over: str | Sequence[str] | None = None) -> xr.Datas
         for chosen in choose(error.values.reshape(flat), sem.values.reshape(flat), complexity(ds, dims))
     )
     within = {f"{dim}_1se": ds[dim].variable.isel({dim: simplest[dim].variable}) for dim in dims}
-    within["expected_error_1se"] = error.isel(simplest).variable
+    within["expected_error_1se"] = ds["expected_error"].isel(simplest).variable
     return per_cell.isel(lowest).reset_coords(dims).assign(within)
 
 

@@ -45,3 +45,17 @@ def dominated_by_test_points(ds: xr.Dataset) -> xr.DataArray:
     beyond_the_mean = excess > ds["expected_error"] + rounding(ds)
     dominated: xr.DataArray = mask & beyond_the_mean & ~ds["heavy_tail"]
     return dominated
+
+
+def persists(ds: xr.Dataset) -> bool:
+    """Whether the lowest error's blocks, in order of time, are correlated with the next beyond chance."""
+    if "table_order" not in ds or "block_error" not in ds or ds.sizes["block"] < 10:
+        return False
+    last = ds.isel(sample_size=-1, missing_dims="ignore")
+    errors = last["block_error"].transpose(..., "block").values.reshape(-1, ds.sizes["block"])
+    ranks = errors[np.nan_to_num(errors.mean(axis=1), nan=np.inf).argmin()].argsort(kind="stable").argsort()
+    ranks = ranks - ranks.mean()
+    return bool(
+        np.nanmax(errors, initial=0) > rounding(ds)
+        and ranks[1:] @ ranks[:-1] / (ranks @ ranks) > 1.7 / len(ranks) ** 0.5
+    )

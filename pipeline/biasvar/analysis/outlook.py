@@ -135,9 +135,9 @@ def _answer(least: float, most: float) -> Answer:
     return "helps" if least >= WORTHWHILE else "little" if most < WORTHWHILE else "unknown"
 
 
-def _fall(first: xr.Dataset, second: xr.Dataset) -> Estimate:
-    fall = first["expected_error"].item() - second["expected_error"].item()
-    return Estimate.even(fall, error_of_gap(first, second).item())
+def fall(first: xr.Dataset, second: xr.Dataset) -> Estimate:
+    gap = first["expected_error"].item() - second["expected_error"].item()
+    return Estimate.even(gap, error_of_gap(first, second).item())
 
 
 def more_data(evidence: Evidence) -> Outlook:
@@ -152,7 +152,7 @@ def more_data(evidence: Evidence) -> Outlook:
             return Outlook("helps", "settles", evidence.standing.shares["variance"])
         return Outlook("unknown", "one size")
     before = evidence.ds.sel(sample_size=half)
-    step = _fall(at_lowest(before), evidence.best)
+    step = fall(at_lowest(before), evidence.best)
     if step.value < -max(TIE * (step.se or 0), WORTHWHILE / 5 * evidence.error):
         return Outlook("hurts", "peak ahead" if peak >= size else "curve", step=step, size=half)
     if size <= peak <= 2 * MORE * size:
@@ -209,7 +209,7 @@ def averaging(evidence: Evidence) -> Outlook:
     if part is None or not 1.5 * part <= size <= 4 * part:
         return Outlook("little", "settles") if evidence.settles else Outlook("unknown", "one size")
     smaller = curve.sel(sample_size=part)
-    variance, cost = estimate_of(smaller, "variance"), _fall(smaller, evidence.best)
+    variance, cost = estimate_of(smaller, "variance"), fall(smaller, evidence.best)
     if smaller["heavy_tail"] or math.isnan(variance.value):
         return Outlook("unknown", "wild")
     # Under the other losses, a table's split is already that of an average over many fits to its rows.
@@ -235,7 +235,7 @@ def flexibility(evidence: Evidence) -> Outlook:
         cell for cell in _other_models(evidence) if _part_above(evidence, cell) > WORTHWHILE * error
     ]
     tried = [
-        (cell, _fall(now.sel(cell), best)) for cell in rivals if now["expected_error"].sel(cell).notnull()
+        (cell, fall(now.sel(cell), best)) for cell in rivals if now["expected_error"].sel(cell).notnull()
     ]
     if tried:
         cell, step = min(tried, key=lambda pair: pair[1].value)
@@ -256,7 +256,7 @@ def flexibility(evidence: Evidence) -> Outlook:
 
 def _at_edge(evidence: Evidence, simpler: Cell) -> Outlook:
     """The best cell is the most flexible of an axis, and the step to it suggests what the next would give."""
-    step, best, split = _fall(evidence.now.sel(simpler), evidence.best), evidence.best, evidence.split
+    step, best, split = fall(evidence.now.sel(simpler), evidence.best), evidence.best, evidence.split
     share, doubt = (part / (evidence.error + step.value) for part in (step.value, DOUBT * (step.se or 0)))
     has_room = "bias2" not in best or estimate_of(best, "bias2").low >= 2 * WORTHWHILE * evidence.error
     if share - doubt >= STEEP and has_room and split and split.shares.get("variance", 1) < CALM:

@@ -8,6 +8,7 @@ import xarray as xr
 
 from biasvar.analysis.cells import (
     Estimate,
+    block_weights,
     choice_dims,
     error_of,
     grid_dims,
@@ -18,6 +19,7 @@ from biasvar.analysis.cells import (
     sampling_of,
     select,
 )
+from biasvar.analysis.metrics import LOSS, as_error, chosen
 from biasvar.errors import InputError
 
 TIE = 2.0
@@ -26,7 +28,12 @@ MOST_BLOCKS_LOST = 0.75
 
 
 def difference(
-    ds: xr.Dataset, a: Mapping[str, Any], b: Mapping[str, Any], *, variable: str | None = None
+    ds: xr.Dataset,
+    a: Mapping[str, Any],
+    b: Mapping[str, Any],
+    *,
+    variable: str | None = None,
+    metric: str | None = None,
 ) -> xr.Dataset:
     """Subtract the error in one cell from that in another, over the kept replicates.
 
@@ -38,6 +45,8 @@ def difference(
         Each cell, as values by dimension. Dimensions that neither names stay in the result.
     variable : "risk", "test_error" or "train_error", optional
         By default the risk, or for a table the test error.
+    metric : str, optional
+        The score to go by, or "expected_error" for the loss. By default it is the first score, if any.
 
     Returns
     -------
@@ -53,6 +62,11 @@ def difference(
     True
     """
     ds = prepared(ds)
+    if variable is not None and metric not in (None, LOSS):
+        raise InputError("variable and metric both say what to subtract. Pass one of them.")
+    if variable is None and chosen(ds, metric):
+        # A higher score is a lower error.
+        return difference(as_error(ds, metric), b, a)
     first, second = (
         select(ds, {dim: [value] for dim, value in cell.items()}).squeeze(list(cell)) for cell in (a, b)
     )
@@ -87,18 +101,20 @@ def _of_one_cell(ds: xr.Dataset, side: xr.Dataset) -> list[Any]:
     return [name for name, values in side.coords.items() if values.dims != ds[name].dims]
 
 
-def rank(ds: xr.Dataset) -> xr.Dataset:
+def rank(ds: xr.Dataset, *, metric: str | None = None) -> xr.Dataset:
     """Compare every cell with the best of its sample size and its setting of the data.
 
     Parameters
     ----------
     ds : xarray.Dataset
         A result of `biasvar.run`, `biasvar.decompose` or `biasvar.load`.
+    metric : str, optional
+        The score to go by, or "expected_error" for the loss. By default it is the first score, if any.
 
     Returns
     -------
     xarray.Dataset
-        Each cell's `difference` from the best, the paired `difference_se`, the ends of its 95% interval, and
+        Each cell's `difference` behind the best, the paired `difference_se`, the ends of its 95% interval, and
         `tied`. That is true where the difference is within two standard errors, unless only the cell's own
         wild fits make it so. Stores of formats 1 and 2 give only the paired SEM there.
 
@@ -107,7 +123,7 @@ def rank(ds: xr.Dataset) -> xr.Dataset:
     >>> biasvar.analysis.rank(ds)["tied"].sel(degree=1, lam=0, sample_size=30).item()
     False
     """
-    ds = prepared(ds)
+    ds = as_error(prepared(ds), metric)
     error = ds["expected_error"]
     best = at_lowest(ds)
     gaps, gap = independent(ds) - independent(best).variable, error - best["expected_error"].variable
@@ -179,7 +195,7 @@ def gain_over_constant(cell: xr.Dataset) -> Estimate:
     """By how much one cell's error is below that of a constant. A constant's own fits hardly vary."""
     blocks = cell["block_constant_error"] - cell["block_error"]
     se = _for_population(cell, cell["expected_error_sem"], blocks, _units(cell), cell["sample_size"])
-    return Estimate.even(float(np.average(blocks, weights=cell["block_size"])), se.item())
+    return Estimate.even(float(np.average(blocks, weights=block_weights(cell))), se.item())
 
 
 def _units(ds: xr.Dataset) -> xr.DataArray:
@@ -189,7 +205,7 @@ def _units(ds: xr.Dataset) -> xr.DataArray:
 def _interval(
     ds: xr.Dataset, gap: xr.DataArray, sem: xr.DataArray, se: xr.DataArray, blocks: xr.DataArray, units: Any
 ) -> dict[str, Any]:
-    sampling, sizes = sampling_of(ds), ds["block_size"].values
+    sampling, sizes = sampling_of(ds), block_weights(ds)
 
     def ends(gap: Any, sem: Any, se: Any, blocks: Any, units: Any) -> Any:
         with np.errstate(all="ignore"):
@@ -220,7 +236,7 @@ def _for_population(
 ) -> xr.DataArray:
     if size is None:
         raise InputError("This needs the sample size. Select it without drop=True.")
-    sampling, sizes = sampling_of(ds), ds["block_size"].values
+    sampling, sizes = sampling_of(ds), block_weights(ds)
 
     def standard_error(sem: Any, blocks: Any, units: Any, size: Any) -> Any:
         with np.errstate(all="ignore"):

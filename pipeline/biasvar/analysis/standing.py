@@ -21,6 +21,7 @@ from biasvar.analysis.cells import (
     spaced,
 )
 from biasvar.analysis.flags import flags
+from biasvar.analysis.metrics import LOSS, as_error, for_people, metrics_of
 from biasvar.analysis.paired import TIE, at_lowest, error_of_gap, rank
 from biasvar.arrays import Array, Index, Mask
 
@@ -53,7 +54,7 @@ def contending(ds: xr.Dataset) -> xr.DataArray:
     if not choice_dims(ds):
         return error.notnull()
     if independent(ds).sizes["replicate"] > 1:
-        return rank(ds)["tied"]
+        return rank(ds, metric=LOSS)["tied"]
     best = at_lowest(ds)
     close: xr.DataArray = error - best["expected_error"].variable <= TIE * error_of_gap(ds, best)
     return close
@@ -75,6 +76,8 @@ class Standing:
     shares: dict[str, float]
     """Of each part in the error, if that is split."""
     flags: list[str]
+    scores: dict[str, Estimate]
+    """As people see them. If there are any, the first decides which cell is the lowest."""
 
     @property
     def error(self) -> Estimate:
@@ -111,7 +114,8 @@ def standings(ds: xr.Dataset, most: int) -> list[Standing]:
     for name in (name for name in ("expected_error", *parts_of(ds), "error_rate") if name in ds):
         error, ends = error_of(ds, name), interval_of(ds, name) or (ds[name], ds[name])
         columns[name] = [None if own is None else by_case(own) for own in (ds[name], error, *ends)]
-    errors, tied = by_case(ds["expected_error"]), by_case(contending(ds))
+    judged = as_error(ds)
+    errors, tied = by_case(judged["expected_error"]), by_case(contending(judged))
     marked, rows, found = {name: by_case(cells) for name, cells in flags(ds).items()}, spaced(count, most), []
     for row, case in zip(rows, cells_at(ds, data, rows), strict=True):
         places = leaders(errors[row], tied[row])
@@ -121,8 +125,9 @@ def standings(ds: xr.Dataset, most: int) -> list[Standing]:
             for name, fields in columns.items()
         }
         doubts = [name for name, cells in marked.items() if cells[at]]
+        scores = {metric: for_people(ds.sel(case | lowest), metric) for metric in metrics_of(ds)}
         found.append(
-            Standing(case, lowest, rivals, len(places) - 1, estimates, _shares(ds, estimates), doubts)
+            Standing(case, lowest, rivals, len(places) - 1, estimates, _shares(ds, estimates), doubts, scores)
         )
     return found
 

@@ -1,16 +1,26 @@
 """All that a result says for one setting of the data, as numbers. `report/` only puts it into words."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from biasvar.analysis import outlook
-from biasvar.analysis.cells import Cell, Estimate, choice_dims, grid_dims, loss_of, sampling_of, slices
+from biasvar.analysis.cells import (
+    Cell,
+    Estimate,
+    block_weights,
+    choice_dims,
+    grid_dims,
+    loss_of,
+    sampling_of,
+    slices,
+)
+from biasvar.analysis.metrics import as_error
 from biasvar.analysis.outlook import Outlook
 from biasvar.analysis.paired import TIE, gain_over_constant
-from biasvar.analysis.standing import Standing, case_dims, standings
+from biasvar.analysis.standing import Standing, case_dims, lowest_cell, standings
 from biasvar.stats.blocks import MOST_BLOCKS
 from biasvar.stats.uncertainty import OF_A_VARIANCE
 
@@ -30,8 +40,21 @@ class Constant(NamedTuple):
     @property
     def side(self) -> int:
         """1 if the model is clearly better, -1 if it is clearly worse, and otherwise 0."""
-        clear = abs(self.gain.value) > TIE * (self.gain.se or 0) + 1e-9 * self.error
+        clear = abs(self.gain.value) > TIE * (self.gain.se or 0) + 1e-9 * abs(self.error)
         return int(np.sign(self.gain.value)) * clear
+
+
+class Scored(NamedTuple):
+    """What the first score says beside its value."""
+
+    metric: str
+    constant: Constant
+    """In terms of `as_error`, as is the step."""
+    step: Estimate | None
+    """What the winner gained since about half the rows."""
+    half: int | None
+    lowest_loss: Cell | None
+    """The cell that the loss would choose, if that is another."""
 
 
 class FewRows(NamedTuple):
@@ -59,6 +82,7 @@ class Verdict:
     flexibility: Outlook
     overfitted: list[Cell]
     """Other models that lose by their variance alone."""
+    scored: "Scored | None"
 
 
 def verdicts(ds: xr.Dataset) -> list[Verdict]:
@@ -77,7 +101,12 @@ def _verdict(ds: xr.Dataset, setting: Cell) -> Verdict:
     is_split = curve["sample_size"].values[curve["variance"].notnull().values]
     split = standings(curve.sel(sample_size=is_split[-1:]), 1)[0] if len(is_split) else None
     cell, evidence = curve.sel(sample_size=size), outlook.Evidence(ds, standing, split)
+    scored = _scored(evidence) if standing.scores and not standing.failed else None
+    if scored and scored.lowest_loss:
+        # The advice goes by the loss, which must not credit a change with the gain from another model.
+        evidence = outlook.Evidence(curve, replace(standing, lowest={}, rivals=[], tied=0), split)
     return Verdict(
+        scored=scored,
         ds=ds,
         setting=setting,
         standing=standing,
@@ -92,13 +121,25 @@ def _verdict(ds: xr.Dataset, setting: Cell) -> Verdict:
     )
 
 
+def _scored(evidence: outlook.Evidence) -> Scored:
+    standing, half = evidence.standing, evidence.half
+    curve = as_error(evidence.ds).sel(standing.lowest)
+    now, by_loss = curve.sel(sample_size=standing.size), lowest_cell(evidence.now)
+    constant = _constant(now)
+    assert constant is not None
+    step = None if half is None else outlook.fall(curve.sel(sample_size=half), now)
+    return Scored(
+        next(iter(standing.scores)), constant, step, half, None if by_loss == standing.lowest else by_loss
+    )
+
+
 def _constant(cell: xr.Dataset) -> Constant | None:
     error = cell["expected_error"].item()
     if "block_constant_error" in cell:
         gain = gain_over_constant(cell)
         rate = cell["constant_error_rate"].item() if "constant_error_rate" in cell else None
         return Constant(
-            float(np.average(cell["block_constant_error"], weights=cell["block_size"])), rate, gain
+            float(np.average(cell["block_constant_error"], weights=block_weights(cell))), rate, gain
         )
     if "table_y" not in cell:
         return None
@@ -118,12 +159,13 @@ def _few_rows(cell: xr.Dataset) -> FewRows | None:
     if not _has_skewed_rows(cell) or not cell["expected_error"] > 0 or cell["heavy_tail"]:
         return None
     errors, sizes = cell["block_error"].values, cell["block_size"].values
-    worst, total = np.argsort(errors)[-FEW_BLOCKS:], errors @ sizes
-    excess = (errors[worst] - np.median(errors)) @ sizes[worst] / total
+    weights = block_weights(cell)
+    worst, total = np.argsort(errors)[-FEW_BLOCKS:], errors @ weights
+    excess = (errors[worst] - np.median(errors)) @ weights[worst] / total
     rows = int(sizes[worst].sum())
     if rows > 0.1 * sizes.sum() or excess < max(MUCH, 2 * MUCH / sizes.mean() ** 0.5):
         return None
-    return FewRows(rows, float(errors[worst] @ sizes[worst] / total))
+    return FewRows(rows, float(errors[worst] @ weights[worst] / total))
 
 
 def _variance_in_few_rows(cell: xr.Dataset) -> bool:

@@ -305,6 +305,16 @@ def _decompose(own: argparse.ArgumentParser) -> None:
     )
     own.add_argument("--folds", type=int, metavar="K", help="so that every row is tested once (default 5)")
     own.add_argument(
+        "--cv", metavar="SPLITTER", help="in their place, scikit-learn's: 5, or 'TimeSeriesSplit(4)'"
+    )
+    own.add_argument(
+        "--scoring",
+        action="append",
+        metavar="NAME",
+        help="a scikit-learn scorer; repeats, and the first decides",
+    )
+    own.add_argument("--weights", metavar="COL", help="a weight for each row, in the fits and in every error")
+    own.add_argument(
         "--resample",
         choices=["disjoint", "subsample", "bootstrap"],
         default="disjoint",
@@ -317,7 +327,7 @@ def _decompose(own: argparse.ArgumentParser) -> None:
         "--sample-size",
         action="append",
         metavar="AXIS",
-        help="as in 50,100 (default: all training rows, and four halvings)",
+        help="as in 50,100,all or 0.25,0.5,1 (default: all training rows, and four halvings)",
     )
     own.add_argument("--seed", type=int, default=0, help="for the folds, the draws and the models")
     _running(own, "keep nothing")

@@ -15,13 +15,14 @@ from biasvar.data.table import Table
 from biasvar.data.table_settings import TableData
 from biasvar.errors import InputError
 from biasvar.jobs import forecast
-from biasvar.jobs.decompose import ORIGIN, completed, loss_kind, with_loss, with_workable_sizes
+from biasvar.jobs.decompose import ORIGIN, completed, loss_kind, with_cv, with_loss, with_workable_sizes
 from biasvar.jobs.run import run_plan
 from biasvar.report.summary import summary
 from biasvar.settings.document import Document, assign, parse_assignment, parse_value
 from biasvar.settings.section import naming
 from biasvar.stats.losses.loss import Loss
 from biasvar.study.plan import Plan
+from biasvar.study.shares import ALL
 
 BINNED_ROWS = 2000
 """From this many rows on, boosting on binned inputs is much quicker than the plain kind."""
@@ -42,20 +43,24 @@ def decompose(arguments: Namespace) -> int:
         arguments.loss and parse_value(arguments.loss),
     )
     study = _study(arguments, table) | {"models": named or _usual_models(table, loss_kind(loss))}
-    sizes = arguments.sample_size and [
-        own
-        for text in arguments.sample_size
-        for own in np.ravel(axis("--sample-size", text, log=False)).tolist()
-    ]
+    sizes = arguments.sample_size and [size for text in arguments.sample_size for size in _sizes(text)]
+    if arguments.cv:
+        table = with_cv(table, study["test"]["cv"], arguments.seed, loss)
     for key in changes:
         if key.split(".")[0] in ("data", "test"):
             raise InputError(f"--set cannot change {key} here. Use the command's own options for the table.")
-    study = completed(study, table, loss, changes.get("grid.sample_size", sizes), arguments.replicates)
+    study, newer = completed(study, table, loss, changes.get("grid.sample_size", sizes), arguments.replicates)
     with naming(ORIGIN):
         for key, value in changes.items():
             study = assign(study, key, value)
-    with_workable_sizes(partial(_work, arguments), study, table)
+    with_workable_sizes(partial(_work, arguments), study, table, newer)
     return 0
+
+
+def _sizes(text: str) -> list[Any]:
+    others = ",".join(part for part in text.split(",") if part.strip() != ALL)
+    sizes = np.ravel(axis("--sample-size", others, log=False)).tolist() if others or not text else []
+    return [*sizes, *[ALL] * (others != text)]
 
 
 def _work(arguments: Namespace, plan: Plan) -> None:
@@ -74,16 +79,26 @@ def _study(arguments: Namespace, table: Table) -> Document:
     options = reading.options(arguments, x=table.names)
     data = {key: value for key, value in asdict(options).items() if key in TableData.model_fields}
     test: dict[str, Any] = {"file": arguments.test and str(arguments.test), "where": options.test_where}
-    if table.is_test is None:
+    if arguments.cv and arguments.folds is not None:
+        raise InputError("--cv and --folds both choose the test rows. Keep one of them.")
+    if arguments.cv:
+        test = {"cv": int(arguments.cv) if arguments.cv.isdecimal() else arguments.cv}
+    elif table.is_test is None:
         test = {"folds": 5 if arguments.folds is None else arguments.folds}
     elif arguments.folds is not None:
         raise InputError("--folds stands beside your own test rows, which replace the folds. Leave it out.")
     return {
         "name": arguments.file.stem,
         "seed": arguments.seed,
-        "data": data | {"y": arguments.y, "file": str(arguments.file), "resample": arguments.resample},
+        "data": data
+        | {
+            "y": arguments.y,
+            "sample_weight": arguments.weights,
+            "file": str(arguments.file),
+            "resample": arguments.resample,
+        },
         "test": test,
-    }
+    } | ({"scoring": arguments.scoring} if arguments.scoring else {})
 
 
 def _usual_models(table: Table, loss: Loss) -> Document:

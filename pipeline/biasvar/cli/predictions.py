@@ -18,7 +18,7 @@ from biasvar.jobs.from_predictions import Given, plan_for
 from biasvar.settings.document import parse_value
 from biasvar.study.plan import Plan
 
-_FOR_FITS = ("model", "folds", "replicates", "sample_size", "order", "test", "test_where", "set")
+_FOR_FITS = ("model", "folds", "cv", "replicates", "sample_size", "order", "test", "test_where", "set")
 
 
 def plan(arguments: Namespace) -> Plan:
@@ -29,7 +29,7 @@ def plan(arguments: Namespace) -> Plan:
     if len(arguments.y) > 1:
         raise InputError("--predictions takes one --y. For several outputs, use biasvar.from_predictions.")
     header, columns = header_of(arguments.file, reading.options(arguments)), {}
-    free = [name for name in header if name not in (*arguments.y, arguments.groups)]
+    free = [name for name in header if name not in (*arguments.y, arguments.groups, arguments.weights)]
     for pattern in arguments.predictions:
         found = [name for name in free if fnmatchcase(name, pattern)]
         if not found:
@@ -52,6 +52,7 @@ def plan(arguments: Namespace) -> Plan:
         )
     table = _with_inputs(scored, arguments, free)
     study = {"name": arguments.file.stem, "seed": arguments.seed, "loss": loss}
+    study |= {"scoring": arguments.scoring} if arguments.scoring else {}
     return plan_for(given, table, study, arguments.runs or "resampled", several=True, origin=ORIGIN)
 
 

@@ -14,6 +14,8 @@ _OPTIONS = ("x", "groups", "order", "header", "na", "missing", "categorical", "s
 def options(arguments: Namespace, **changes: Any) -> Reading:
     y, *more_y = arguments.y if arguments.command == "decompose" else arguments.y[-1:]
     given = {name: getattr(arguments, name) for name in _OPTIONS}
+    if arguments.command == "decompose":
+        given |= {"weights": arguments.weights, "keeps_weightless": True}
     given |= {"will_split": arguments.command != "fit"} | changes
     return Reading(
         y,

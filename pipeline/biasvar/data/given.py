@@ -48,7 +48,7 @@ class GivenData(Data):
         return validate(GivenTest, test)
 
     def read_table(
-        self, test: Any, loss: Loss, folder: Path, frames: dict[str, Any], *, as_released: bool = False
+        self, test: Any, loss: Loss, folder: Path, frames: dict[str, Any], **options: Any
     ) -> Table:
         remedy = "Use biasvar.from_predictions, or decompose --predictions."
         raise SettingError("data.runs", f"stands for predictions, which a study cannot hold. {remedy}")

@@ -1,7 +1,7 @@
 """Training sets drawn from a pool of a table's rows."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from biasvar.arrays import Array, Index
 from biasvar.data.samples import Holdout, Interval, Sample, one_hot, redrawn
 from biasvar.data.source import Source
-from biasvar.data.splits import Split
+from biasvar.data.splits import Split, count_of
 from biasvar.data.streams import Stream, draw, generator
 from biasvar.data.table import Table
 from biasvar.settings.section import SettingError
@@ -41,6 +41,7 @@ class Resampling(Source):
     """Of all the folds. It decides whether pairs can be disjoint."""
     arrange: Callable[[Index], Index] = np.asarray
     """Puts the drawn rows into the order in which a model gets them. (replicate, point)"""
+    shares: Mapping[int, float] = field(default_factory=dict)
 
     @property
     def groups(self) -> Index | None:
@@ -71,14 +72,29 @@ class Resampling(Source):
     def holdout(self) -> Holdout:
         rows = self.split.test
         groups, labels = None if self.groups is None else self.groups[rows], self._outputs(rows).ravel()
-        return Holdout(self.x[rows], labels, labels, np.zeros(len(rows)), bool(self.classes), groups, rows)
+        noise_at, weights = np.zeros(len(rows)), self._counts(rows)
+        return Holdout(self.x[rows], labels, labels, noise_at, bool(self.classes), groups, rows, weights)
+
+    def _counts(self, rows: Index) -> Array | None:
+        return None if self.table.weights is None else self.table.weights[rows]
+
+    def loss_weights(self, sample: Sample) -> Array | None:
+        return None if sample.rows is None else self._counts(sample.rows)
 
     @cached_property
     def constant(self) -> Array:
-        y = self.y[self.split.train]
+        y, weights = self.y[self.split.train], self._counts(self.split.train)
         if self.classes:
-            return np.asarray(np.bincount(y.astype(int), minlength=len(self.classes)) / len(y))
-        return np.atleast_1d(y.mean(axis=0))
+            counts = np.bincount(y.astype(int), weights, len(self.classes))
+            return np.asarray(counts / counts.sum())
+        return np.atleast_1d(np.average(y, 0, weights))
+
+    def with_shares(self, shares: Mapping[int, float]) -> "Resampling":
+        return replace(self, shares=shares)
+
+    def count(self, size: int) -> int:
+        """How many rows, or groups, a sample size stands for in this fold."""
+        return count_of(self.shares[size], self.pool) if size in self.shares else size
 
     @property
     def pool(self) -> int:
@@ -93,6 +109,8 @@ class Resampling(Source):
         return self.method == "disjoint"
 
     def overlaps(self, size: int) -> bool:
+        if size in self.shares:
+            return self.shares[size] > 0.5 or self.smallest_pool < 2
         return 2 * size > self.smallest_pool
 
     @property
@@ -123,7 +141,13 @@ class Resampling(Source):
             left = f"only {self.smallest_pool} of the {whole} are left beside the test set"
             remedy = 'Lower it, or set resample = "bootstrap".'
             raise SettingError("grid.sample_size", f"reaches {largest}, but {left}. {remedy}")
-        if not takes_missing and np.isnan(self.x).any():
+        for side, rows in zip(("training", "test"), self.split, strict=True):
+            if (weights := self._counts(rows)) is not None and not weights.any():
+                reason = f"is zero in all {side} rows of fold {self.fold}"
+                raise SettingError(
+                    "data.sample_weight", f"{reason}. Leave such rows out, or use other folds."
+                )
+        if not (takes_missing or self.fold) and np.isnan(self.x).any():
             other = "use an estimator that does, such as HistGradientBoostingRegressor"
             remedy = f'Set data.missing = "drop", or {other}.'
             raise SettingError("model", f"cannot take the table's missing values. {remedy}")
@@ -141,9 +165,14 @@ class Resampling(Source):
         """(replicate, point)"""
         positions = self._positions(size, redrawn(replicates, _DRAWS_PER_FOLD * self.fold))
         if self.groups is None:
-            return self.arrange(self.split.train[positions])
+            return self._arranged(self.split.train[positions])
         members = [np.concatenate([self._members[group] for group in groups]) for groups in positions]
-        return self.arrange(np.array(members))
+        return self._arranged(np.array(members))
+
+    def _arranged(self, rows: Index) -> Index:
+        if self.table.splits is None:
+            return self.arrange(rows)
+        return np.take_along_axis(rows, self.table.splits[rows, self.fold].argsort(axis=-1), axis=-1)
 
     @cached_property
     def _members(self) -> list[Index]:
@@ -153,7 +182,8 @@ class Resampling(Source):
 
     def _positions(self, size: int, replicates: range) -> Index:
         """In the pool. How they are drawn belongs to the store format."""
-        if self.method == "disjoint" and not self.overlaps(size):
+        overlaps, size = self.overlaps(size), self.count(size)
+        if self.method == "disjoint" and not overlaps:
             pairs = range(replicates.start // 2, (replicates.stop + 1) // 2)
             halves = self._singly(2 * size, pairs, Stream.PAIRS).reshape(-1, size)
             return halves[replicates.start % 2 :][: len(replicates)]

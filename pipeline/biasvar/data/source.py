@@ -1,7 +1,7 @@
 """What a kind of data provides: its settings, and from those a source of training sets for each test set."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -99,6 +99,10 @@ class Source(ABC):
         """Whether samples of one size differ in their number of points, so that they must come singly."""
         return False
 
+    def with_shares(self, shares: Mapping[int, float]) -> "Source":
+        """These sample sizes then stand for shares of its own pool."""
+        return self
+
     def points_in(self, size: int) -> int:
         """How many a sample of this size usually has."""
         return size
@@ -148,9 +152,17 @@ class Data(Section):
     def read_test(cls, test: dict[str, Any], data: dict[str, Any]) -> Section: ...
 
     def read_table(
-        self, test: Any, loss: Loss, folder: Path, frames: dict[str, Any], *, as_released: bool = False
+        self,
+        test: Any,
+        loss: Loss,
+        folder: Path,
+        frames: dict[str, Any],
+        *,
+        seed: int = 0,
+        noise: str | None = None,
+        as_released: bool = False,
     ) -> Table | None:
-        """The user's rows, from the file or the frame that it names."""
+        """The user's rows, from the file or the frame that it names. `noise` is a column's name."""
         return None
 
     @abstractmethod

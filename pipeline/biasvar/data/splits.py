@@ -75,10 +75,22 @@ class Units:
         ]
 
 
+def own_splits(table: Table) -> list[Split]:
+    """The user's own test rows or folds, if there are any."""
+    if table.is_test is not None:
+        return [own_test_rows(table)]
+    folds = () if table.splits is None else table.splits.T
+    return [Split(np.flatnonzero(marks > 0), np.flatnonzero(marks < 0)) for marks in folds]
+
+
 def own_test_rows(table: Table) -> Split:
-    """The user's own split, which must keep the promises that the groups and the order make."""
     assert table.is_test is not None
-    train, test = np.flatnonzero(~table.is_test), np.flatnonzero(table.is_test)
+    return checked(table, Split(np.flatnonzero(~table.is_test), np.flatnonzero(table.is_test)))
+
+
+def checked(table: Table, split: Split) -> Split:
+    """A user's own split must keep the promises that the groups and the order make."""
+    train, test = split
     if not len(train) or not len(test):
         raise InputError(
             f"There are {len(train)} training rows and {len(test)} test rows. Give some of each."
@@ -112,6 +124,15 @@ def _periods(groups: Index, times: Index) -> Index:
     return periods
 
 
-def smallest_pool(table: Table, parts: list[Split]) -> int:
+def pools(table: Table, parts: list[Split]) -> list[int]:
     """In rows, or in groups if there are any."""
-    return min(len(train if table.groups is None else np.unique(table.groups[train])) for train, _ in parts)
+    return [len(train if table.groups is None else np.unique(table.groups[train])) for train, _ in parts]
+
+
+def smallest_pool(table: Table, parts: list[Split]) -> int:
+    return min(pools(table, parts))
+
+
+def count_of(share: float, pool: int) -> int:
+    """Rounded down, so that two halves fit into a pool."""
+    return max(1, int(share * pool + 1e-9))

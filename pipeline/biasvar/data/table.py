@@ -22,6 +22,8 @@ PER_ROW = {
     "order": "place in time of each row of the table",
     "is_test": "whether the row is one of the user's test rows",
     "truth": "noiseless label of each row of the table",
+    "splits": "for each fold, the row's place among the training rows from 1, or -1 if it is tested",
+    "noise": "noise variance of each row of the table",
 }
 """The optional arrays that can change a result. Their order belongs to the store format."""
 
@@ -106,11 +108,19 @@ class Table:
     """The names of y's columns, if it has several."""
     truth: Array | None = None
     """The noiseless labels, or the true probabilities, if the user knows them. (row, output)"""
+    splits: Index | None = None
+    """The user's own folds, as `PER_ROW` describes them. (row, fold)"""
+    noise: Array | None = None
+    """Its variance, if the user knows it."""
     raw: Raw | None = None
     predictions: dict[str, Predictions] = field(default_factory=dict)
     """By model."""
     places: Index | None = None
     """Each row's position in the user's data, where rows were dropped."""
+    given: int = 0
+    """How many rows the user gave beside test rows of their own, where that is not the table's length."""
+    sorted_groups: Array | None = None
+    """Each row's group, numbered in the order of the groups' names."""
     row_names: NDArray[Any] | None = None
     """What the user calls each row, where that is not its position: a file's row number, or an index."""
 
@@ -125,11 +135,19 @@ class Table:
         return {name: values for name, values in given.items() if values is not None}
 
     def rows(self, which: Index) -> Table:
-        given = self.per_row | {"places": self.places, "row_names": self.row_names}
+        given = self.per_row | {
+            name: getattr(self, name) for name in ("places", "row_names", "sorted_groups")
+        }
         optional: dict[str, Any] = {
             name: values[which] for name, values in given.items() if values is not None
         }
+        optional |= {"places": optional.get("places", which), "given": self.given or len(self.y)}
         return replace(self, x=self.x[which], y=self.y[which], **optional)
+
+    @property
+    def group_ranks(self) -> Any:
+        """scikit-learn's splitters go by the order of the groups' names."""
+        return self.groups if self.sorted_groups is None else self.sorted_groups
 
     def row_name(self, row: int) -> str:
         known = self.places if self.row_names is None else self.row_names

@@ -11,9 +11,10 @@ from pydantic import BeforeValidator, Field, model_validator
 from biasvar.arrays import Array
 from biasvar.data.classes import classes_of
 from biasvar.data.laws import weight_function
+from biasvar.data.own_splits import with_splits
 from biasvar.data.resampling import Resampling
 from biasvar.data.source import Data, Source
-from biasvar.data.splits import Split, Units, own_test_rows, smallest_pool
+from biasvar.data.splits import Split, Units, own_splits, smallest_pool
 from biasvar.data.streams import Stream, generator
 from biasvar.data.table import POSITION, Table
 from biasvar.settings.section import Section, SettingError, Whole, optional, validate
@@ -56,6 +57,7 @@ class TableData(Data):
     header: bool = optional(True)
     na: Annotated[list[float | str], BeforeValidator(_listed)] = optional([])
     categorical: Annotated[list[str], BeforeValidator(_listed)] = optional([])
+    sample_weight: str | None = optional()
     groups: str | None = optional()
     order: str | None = optional()
     row_order: Literal["table", "drawn"] = optional("table")
@@ -93,6 +95,8 @@ class TableData(Data):
         folder: Path,
         frames: dict[str, Any],
         *,
+        seed: int = 0,
+        noise: str | None = None,
         as_released: bool = False,
     ) -> Table:
         from biasvar.data.tables.read import read_table
@@ -109,14 +113,22 @@ class TableData(Data):
         reading = Reading(
             outputs[0],
             more_y=outputs[1:],
-            **self.model_dump(exclude={"file", "table", "y", "resample", "row_order", "float32"}),
+            **self.model_dump(
+                exclude={"file", "table", "y", "resample", "row_order", "float32", "sample_weight"}
+            ),
+            weights=self.sample_weight,
+            keeps_weightless=True,
+            noise=noise,
             test_where=test.where,
             counter_is_input=as_released,
             spelling="key",
             will_split=True,
             labels=loss.of_classes,
         )
-        return read_table(given("data", self), reading, given("test", test))
+        table = read_table(given("data", self), reading, given("test", test))
+        if test.cv is None:
+            return table
+        return with_splits(table, frames.get("cv", test.cv), seed, of_classes=loss.of_classes)
 
     def sources(
         self,
@@ -141,7 +153,7 @@ class TableData(Data):
             encode(table.x),
             y,
             labels,
-            weigh(table.x) if weigh else None,
+            _product(weigh and weigh(table.x), table.weights),
             method=self.resample,
             folds=len(splits),
             smallest_pool=smallest_pool(table, splits),
@@ -163,6 +175,10 @@ class TableData(Data):
         return data, test.describe(table)
 
 
+def _product(first: Any, second: Array | None) -> Array | None:
+    return second if first is None else first if second is None else first * second
+
+
 def facts_of(table: Table) -> str:
     inputs = f"inputs: {table.raw.description}" if table.raw else counted(len(table.columns), "input")
     if table.named:
@@ -182,6 +198,7 @@ class TableTest(Section):
     noun = "a test set from a table"
     fraction: Annotated[float, Field(gt=0, lt=1)] | None = Field(0.2, exclude_if=lambda value: value is None)
     folds: Annotated[Whole, Field(ge=2, le=1000)] | None = optional()
+    cv: Whole | str | None = optional()
     file: str | None = optional()
     table: Literal["a data frame"] | None = optional()
     where: Annotated[dict[str, bool | int | float | str], Field(min_length=1)] | None = optional()
@@ -196,10 +213,9 @@ class TableTest(Section):
 
     def splits(self, table: Table, seed: int) -> list[Split]:
         rng = generator(seed, Stream.HOLDOUT)
-        if table.is_test is not None:
-            own = own_test_rows(table)
+        if own := own_splits(table):
             # A file may be sorted, and blocks of neighbours would then differ by more than chance.
-            return [Split(own.train, Units(table, own.test, rng).rows())]
+            return [Split(train, Units(table, test, rng).rows()) for train, test in own]
         units = Units(table, np.arange(len(table.y)), rng)
         if self.folds is not None:
             if self.folds > units.most_folds:
@@ -215,6 +231,8 @@ class TableTest(Section):
     def describe(self, table: Table) -> str:
         if table.is_test is not None:
             return f"{int(table.is_test.sum()):,} test rows of your own"
+        if table.splits is not None:
+            return f"{counted(table.splits.shape[1], 'fold')} from cv = {shortened(str(self.cv), 70)}"
         if self.folds:
             return f"{self.folds} folds" + (" in order of time" if table.order is not None else "")
         if table.order is not None:

@@ -121,7 +121,7 @@ class Workload:
         if not self.subject.loss.squared_error:
             # A loss works on several copies of a batch's probabilities.
             largest = min(largest, 2**21 / self.subject.coordinates)
-        return power_of_two(min(self.leaf, room / self._scratch, largest))
+        return power_of_two(min(self.leaf, room / max(self._scratch, 1), largest))
 
     @cached_property
     def _scratch(self) -> int:

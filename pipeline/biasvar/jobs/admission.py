@@ -39,7 +39,7 @@ def units_of(study: Document, table_digest: str | None) -> dict[str | None, set[
     for experiment in experiments:
         own = experiment.fingerprint(table_digest)
         units.setdefault(experiment.name, set()).update(
-            unit_fingerprint(own, m) for m in settings.grid.sample_size
+            unit_fingerprint(own, settings.grid.size_key(m)) for m in settings.grid.sample_size
         )
     return units
 

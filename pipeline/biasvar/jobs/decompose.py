@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 import xarray as xr
 
-from biasvar.data.splits import smallest_pool
+from biasvar.data import own_splits
 from biasvar.data.table import Table
-from biasvar.data.table_settings import FRAME, TableTest
+from biasvar.data.table_settings import FRAME
 from biasvar.data.tables.arrays import from_arrays
 from biasvar.data.tables.doubts import with_advice_on_loss
 from biasvar.data.tables.reading import Missing
@@ -23,11 +23,12 @@ from biasvar.runtime.placement import Placement
 from biasvar.runtime.progress import Reporter
 from biasvar.settings.axes import Axis
 from biasvar.settings.document import Document, assign, plain
-from biasvar.settings.section import Section, naming, validate, within
+from biasvar.settings.section import Section, naming, validate
 from biasvar.stats.losses.loss import Loss
 from biasvar.store.folder import Location
 from biasvar.study.plan import Plan
 from biasvar.study.schema import AnyLoss, read_models
+from biasvar.study.shares import pools_of, with_counts
 from biasvar.study.study import model_tables
 from biasvar.terminal import as_typed
 
@@ -48,6 +49,10 @@ def decompose(
     sample_size: Any = None,
     replicates: int | Mapping[str, Any] | None = None,
     folds: int = 5,
+    cv: Any = None,
+    scoring: Any = None,
+    sample_weight: Any = None,
+    params: Mapping[str, Any] | None = None,
     test: tuple[Any, Any] | None = None,
     groups: Any = None,
     order: Any = None,
@@ -82,16 +87,25 @@ def decompose(
         probabilities.
     sample_size : axis, optional
         The numbers of training rows, or of groups. By default all that a fold leaves, and up to four
-        halvings. Where a fit fails at one of those, that size is left out for its model.
+        halvings. Where a fit fails at one of those, that size is left out for its model. If any value is
+        below 1, all are shares of each fold's own training rows, and "all" is the whole of them.
     replicates : int or stopping rule, optional
         Training sets for each fold; 10 by default, or 50 with `test`, and four times that under
         "log" and "zero_one".
     folds : int
         Every row is tested in one of these.
+    cv : splitter, int or list of (train, test), optional
+        In place of `folds`, as in scikit-learn. No row may be tested twice.
+    scoring : str, scorer, list or dict, optional
+        Scores as in scikit-learn, which come from the same fits. The first decides which model is best.
+    sample_weight : array or column name, optional
+        It goes to `fit`, or to a pipeline's last step, and weighs every loss and score.
+    params : dict, optional
+        Further arguments of `fit`. One with a value for each row is cut to the training rows.
     test : (x, y), optional
         Your own test rows, in place of the folds.
     groups : array or column name, optional
-        Rows of one group stay together in every split.
+        Rows of one group stay together in every split. A search whose splitter needs them gets them.
     order : array or column name, optional
         Each row's time. Test rows then come after all their training rows.
     resample : "disjoint", "subsample" or "bootstrap"
@@ -130,8 +144,11 @@ def decompose(
     >>> result["sample_size"].values.tolist()
     [22, 44, 88, 176, 353]
     """
-    models = model_tables(model, axes)
+    if cv is not None and folds != 5:
+        raise InputError("cv and folds both choose the test rows. Pass one of them.")
+    models = _with_params(model_tables(model, axes), params)
     roles: Document = {
+        "weights": sample_weight,
         "groups": groups,
         "order": order,
         "test": test,
@@ -152,12 +169,16 @@ def decompose(
     if str(getattr(x, "dtype", "")).endswith("float32") and not table.raw:
         data["float32"] = True
         newer_defaults.append(("data.float32",))
-    for key, given in (("groups", groups), ("order", order)):
+    for key, given in (("groups", groups), ("order", order), ("sample_weight", sample_weight)):
         data[key] = given if isinstance(given, str | None) else key
-    tested = {"folds": folds} if test is None else {"table": FRAME}
+    tested: Document = {"folds": folds} if test is None else {"table": FRAME}
+    if cv is not None:
+        table, tested = with_cv(table, cv, seed, loss, x), {"cv": own_splits.record(cv)}
     name = table.response.name if name is None else name
     study = {"name": name, "seed": seed, "data": data, "test": tested, "keep": keep or {}}
-    study = completed(plain(study) | models, table, loss, sample_size, replicates)
+    study |= {} if scoring is None else {"scoring": scoring}
+    study, newer = completed(plain(study) | models, table, loss, sample_size, replicates)
+    newer_defaults += newer
     placement, listener = Placement.for_python(client, workers=workers), Reporter(quiet_seconds=2)
     ds = with_workable_sizes(
         lambda plan: run_plan(plan, store, placement, listener, overwrite=overwrite, guided=True),
@@ -167,6 +188,34 @@ def decompose(
     )
     warn_of_gaps(ds)
     return ds
+
+
+def _with_params(study: Document, params: Mapping[str, Any] | None) -> Document:
+    """Every estimator's fit gets them, beside any of its own."""
+
+    def given(model: Any) -> Any:
+        model = model if isinstance(model, dict) else {"estimator": model}
+        return (
+            model | {"fit_params": dict(params or {}) | model.get("fit_params", {})}
+            if "estimator" in model
+            else model
+        )
+
+    if not params:
+        return study
+    if not isinstance(params, Mapping):
+        raise InputError(f"params is of type {type(params).__name__}. Give a dict of the arguments of fit.")
+    models = {name: given(model) for name, model in study.get("models", study).items()}
+    if not any("fit_params" in model for model in models.values()):
+        raise InputError("params is for an estimator's fit, and these models are all built in. Leave it out.")
+    return {"models": models} if "models" in study else models
+
+
+def with_cv(table: Table, cv: Any, seed: Any, loss: Any, x: Any = None) -> Table:
+    seed = (
+        seed if isinstance(seed, int | np.integer) and seed >= 0 else 0
+    )  # The study's checks refuse others.
+    return own_splits.with_splits(table, cv, int(seed), of_classes=loss_kind(loss).of_classes, x=x)
 
 
 def _asked(study: Document, question: Callable[[Model, tuple[Axis, ...]], T]) -> list[T]:
@@ -217,28 +266,34 @@ class _LossOnly(Section):
     loss: AnyLoss
 
 
-def completed(study: Document, table: Table, loss: Any, sample_size: Any, replicates: Any) -> Document:
-    """The study with its grid, and with the usual values for what the user left open."""
+def completed(
+    study: Document, table: Table, loss: Any, sample_size: Any, replicates: Any
+) -> tuple[Document, list[tuple[str, ...]]]:
+    """The study with its grid, and with the usual values for what the user left open.
+
+    Beside it come the plan's `newer_defaults`.
+    """
     if replicates is None:
         # A vote, or a mean of logarithms, needs more fits than a variance does.
         replicates = (10 if table.is_test is None else 50) * (1 if loss_kind(loss).quadratic else 4)
-    grid = {"sample_size": sample_size, "replicates": replicates}
-    if sample_size is None:
-        grid |= {"sample_size": _usual_sizes(study, table), "on_failure": "skip"}
-    return study | dict(plain({"loss": loss, "grid": grid}))
-
-
-def _usual_sizes(study: Document, table: Table) -> list[int]:
-    """The whole pool and its halvings."""
+    grid, newer = {"sample_size": sample_size, "replicates": replicates}, list[tuple[str, ...]]()
     with naming(ORIGIN):
-        with within("test"):
-            test = validate(TableTest, study["test"])
-        # The pool hardly depends on the seed, which the study's own checks have yet to see.
-        seed = study["seed"] if isinstance(study["seed"], int) and study["seed"] >= 0 else 0
-        pool = smallest_pool(table, test.splits(table, seed))
+        if sample_size is None:
+            grid |= {"sample_size": _usual_sizes(study, table), "on_failure": "skip"}
+        study = with_counts(study | dict(plain({"loss": loss, "grid": grid})), table)
+    if sample_size is None and table.splits is None and "pool_shares" in study["grid"]:
+        newer.append(("grid.pool_shares", "grid.sample_size"))
+    return study, newer
+
+
+def _usual_sizes(study: Document, table: Table) -> list[Any]:
+    """The whole pool and its halvings. Where folds differ by design, each takes shares of its own."""
+    pool = min(pools_of(study, table))
     rows_each = 1 if table.groups is None else len(table.y) / (table.groups.max() + 1)
-    halvings = (pool >> count for count in range(HALVINGS, 0, -1))
-    return [*(size for size in halvings if size * rows_each >= FEWEST_ROWS), pool]
+    counts = [count for count in range(HALVINGS, 0, -1) if (pool >> count) * rows_each >= FEWEST_ROWS]
+    if table.order is None and table.splits is None:
+        return [*(pool >> count for count in counts), pool]
+    return [*(0.5**count for count in counts), "all"]
 
 
 def with_workable_sizes(

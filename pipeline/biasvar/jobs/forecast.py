@@ -161,7 +161,9 @@ def progress_of(store: Location) -> tuple[str, int, int]:
             math.prod(len(axis.values) for axis in experiment.axes),
         )
         for size in settings.grid.sample_size:
-            done += cells * min(checkpoints.finished(unit_fingerprint(own, size)), manifest.replicates)
+            done += cells * min(
+                checkpoints.finished(unit_fingerprint(own, settings.grid.size_key(size))), manifest.replicates
+            )
             total += cells * manifest.replicates
     folds = getattr(settings.test, "folds", None) or 1
     return settings.name, folds * done, folds * total

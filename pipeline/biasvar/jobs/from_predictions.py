@@ -43,6 +43,8 @@ def from_predictions(
     truth: Any = None,
     x: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
+    scoring: Any = None,
     name: str | None = None,
     store: Location | None = None,
     overwrite: bool = False,
@@ -69,6 +71,10 @@ def from_predictions(
         The test rows' inputs, for segments only.
     groups : array or column name, optional
         Rows of one group are not independent.
+    sample_weight : array or column name, optional
+        It weighs every loss and score.
+    scoring : str, scorer, list or dict, optional
+        Scores as in scikit-learn. The first decides which model is best.
     name : str, optional
         What the summary and the page call the result. By default it is the name of y.
     store : path or URL, optional
@@ -93,8 +99,9 @@ def from_predictions(
         raise InputError("predictions is empty. Give at least one model's.")
     given = {key: _given(own, f"The predictions{f' of {key}' * several}") for key, own in named.items()}
     loss = loss or usual_loss([own.runs for own in given.values()], bool(output_names(y)))
-    table = _table(x, y, loss_kind(loss, ORIGIN).of_classes, groups=groups)
+    table = _table(x, y, loss_kind(loss, ORIGIN).of_classes, groups=groups, weights=sample_weight)
     study = {"name": table.response.name if name is None else name, "loss": loss}
+    study |= {} if scoring is None else {"scoring": scoring}
     plan = plan_for(given, table, plain(study), runs, truth=truth, several=several)
     ds = run_plan(plan, store, Placement(workers=0), Silent(), overwrite=overwrite)
     warn_of_gaps(ds)

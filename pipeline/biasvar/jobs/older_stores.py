@@ -7,7 +7,7 @@ from typing import Any
 from biasvar.errors import BiasvarWarning, DamagedStoreError
 from biasvar.formats import FORMAT_VERSION
 from biasvar.models.model import Correction
-from biasvar.settings.document import Document, assign, by_dotted_key
+from biasvar.settings.document import Document, assign
 from biasvar.stats.uncertainty import has_large_group
 from biasvar.store import manifest as manifests
 from biasvar.store.folder import Folder
@@ -42,12 +42,16 @@ def with_stored_defaults(plan: Plan, folder: Folder) -> Plan:
         warnings.warn(f"{folder} was computed with {text}. {remedy}", BiasvarWarning, 2)
     older = [keys for keys in plan.newer_defaults if _at(stored.study, keys[0]) is None]
     for key in (key for keys in older for key in keys):
-        study = assign(study, key, _at(stored.study, key))
+        section, name = key.split(".")
+        study = study | {section: {own: value for own, value in study[section].items() if own != name}}
+        if (value := _at(stored.study, key)) is not None:
+            study = assign(study, key, value)
     return Plan.of(study, plan.origin, table).like(plan) if kept or older else plan
 
 
 def _at(study: Document, key: str) -> Any:
-    return dict(by_dotted_key(study)).get(key)
+    section, name = key.split(".")
+    return study.get(section, {}).get(name)
 
 
 def corrections(folder: Folder, experiments: Iterable[Experiment]) -> list[str]:

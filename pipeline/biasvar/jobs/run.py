@@ -234,7 +234,7 @@ def _scratch(plan: Plan) -> Iterator[Folder]:
     total = plan.settings.grid.most_replicates
     if (
         sum(unit.workload.summary_bytes * unit.workload.tree.most_waiting(total) for unit in plan.units)
-        < 2**30
+        < 2**28
     ):
         yield MemoryFolder()
     else:

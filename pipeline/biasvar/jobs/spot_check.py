@@ -102,6 +102,11 @@ def _spot(
         return np.asarray(relative_gaps(other, per_fit(found), np.fmax(scale, other)).max(axis=0))
 
     gaps = gaps_to(stored)
+    if "score" in found:
+        # An edited scorer changes no error.
+        scores = summary["replicate_score"].value[..., offset : offset + len(replicates)]
+        again = found["score"][..., : scores.shape[-1]]
+        gaps = np.maximum(gaps, relative_gaps(scores, again, np.fmax(np.abs(scores), 1e-6)).max(axis=2))
     inaccurate = (summary["n_inaccurate"].value > 0) | found["n_inaccurate"].any(axis=-1)
     left_out = np.broadcast_to(inaccurate[..., None], gaps.shape)
     if lenient and (gaps[~left_out] > TOLERANCE).any():

@@ -1,6 +1,6 @@
 """What every way of fitting provides."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -37,6 +37,8 @@ class Fits:
     """Fits some replicates again, in the first few columns, with rounding errors added."""
     estimators: list[Any] = field(default_factory=list)
     """The fitted objects of another library, where they were asked for."""
+    respond: Callable[[Array, Sequence[str]], list[Array]] | None = None
+    """As `predict` at (point, input), by the first of these methods that a classifier has."""
 
 
 class Learner(Protocol):

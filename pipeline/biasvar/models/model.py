@@ -120,6 +120,10 @@ class Model(Section):
         """
         return {"number", "class", "probabilities"}
 
+    def methods(self, setup: Setup) -> set[str]:
+        """Those of scikit-learn's methods whose answers its fits can give to a score."""
+        return {"predict", "predict_proba"} if "probabilities" in setup.answer else {"predict"}
+
     def raw_inputs(self, axes: tuple[Axis, ...]) -> set[str]:
         """Whether it asks for "text" or a "kernel", which could otherwise be taken for a table."""
         return set()

@@ -11,7 +11,7 @@ import numpy as np
 from biasvar.arrays import Array
 from biasvar.data.raw import Raw
 from biasvar.data.samples import Interval
-from biasvar.data.table import Column, Predictions, input_names
+from biasvar.data.table import Column, Predictions, Table, input_names
 from biasvar.linalg.family import Family
 from biasvar.settings.axes import Axis
 from biasvar.stats.losses.loss import Answer
@@ -36,6 +36,8 @@ class Inputs:
     raw: Raw | None = None
     predictions: Predictions | None = None
     """With either of these, the one column holds positions in it."""
+    table: Table | None = None
+    """The one in which a sample's rows are numbered."""
     float32: bool = False
     """Whether an estimator gets an array in single precision."""
 
@@ -67,6 +69,8 @@ class Setup:
     targets: tuple[str, ...] = ()
     """The names of the numbers to predict, if there are several."""
     answer: Answer = "number"
+    needs_ranking: bool = False
+    """Whether a score asks a classifier for more than the class."""
     wants_coef: bool = False
     features: tuple[Family, ...] | None = None
     """The model's `shared_features`, if they are built already."""

@@ -44,6 +44,7 @@ class Errors(Recorder):
         "replicate": "replicate",
         "block": "block of test points",
         "block_size": "test points in the block",
+        "block_weight": "weight of the test points in the block",
     }
 
     def __init__(self, subject: Subject) -> None:

@@ -16,6 +16,7 @@ from biasvar.recorders import (
     noiseless,
     outputs,
     pointwise,
+    scores,
     sources,
     theory,
 )
@@ -28,6 +29,7 @@ from biasvar.stats.losses.loss import Loss
 RECORDERS: list[type[Recorder]] = [
     health.Health,
     outputs.OutputErrors,
+    scores.UserScores,
     curves.Curves,
     coefficients.Coefficients,
     noiseless.NoiselessVariance,

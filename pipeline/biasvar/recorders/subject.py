@@ -14,6 +14,7 @@ from biasvar.linalg.family import Family
 from biasvar.models.fits import Fits, Learner
 from biasvar.models.model import Model
 from biasvar.models.setup import Setup
+from biasvar.recorders.scorers import Scorer
 from biasvar.recorders.scoring import Scoring
 from biasvar.stats.losses.loss import Loss
 from biasvar.stats.uncertainty import ErrorBars, Sampling
@@ -84,6 +85,7 @@ class Subject:
     loss: Loss
     curve: Array | None
     """Inputs along which single fits can be drawn. (point, 1)"""
+    scorers: tuple[Scorer, ...] = ()
 
     @property
     def model(self) -> Model:

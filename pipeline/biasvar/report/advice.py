@@ -5,6 +5,7 @@ from typing import NamedTuple
 from biasvar.analysis.cells import loss_of
 from biasvar.analysis.outlook import MORE, WORTHWHILE, Outlook
 from biasvar.analysis.verdict import Verdict
+from biasvar.report import scores
 from biasvar.report.names import listed, model_name, plus_minus, training_size, with_error
 
 THRESHOLD = f"To help is to lower the error by {WORTHWHILE:.0%} or more."
@@ -57,6 +58,8 @@ def advice(verdict: Verdict) -> list[Advice]:
             "at all by bias."
         )
         found.append(Advice(f"Regularise {listed(names, 3)}.", reason))
+    if on_scores := scores.learning(verdict):
+        found.append(Advice(*on_scores))
     return found
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis import flags
-from biasvar.analysis.cells import grid_dims, kept, loss_name, rounding, sampling_of
+from biasvar.analysis.cells import block_weights, grid_dims, kept, loss_name, rounding, sampling_of
 from biasvar.analysis.models import each_model
 from biasvar.data.classes import classes_of
 from biasvar.models.troubles import FAILED
@@ -49,6 +49,7 @@ def cautions(ds: xr.Dataset) -> list[Caution]:
         _classes,
         _rare_classes,
         _test_set,
+        _persistence,
         _resampling,
     )
     return [caution for check in checks for caution in check(ds)]
@@ -201,16 +202,42 @@ def _rare_classes(ds: xr.Dataset) -> list[Caution]:
         return []
     labels, codes = classes_of(table)
     counts = np.bincount(codes.astype(int))
-    rare = [
-        f"{shortened(str(labels[i]), 20)} ({counts[i]} row{'' if counts[i] == 1 else 's'})"
-        for i in np.argsort(counts, kind="stable")
-        if counts[i] < FEW_ROWS_OF_A_CLASS
+    settings = settings_of(ds)
+    folds = [
+        own.holdout.rows for own in settings.data.sources(settings.test, settings.seed, settings.loss, table)
     ]
-    if not rare:
+    by_fold = np.array([np.bincount(codes[rows].astype(int), minlength=len(labels)) for rows in folds]).T
+    is_scarce = counts < FEW_ROWS_OF_A_CLASS
+    is_rare = is_scarce | ((by_fold.min(axis=1) < FEW_ROWS_OF_A_CLASS) & ("score" in ds))
+    order = [i for i in np.argsort(counts, kind="stable") if is_rare[i]]
+    if not order:
+        return []
+    names = [shortened(str(labels[i]), 20) for i in order]
+    rare = [f"{name} ({counted(int(counts[i]), 'row')})" for name, i in zip(names, order, strict=True)]
+    lines = [
+        f"{name} in the test rows of each fold: {', '.join(map(str, by_fold[i, :20]))}{', …' * (len(folds) > 20)}"
+        for name, i in zip(names[:MOST_LINES], order, strict=False)
+    ]
+    text = f"Some classes have few rows: {listed(rare, 4)}."
+    if is_scarce.any():
+        text += (
+            " Many training sets lack them, and a fit never predicts a class that it has not seen. The figures "
+            "say little about these classes."
+        )
+    if "score" in ds:
+        text += (
+            " A score is a mean over the folds, and a fold with so few biases it: the average precision, for "
+            "one, comes out too high. Fewer folds lessen that."
+        )
+    return [Caution(text, lines)]
+
+
+def _persistence(ds: xr.Dataset) -> list[Caution]:
+    if not flags.persists(ds):
         return []
     text = (
-        f"Some classes have few rows: {listed(rare, 4)}. Many training sets lack them, and a fit never "
-        "predicts a class that it has not seen. The figures say little about these classes."
+        "The errors of neighbouring stretches of time are clearly alike. The ± treats them as independent, so "
+        "it is too small, and models that seem to differ may not."
     )
     return [Caution(text, [])]
 
@@ -236,10 +263,12 @@ def _test_set(ds: xr.Dataset) -> list[Caution]:
             "and more often too small than too large."
         )
         found.append(Caution(f"{text} {remedy}", []))
-    if has_large_group(sizes := ds["block_size"].values):
-        shares = sizes / sizes.sum()
+    if has_large_group(sizes := block_weights(ds)):
+        shares, is_weighted = sizes / sizes.sum(), "block_weight" in ds.coords
+        holder = "A few rows hold" if is_weighted and noun == "rows" else "One group holds"
         text = (
-            f"One group holds about {shares.max():.0%} of the test rows, and that much of every estimate. "
+            f"{holder} about {shares.max():.0%} of the {'weight' if is_weighted else 'test rows'}, and that "
+            "much of every estimate. "
             f"The result rests on the equal of {1 / (shares @ shares):.2g} even groups, so its intervals are "
             "wide and rough."
         )

@@ -1,9 +1,12 @@
 """A result as a data frame, with a row for each cell."""
 
+import itertools
+
 import pandas as pd
 import xarray as xr
 
 from biasvar.analysis.cells import grid_dims, kept, prepared, with_sample_size
+from biasvar.analysis.metrics import metrics_of, of_metric
 
 _FIRST_COLUMNS = {
     *(name + suffix for name in ("bias2", "bias2_plus_noise", "variance", "risk") for suffix in ("", "_sem")),
@@ -42,7 +45,10 @@ def to_frame(ds: xr.Dataset) -> pd.DataFrame:
     if "risk_median" not in ds:
         per_cell["test_error_median"] = kept(ds).median("replicate", skipna=False)
     frame = per_cell.to_dataframe(dims)
-    return frame[sorted(frame.columns, key=_age)].reset_index()
+    frame = frame[sorted(frame.columns, key=_age)]
+    for metric, end in itertools.product(metrics_of(ds), ("", "_se", "_low", "_high")):
+        frame[f"score_{metric}{end}"] = of_metric(ds, metric)[f"score{end}"].transpose(*dims).values.ravel()
+    return frame.reset_index()
 
 
 def _age(column: str) -> int:

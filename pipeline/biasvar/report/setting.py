@@ -5,6 +5,7 @@ import json
 import xarray as xr
 
 from biasvar.analysis.cells import sampling_of
+from biasvar.report import scores
 from biasvar.report.names import listed
 from biasvar.settings.wording import counted, in_words, shortened
 from biasvar.study.stored import settings_of, table_of
@@ -24,6 +25,8 @@ def setting(ds: xr.Dataset) -> dict[str, str]:
     if "classes" in ds.attrs:
         labels = [shortened(str(label), 20) for label in json.loads(ds.attrs["classes"])]
         lines["Loss"] = f"{in_words(settings.loss)}, on {len(labels)} classes: {listed(labels, 6)}"
+    if "score" in ds:
+        lines["Scores"] = scores.setting(ds)
     varied = [key.removeprefix("model.") for key in settings.vary]
     for contender in settings.contenders:
         topic = "Model" if contender.name is None else f"Model {contender.name}"

@@ -6,10 +6,11 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis import rank
-from biasvar.analysis.cells import bias_name, independent, prepared, with_sample_size
+from biasvar.analysis.cells import bias_name, independent, loss_of, prepared, with_sample_size
+from biasvar.analysis.metrics import as_error, metrics_of
 from biasvar.analysis.standing import cells_at
 from biasvar.analysis.verdict import Verdict, verdicts
-from biasvar.report import wording
+from biasvar.report import scores, wording
 from biasvar.report.advice import THRESHOLD, advice
 from biasvar.report.blocks import Block, Heading, Paragraph, Rows, Text
 from biasvar.report.cautions import cautions
@@ -19,6 +20,7 @@ from biasvar.report.setting import coverage, setting
 from biasvar.study.stored import settings_of
 
 MOST_ROWS = 12
+MOST_SCORES = 3
 
 
 def summary(ds: xr.Dataset) -> str:
@@ -69,7 +71,8 @@ def _table(verdict: Verdict) -> Rows:
     """All cells if they are few, and else each model's best and the next best of all."""
     ds, size, split_size = verdict.ds, verdict.standing.size, verdict.split.size if verdict.split else None
     last, free = ds.sel(sample_size=size), list(verdict.standing.lowest)
-    order = np.argsort(last["expected_error"].transpose(*free).values, axis=None, kind="stable")
+    order = np.argsort(as_error(last)["expected_error"].transpose(*free).values, axis=None, kind="stable")
+    metrics = metrics_of(ds)[:MOST_SCORES]
     models = last["model"].values[order] if "candidate" in free else np.zeros(len(order))
     firsts = np.unique(models, return_index=True)[1].tolist()
     others = [place for place in range(min(len(order), MOST_ROWS)) if place not in firsts]
@@ -82,12 +85,23 @@ def _table(verdict: Verdict) -> Rows:
             above = with_error(gap["difference"].item(), gap["difference_se"].item())
             above += ", tied" if gap["tied"] else ""
         row, cells = [model_name(ds, choice), shown(cell, "expected_error"), above], [cell]
-        if split_size is not None:
+        if metrics:
+            row = [
+                row[0],
+                scores.shown(cell, metrics[0]),
+                above,
+                *(scores.shown(cell, m) for m in metrics[1:]),
+                row[1],
+            ]
+        elif split_size is not None:
             cells.append(ds.sel(choice | {"sample_size": split_size}))
             row += [shown(cells[1], name) for name in ("variance", bias_name(ds))]
         rows.append([*row, ", ".join({flag.word: None for each in cells for flag in flags(each)})])
     header = ["", f"error{_at(size)}", "above the lowest"]
-    if split_size is not None:
+    if metrics:
+        first, *others = (scores.name(ds, metric) for metric in metrics)
+        header = ["", first + _at(size), "behind the best", *others, loss_of(ds).words.error]
+    elif split_size is not None:
         header += [part_names(ds)[name] + _at(split_size) for name in ("variance", bias_name(ds))]
     return Rows([*header, ""], rows)
 

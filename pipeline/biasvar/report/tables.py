@@ -9,8 +9,10 @@ import xarray as xr
 from biasvar.analysis import best, rank
 from biasvar.analysis.cells import axes_of, grid_dims, independent, kept, loss_of, model_dims, slices, spaced
 from biasvar.analysis.choice import complexity
+from biasvar.analysis.metrics import as_error, metrics_of
 from biasvar.analysis.models import each_model
 from biasvar.analysis.standing import contending, count_cases, standings
+from biasvar.report import scores
 from biasvar.report.flags import flag_words, flags
 from biasvar.report.names import (
     describe,
@@ -49,7 +51,10 @@ def tables(ds: xr.Dataset) -> Iterator[Table]:
     ]
     if "candidate" in ds.dims:
         for group in some:
-            yield _models(f"Each model at its lowest error, at {describe(ds, group)}", ds.sel(group))
+            yield _models(
+                f"Each model at its {'best' if 'score' in ds else 'lowest error'}, at {describe(ds, group)}",
+                ds.sel(group),
+            )
     for name, own in each_model(ds).items():
         yield from _decompositions(own, name, some if name is None else [split])
 
@@ -70,26 +75,30 @@ def _per_cell(ds: xr.Dataset) -> xr.Dataset:
 def lowest(ds: xr.Dataset, most: int, *, simplest: bool) -> Table:
     found, names = standings(ds, most), _columns(ds)
     choices, rows = list(found[0].lowest), []
+    deciding = [scores.name(ds, metric) for metric in metrics_of(ds)[:1]]
     simplest = simplest and bool(choices) and complexity(ds, choices) is not None
     within = best(ds, over=choices)[[f"{dim}_1se" for dim in choices]] if simplest else None
     for standing in found:
         row = [number(value) for value in standing.case.values()]
         row += ["none" if standing.failed else number(value) for value in standing.lowest.values()]
-        row += ["failed" if standing.failed else plus_minus(standing.estimates[name]) for name in names]
+        estimates = [*list(standing.scores.values())[:1], *(standing.estimates[name] for name in names)]
+        row += ["failed" if standing.failed else plus_minus(estimate) for estimate in estimates]
         if within is not None:
             cell = {dim: within[f"{dim}_1se"].sel(standing.case).item() for dim in choices}
             row.append("" if standing.failed else describe(ds, cell))
         remarks = [f"tied with {standing.tied:,} more"] if standing.tied else []
         rows.append([*row, "; ".join([*remarks, *flag_words(standing.flags)])])
-    header = [*(label(ds, dim) for dim in (*found[0].case, *choices)), *names.values()]
+    header = [*(label(ds, dim) for dim in (*found[0].case, *choices)), *deciding, *names.values()]
     header += ["simplest within 1 SEM", ""] if simplest else [""]
     flagged = [bool(standing.flags) for standing in found]
-    return Table("Lowest error per sample size", header, rows, flagged, count_cases(ds))
+    title = f"Best {deciding[0]}" if deciding else "Lowest error"
+    return Table(f"{title} per sample size", header, rows, flagged, count_cases(ds))
 
 
 def _models(title: str, ds: xr.Dataset) -> Table:
-    names, errors = _columns(ds), ds["expected_error"].fillna(math.inf).to_series()
-    ranked, tied = rank(ds) if independent(ds).sizes["replicate"] > 1 else None, contending(ds)
+    names, judged, metrics = _columns(ds), as_error(ds), metrics_of(ds)
+    errors = judged["expected_error"].fillna(math.inf).to_series()
+    ranked, tied = rank(ds) if independent(ds).sizes["replicate"] > 1 else None, contending(judged)
     rows: list[list[str]] = []
     for candidate in errors[errors.groupby(ds["model"].values, sort=False).idxmin()].sort_values().index:
         cell, behind = ds.sel(candidate=candidate), ""
@@ -97,9 +106,10 @@ def _models(title: str, ds: xr.Dataset) -> Table:
             gap = ranked.sel(candidate=candidate)
             behind = with_error(float(gap["difference"]), float(gap["difference_se"]))
             behind += ", tied" if tied.sel(candidate=candidate) else ""
-        values = [shown(cell, name) for name in names]
+        values = [*(shown(cell, name) for name in names), *(scores.shown(cell, own) for own in metrics)]
         rows.append([candidate, *values, behind, "; ".join(flag.word for flag in flags(cell))])
-    header = ["candidate", *names.values(), "above the lowest", ""]
+    header = ["candidate", *names.values(), *(scores.name(ds, own) for own in metrics)]
+    header += [f"behind the best {scores.name(ds, metrics[0])}" if metrics else "above the lowest", ""]
     return Table(title, header, rows, [bool(row[-1]) for row in rows], len(rows))
 
 

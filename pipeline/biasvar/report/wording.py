@@ -4,6 +4,7 @@ import json
 
 from biasvar.analysis.cells import Estimate, bias_name, is_constant, loss_of, sampling_of
 from biasvar.analysis.verdict import Verdict
+from biasvar.report import scores
 from biasvar.report.flags import caveats
 from biasvar.report.names import describe, listed, model_name, plus_minus, rounded, shown, training_size
 from biasvar.settings.wording import counted, shortened
@@ -29,6 +30,7 @@ def headline(verdict: Verdict) -> str:
         return NO_RESULT
     loss = loss_of(verdict.ds)
     sentences = [
+        scores.headline(verdict, _with(verdict)),
         _of_classifier(verdict) if loss.of_classes else _of_regressor(verdict),
         _against_constant(verdict),
         _in_units(verdict) if loss.squared_error else _explained(verdict),
@@ -43,6 +45,8 @@ def _with(verdict: Verdict) -> str:
 
 def _of_regressor(verdict: Verdict) -> str:
     error, name = verdict.standing.error, model_name(verdict.ds, verdict.standing.lowest)
+    if verdict.scored:
+        return f"Its {loss_of(verdict.ds).words.error} is {plus_minus(error)}."
     return (
         f"{_with(verdict)}, the {loss_of(verdict.ds).words.error} on new data is {plus_minus(error)}"
         f"{f' for {name}' if name else ''}."
@@ -73,10 +77,8 @@ def _in_units(verdict: Verdict) -> str:
 def _of_classifier(verdict: Verdict) -> str:
     standing, loss = verdict.standing, loss_of(verdict.ds)
     rate = standing.estimates["error_rate"]
-    text = (
-        f"{_with(verdict)}, {model_name(verdict.ds, standing.lowest) or 'the model'} is wrong "
-        f"{_how_often(rate.value)} on new data, an error rate of {plus_minus(rate)}."
-    )
+    subject = f"{_with(verdict)}, {model_name(verdict.ds, standing.lowest) or 'the model'}"
+    text = f"{'It' if verdict.scored else subject} is wrong {_how_often(rate.value)} on new data, an error rate of {plus_minus(rate)}."
     return (
         text if loss.answer == "class" else f"{text} Its {loss.words.error} is {plus_minus(standing.error)}."
     )
@@ -113,6 +115,9 @@ def precision(verdict: Verdict) -> str:
     """How well the error is known."""
     standing, few = verdict.standing, verdict.few_rows
     sentences = []
+    for metric, own in list(standing.scores.items())[:1]:
+        if own.se and own.low < own.high:
+            sentences.append(f"The 95% interval of the {scores.name(verdict.ds, metric)} is {_ends(own)}.")
     if "heavy_tail" not in standing.flags and standing.error.se:
         sentences.append(
             f"The 95% interval of the {loss_of(verdict.ds).words.error} is {_ends(standing.error)}."
@@ -125,7 +130,7 @@ def precision(verdict: Verdict) -> str:
         )
     if standing.tied:
         sentences.append(
-            f"This is the lowest estimate, but it is tied with {counted(standing.tied, 'other')}."
+            f"This is the {'best' if standing.scores else 'lowest'} estimate, but it is tied with {counted(standing.tied, 'other')}."
         )
     return " ".join(sentences)
 
@@ -151,10 +156,16 @@ def comparison(verdict: Verdict) -> str:
     names = [model_name(ds, cell) for cell in (standing.lowest, *standing.rivals)]
     cells = ds["n_failed"].sel(sample_size=standing.size)
     failed = bool(cells.any())
-    if not standing.tied:
-        return f"Of those tried, {names[0]} is better than every other{' that has a result' * failed}."
-    rest = f" The rest are clearly worse{', or failed' * failed}." if cells.size > standing.tied + 1 else ""
-    return f"These are too close to tell apart: {listed(names, 4, standing.tied + 1)}.{rest}"
+    if standing.tied:
+        rest = (
+            f" The rest are clearly worse{', or failed' * failed}." if cells.size > standing.tied + 1 else ""
+        )
+        text = f"These are too close to tell apart: {listed(names, 4, standing.tied + 1)}.{rest}"
+    else:
+        text = f"Of those tried, {names[0]} is better than every other{' that has a result' * failed}."
+    if verdict.scored:
+        text = f"The {scores.name(ds, verdict.scored.metric)} decides. {text} {scores.disagreement(verdict)}"
+    return text.strip()
 
 
 def split(verdict: Verdict) -> str:
@@ -174,7 +185,7 @@ def split(verdict: Verdict) -> str:
     if not parts.shares:
         return f"{text}, the fit is exact."
     sentences = [
-        f"{text} the error is {plus_minus(parts.error)}.",
+        f"{text} the {loss_of(ds).words.error if verdict.scored else 'error'} is {plus_minus(parts.error)}.",
         caveats(parts.flags) if parts.size != size else "",
     ]
     sentences.append(_by_vote(verdict) if loss_of(ds).answer == "class" else _by_average(verdict))

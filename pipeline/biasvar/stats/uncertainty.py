@@ -110,7 +110,9 @@ class Sampling:
         half = stdtrit(freedom, 0.975) * spread
         if scale is None:
             return mean - half, mean + half
-        lean = np.clip((USUAL_LEAN + tails) * _skewness_of_mean(blocks, spread), 0, MOST_LEAN) * (1 - of_sem)
+        lean = np.clip((USUAL_LEAN + tails) * _skewness_of_mean(blocks, weights, spread), 0, MOST_LEAN) * (
+            1 - of_sem
+        )
         # Errors of rounding alone have no scale.
         scale = np.fmax(scale, spread / 2)
         below, above = (
@@ -158,10 +160,12 @@ class ErrorBars:
         *,
         scale: Array | None = None,
         level: Array | float = 0,
+        even: bool = False,
     ) -> dict[str, Array]:
         """A mean with its standard errors and interval, from its SEM and its values on the blocks.
 
         A part that may be near zero, or below it, takes the `scale` of its interval from the whole error.
+        What is no error at all has an `even` one.
         """
         effect = OF_A_VARIANCE if name == "variance" else OF_AN_ERROR
         se = self.sampling.standard_error(
@@ -170,12 +174,12 @@ class ErrorBars:
         # Fourth powers overflow long before the values do; such an error bar is infinite, not unknown.
         sem, se = (np.where(np.isnan(error), np.inf, error) for error in (sem, se))
         shape: dict[str, Any] = {
-            "scale": mean if scale is None else scale,
+            "scale": None if even else mean if scale is None else scale,
             "level": level,
             "tails": self.tails,
         }
         low, high = self.sampling.interval(mean, sem, se, blocks, self.weights, units=self.units, **shape)
-        if scale is None:
+        if scale is None and not even:
             low = np.minimum(np.maximum(low, 0), mean)
         return {name: mean, f"{name}_sem": sem, f"{name}_se": se, f"{name}_low": low, f"{name}_high": high}
 
@@ -221,9 +225,9 @@ def _variance_of_like_groups(blocks: Array, weights: Array) -> Array:
     return np.asarray(blocks.var(axis=-1, ddof=1) * (weights @ weights))
 
 
-def _skewness_of_mean(blocks: Array, spread: Array) -> Array:
+def _skewness_of_mean(blocks: Array, weights: Array, spread: Array) -> Array:
     """Blocks that add next to nothing to the mean's `spread` may differ by rounding alone, and give 0."""
-    deviations = blocks - blocks.mean(axis=-1, keepdims=True)
+    deviations = (blocks - (blocks @ weights)[..., None]) * weights * len(weights)
     size = np.hypot(np.linalg.norm(deviations, axis=-1), 1e-4 * spread * blocks.shape[-1])
     scaled = deviations / size[..., None]
     return np.asarray(np.nan_to_num((scaled * scaled * scaled).sum(axis=-1)))

@@ -6,8 +6,8 @@ import json
 import numpy as np
 import xarray as xr
 
-LABELS = {"table_places", "table_row_names"}
-"""They say where the rows stood in the user's file, which changes no number."""
+LABELS = {"table_places", "table_row_names", "table_sorted_groups"}
+"""They say where the rows stood in the user's file, and what they were called."""
 
 
 def digest(ds: xr.Dataset) -> str:

@@ -10,7 +10,9 @@ from biasvar.study.experiment import Experiment
 
 def check_settings(experiment: Experiment) -> None:
     sizes = experiment.settings.grid.sample_size
-    experiment.source.check(sizes[-1], takes_missing=experiment.model.takes_missing)
+    largest = max(set(sizes) - experiment.settings.grid.shares.keys(), default=0)
+    for source in experiment.sources:
+        source.check(largest, takes_missing=experiment.model.takes_missing)
     for size in sorted({sizes[0], sizes[-1]}):
         recorders = experiment.recorders(size)
         experiment.model.check(recorders.subject.setup)

@@ -23,6 +23,7 @@ from biasvar.models.model import Model
 from biasvar.models.setup import Inputs, Setup
 from biasvar.recorders.curves import CURVE_POINTS
 from biasvar.recorders.kinds import RECORDERS, Keep
+from biasvar.recorders.scorers import Scorer
 from biasvar.recorders.subject import Fold, Subject
 from biasvar.settings.axes import Axis
 from biasvar.settings.objects import has_objects
@@ -69,6 +70,8 @@ class Experiment:
         found: dict[str, Any] = {"seed": self.settings.seed} | {
             key: dump[key] for key in ("loss", "data", "test", "model") if key in dump
         }
+        if self.settings.scoring:
+            found["scoring"] = [[name, own] for name, own in dump["scoring"].items()]
         if table_digest:
             found["data"] = {"file": f"numbers with SHA-256 {table_digest[:16]}"} | self.settings.data.marks
             found["test"] = {
@@ -101,15 +104,17 @@ class Experiment:
         rows = self.settings.data.training_rows(self.settings.test, self.settings.seed, self.table)
         if rows is None:
             return Inputs.numeric(len(self.source.interval.low))
-        return replace(self.model.inputs(rows, self.axes), float32="float32" in self.settings.data.marks)
+        inputs = self.model.inputs(rows, self.axes)
+        return replace(inputs, float32="float32" in self.settings.data.marks, table=self.table)
 
     @cached_property
     def sources(self) -> Sequence[Source]:
         """One for each fold."""
         settings = self.settings
-        return settings.data.sources(
+        sources = settings.data.sources(
             settings.test, settings.seed, settings.loss, self.table, self.model.weights, self._encode
         )
+        return [source.with_shares(settings.grid.shares) for source in sources]
 
     def _encode(self, x: Array) -> Array:
         return self.inputs.encode(x)
@@ -145,6 +150,7 @@ class Experiment:
             classes=source.classes,
             targets=source.targets,
             answer=self.settings.loss.answer,
+            needs_ranking=any("predict" not in scorer.methods for scorer in self.scorers),
             wants_coef=self.keep["coefficients"],
             tolerant=self.settings.grid.on_failure == "skip",
             one_thread=True,
@@ -165,8 +171,14 @@ class Experiment:
         low, high = min(i.low[0] for i in intervals), max(i.high[0] for i in intervals)
         return np.linspace(low, high, CURVE_POINTS)[:, None]
 
+    @cached_property
+    def scorers(self) -> tuple[Scorer, ...]:
+        return tuple(Scorer.of(name, given) for name, given in self.settings.scoring.items())
+
     def recorders(self, sample_size: int) -> Recorders:
-        return Recorders.of(Subject(self.folds, sample_size, self.keep, self.settings.loss, self.curve))
+        return Recorders.of(
+            Subject(self.folds, sample_size, self.keep, self.settings.loss, self.curve, self.scorers)
+        )
 
     def workload(self, sample_size: int) -> Workload:
         return Workload.of(self.recorders(sample_size), compiled=self.backend != library.NUMPY)

@@ -31,7 +31,7 @@ _OF_ANALYSES = {
     "inputs",
 }
 _OF_STORES = {"checkpoints"}
-_IF_USED = {"output"}
+_IF_USED = {"output", "metric", "score"}
 
 
 def with_free_dimensions(

@@ -27,6 +27,7 @@ from biasvar.settings.section import SettingError, naming
 from biasvar.study import checks, vary
 from biasvar.study.experiment import Experiment
 from biasvar.study.schema import Precision, Settings
+from biasvar.study.shares import with_counts
 
 GIB = 2**30
 MAX_CELLS = 1_000_000
@@ -53,8 +54,8 @@ class Unit:
         return self.measured_seconds or self.workload.seconds
 
 
-def unit_fingerprint(experiment_fingerprint: str, sample_size: int) -> str:
-    return hashlib.sha256(f"{experiment_fingerprint} {sample_size}".encode()).hexdigest()[:24]
+def unit_fingerprint(experiment_fingerprint: str, size_key: str) -> str:
+    return hashlib.sha256(f"{experiment_fingerprint} {size_key}".encode()).hexdigest()[:24]
 
 
 def experiments_of(document: Document, table: Table | None = None) -> tuple[Settings, list[Experiment]]:
@@ -91,7 +92,7 @@ class Plan:
     def of(cls, document: Document, origin: str, table: Table | None = None) -> Plan:
         """Check a study. One on a table comes with it."""
         with naming(origin), np.errstate(all="ignore"):
-            settings, experiments = experiments_of(document, table)
+            settings, experiments = experiments_of(with_counts(document, table), table)
             plan = cls(origin, settings, table, [])
             plan._check_keep(experiments)
             for experiment in experiments:
@@ -99,7 +100,12 @@ class Plan:
                     checks.check_settings(experiment)
                     own = experiment.fingerprint(plan.table_digest)
                     plan.units.extend(
-                        Unit(experiment, size, experiment.workload(size), unit_fingerprint(own, size))
+                        Unit(
+                            experiment,
+                            size,
+                            experiment.workload(size),
+                            unit_fingerprint(own, settings.grid.size_key(size)),
+                        )
                         for size in settings.grid.sample_size
                     )
             plan._check_memory()

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from biasvar.data import own_splits
 from biasvar.data.table import Table
 from biasvar.data.table_settings import FRAME
 from biasvar.settings.document import Document, assign
@@ -11,7 +12,7 @@ from biasvar.study.schema import Settings
 
 
 def without_frames(document: Document) -> tuple[Document, dict[str, Any]]:
-    """The study as its record has it, and the frames that were in it by their keys."""
+    """The study as its record has it, and the frames and folds that were in it by their keys."""
     frames = {}
     for section in ("data", "test"):
         own = document.get(section)
@@ -21,13 +22,17 @@ def without_frames(document: Document) -> tuple[Document, dict[str, Any]]:
             raise SettingError(
                 f"{section}.table", f"takes a data frame, from Python. For a path, use {section}.file."
             )
+    if isinstance(test := document.get("test"), dict) and test.get("cv") is not None:
+        frames["cv"], document = test["cv"], assign(document, "test.cv", own_splits.record(test["cv"]))
     return document, frames
 
 
 def read(
     settings: Settings, folder: Path, frames: dict[str, Any], *, as_released: bool = False
 ) -> Table | None:
-    table = settings.data.read_table(settings.test, settings.loss, folder, frames, as_released=as_released)
+    table = settings.data.read_table(
+        settings.test, settings.loss, folder, frames, seed=settings.seed, as_released=as_released
+    )
     if table is None or "loss" in settings.model_fields_set:
         return table
     from biasvar.data.tables.doubts import with_advice_on_loss

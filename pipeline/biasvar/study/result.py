@@ -26,12 +26,17 @@ MOST_BLOCK_ERRORS = 2**22
 
 def assemble(plan: Plan, summary_of: Callable[[Unit], Summary]) -> xr.Dataset:
     facts: dict[str, Any] = {"label_mean_square": 0.0, "label_variance": 0.0}
+    of_blocks: dict[str, Any] = {}
     blocks = int(np.clip(MOST_BLOCK_ERRORS // plan.cells, 4, MOST_BLOCKS))
 
     def estimates(unit: Unit, recorders: Recorders) -> Estimates:
         found, holdout = recorders.finalize(summary_of(unit)), recorders.subject.holdout
-        for name in ("block_error", "block_constant_error"):
-            found[name], facts["block_size"] = _fewer_blocks(found[name], holdout.blocks.sizes, blocks)
+        sizes, weights = holdout.blocks.sizes, holdout.blocks.weights
+        starts = np.arange(min(blocks, len(sizes))) * len(sizes) // min(blocks, len(sizes))
+        of_blocks["block_size"] = np.add.reduceat(sizes, starts)
+        if holdout.weights is not None:
+            of_blocks["block_weight"] = np.add.reduceat(weights, starts)
+        found |= {name: _merged(found[name], weights, starts) for name in found if name.startswith("block_")}
         for name in ("label_mean_square", "label_variance"):
             facts[name] = max(facts[name], getattr(holdout, name))
         if classes := recorders.subject.setup.classes:
@@ -40,8 +45,8 @@ def assemble(plan: Plan, summary_of: Callable[[Unit], Summary]) -> xr.Dataset:
         return found
 
     ds = _labelled(plan, estimates)
-    meaning = {"long_name": kinds.dimensions()["block_size"]}
-    ds = ds.assign_coords(block_size=("block", facts.pop("block_size"), meaning)).assign_attrs(facts)
+    along = {name: ("block", own, {"long_name": kinds.dimensions()[name]}) for name, own in of_blocks.items()}
+    ds = ds.assign_coords(along).assign_attrs(facts)
     return _with_truth(ds, plan) if plan.table is None else with_table(ds, plan.table)
 
 
@@ -99,12 +104,11 @@ def _labelled(plan: Plan, estimates: Callable[[Unit, Recorders], Estimates]) -> 
     return ds.assign_attrs(study=plan.json)
 
 
-def _fewer_blocks(errors: Array, sizes: Index, most: int) -> tuple[Array, Index]:
-    if len(sizes) <= most:
-        return errors, sizes
-    starts = np.arange(most) * len(sizes) // most
-    merged = np.add.reduceat(sizes, starts)
-    return np.add.reduceat(errors * sizes, starts, axis=-1) / merged, merged
+def _merged(means: Array, weights: Array, starts: Index) -> Array:
+    if len(starts) == len(weights):
+        return means
+    merged = np.add.reduceat(weights, starts)
+    return np.add.reduceat(means * weights, starts, axis=-1) / np.where(merged > 0, merged, 1)
 
 
 def _with_truth(ds: xr.Dataset, plan: Plan) -> xr.Dataset:

@@ -19,6 +19,7 @@ from biasvar.models import kinds
 from biasvar.models.contender import Contender
 from biasvar.models.model import Model
 from biasvar.recorders.kinds import Keep, KeptReplicates
+from biasvar.recorders.scorers import Scorers
 from biasvar.settings import axes
 from biasvar.settings.axes import Axis, Degree, Lam, dimension_name
 from biasvar.settings.section import Section, SettingError, Whole, one_of, optional, validate, within
@@ -54,6 +55,17 @@ class Grid(Section):
     sample_size: Annotated[list[Annotated[int, Field(ge=1, le=10**7)]], _WHOLE_AXIS]
     replicates: SerializeAsAny[Annotated[int | Precision, PlainValidator(_replicates)]]
     on_failure: Literal["stop", "skip"] = optional("stop")
+    pool_shares: dict[Annotated[str, Field(pattern=r"^\d+$")], Annotated[float, Field(gt=0, le=1)]] = (
+        optional({})
+    )
+
+    @property
+    def shares(self) -> dict[int, float]:
+        """The sample sizes that stand for a share of each fold's own pool."""
+        return {int(size): share for size, share in self.pool_shares.items()}
+
+    def size_key(self, size: int) -> str:
+        return f"{size} for a share of {self.shares[size]}" if size in self.shares else str(size)
 
     @property
     def most_replicates(self) -> int:
@@ -80,6 +92,7 @@ class Settings(Section):
     name: Annotated[str, Field(min_length=1)]
     seed: Seed = 0
     loss: AnyLoss = optional(SQUARED)
+    scoring: Scorers = optional({})
     data: SerializeAsAny[Data]
     test: SerializeAsAny[Section]
     model: SerializeAsAny[Model] | None = optional()
@@ -115,6 +128,7 @@ class Settings(Section):
         models = {None: self.model} if self.model else self.models or {}
         found = [Contender.of(name, model, self.grid.degree, self.grid.lam) for name, model in models.items()]
         used = ["output"] * isinstance(getattr(self.data, "y", None), list)
+        used += ["metric", "score"] * bool(self.scoring)
         return [with_free_dimensions(contender, self.vary, used) for contender in found]
 
     @cached_property

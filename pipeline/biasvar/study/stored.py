@@ -22,6 +22,7 @@ from biasvar.study.schema import Settings
 
 _OF_ROWS = PER_ROW | {
     "y": "labels of the table",
+    "sorted_groups": "group of each row, numbered in the order of the groups' names",
     "places": "position of each row in the user's data",
     "row_names": "the user's name for each row",
 }
@@ -97,7 +98,7 @@ def with_table(ds: xr.Dataset, table: Table) -> xr.Dataset:
     }
     for name, meaning in _OF_ROWS.items():
         if (values := getattr(table, name)) is not None:
-            dims = ("row", "table_output")[: values.ndim]
+            dims = ("row", "table_fold" if name == "splits" else "table_output")[: values.ndim]
             arrays[f"table_{name}"] = xr.DataArray(values, dims=dims, attrs={"long_name": meaning})
     for number, (name, own) in enumerate(table.predictions.items()):
         dims = (f"table_cell_{number}", "table_run", "row", f"table_output_{number}")
@@ -107,6 +108,7 @@ def with_table(ds: xr.Dataset, table: Table) -> xr.Dataset:
     record |= {name: getattr(table, name) for name in ("named", "from_frame", "dropped")}
     further = {
         "outputs": table.outputs,
+        "given": table.given,
         "raw": table.raw and [table.raw.digest, table.raw.description],
         "predictions": {name: own.cells for name, own in table.predictions.items()},
     }

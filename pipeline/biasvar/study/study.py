@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from biasvar.errors import InputError
+from biasvar.recorders.kinds import Keep
+from biasvar.recorders.scorers import read_scorers
 from biasvar.settings import document
 from biasvar.settings.document import Document
-from biasvar.settings.section import naming
-from biasvar.study import reading, vary
+from biasvar.settings.section import naming, validate
+from biasvar.study import reading, shares, vary
 from biasvar.study.plan import Plan
-from biasvar.study.schema import read_models
+from biasvar.study.schema import Settings, read_models
 
 
 class Study:
@@ -52,7 +54,7 @@ class Study:
             for key, value in (overrides or {}).items():
                 given = document.assign(given, key, document.plain(value, f".{key}"))
             given, frames = reading.without_frames(given)
-            read = partial(reading.read, vary.first(given), folder, frames)
+            read = partial(reading.read, _first(given), folder, frames)
             table = read()
         self._plan = replace(Plan.of(given, origin, table), read_as_released=partial(read, as_released=True))
 
@@ -66,6 +68,11 @@ class Study:
 
     def __repr__(self) -> str:
         return f"<biasvar.Study {self.name!r}: {self._plan.cells:,} cells>"
+
+
+def _first(study: Document) -> Settings:
+    """Its settings before a table is read, which shares of a pool need."""
+    return vary.first(document.assign(study, shares.KEY, 1) if shares.has_shares(study) else study)
 
 
 def _opened(source: Any) -> tuple[Document, str, Path]:
@@ -105,10 +112,16 @@ def objects_of(study: Any) -> Document | None:
     if isinstance(study, str | os.PathLike) or (isinstance(study, Mapping) and "data" in study):
         given, origin, _ = _opened(study)
         with naming(origin):
-            return vary.first(reading.without_frames(given)[0]).model_dump()
-    whole = isinstance(study, Mapping) and set(study) in ({"model"}, {"models"})
+            return _first(reading.without_frames(given)[0]).model_dump()
+    whole = isinstance(study, Mapping) and set(study) - {"scoring", "keep"} in ({"model"}, {"models"})
+    given = document.plain(study) if whole else model_tables(study)
     with naming("the study"):
-        models = read_models(document.plain(study) if whole else model_tables(study), table=True)
+        models = read_models(given, table=True)
+        scorers = read_scorers(given.get("scoring", {}))
+        found = {"keep": validate(Keep, given.get("keep", {})).model_dump()}
+    found["scoring"] = {
+        name: own if isinstance(own, str) else own.model_dump() for name, own in scorers.items()
+    }
     if "model" in models:
-        return {"model": models["model"].model_dump()}
-    return {"models": {name: model.model_dump() for name, model in models["models"].items()}}
+        return found | {"model": models["model"].model_dump()}
+    return found | {"models": {name: model.model_dump() for name, model in models["models"].items()}}

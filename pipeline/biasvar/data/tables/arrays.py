@@ -26,6 +26,7 @@ def from_arrays(
     y: Any,
     *,
     weights: Any = None,
+    noise: Any = None,
     groups: Any = None,
     order: Any = None,
     test: tuple[Any, Any] | None = None,
@@ -49,7 +50,12 @@ def from_arrays(
         keeps_weightless=for_studies,
         drops_rows=drops_rows,
     )
-    given = values.outputs(y, several) | {"weights": weights, "groups": groups, "order": order}
+    given = values.outputs(y, several) | {
+        "weights": weights,
+        "noise": noise,
+        "groups": groups,
+        "order": order,
+    }
     with noting() as said:
         if raw:
             table = _raw_table(x, given, test, reading)
@@ -93,7 +99,9 @@ def _table(
     values.check_pairing({"x": x, **given})
     names = values.names_of(x)
     by_name = {
-        role: name for role in ("weights", "groups", "order") if isinstance(name := given.get(role), str)
+        role: name
+        for role in ("weights", "noise", "groups", "order")
+        if isinstance(name := given.get(role), str)
     }
     declared = (
         [categorical] if isinstance(categorical, str) else list(() if categorical is None else categorical)
@@ -111,7 +119,12 @@ def _table(
     roles = {role: values.per_row(value, role, len(part.x), reading) for role, value in given.items()}
     part = _complete(replace(part, roles=roles, names=rows.index_of(x)), "x", reading)
     if test is not None:
-        part = rows.join(part, _test_part(test, part, names is not None, by_name, reading))
+        tested = _test_part(test, part, names is not None, by_name, reading)
+        if reading.keeps_weightless and "weights" in part.roles.keys() - tested.roles.keys():
+            warn(
+                "x: the test rows have no weights, so each counts once. To weigh them, name a column of both."
+            )
+        part = rows.join(part, tested)
     return rows.finish(part, reading, named=names is not None, from_frame=from_frame)
 
 

@@ -117,7 +117,7 @@ def _fault(cell: str, cells: Cells, reading: Reading) -> str:
     if any_number(cell) is not None:
         return "whose decimal mark is not that of the rest. Use one throughout."
     remedy = f"Correct it, without any unit. If it marks a gap, say {reading.spell('na', cell[:40])}"
-    if cells.name not in (*reading.outputs.values(), reading.weights, reading.order):
+    if cells.name not in (*reading.outputs.values(), reading.weights, reading.noise, reading.order):
         remedy += f"; if the column holds categories, {reading.spell('categorical', cells.name)}"
     return f"which is not a plain finite number. {remedy}."
 

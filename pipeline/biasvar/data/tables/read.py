@@ -64,6 +64,7 @@ def _name(source: Any, otherwise: str) -> str:
 
 def _roles(reading: Reading) -> dict[str, str]:
     names = reading.outputs | {"weights": reading.weights, "groups": reading.groups, "order": reading.order}
+    names["noise"] = reading.noise
     return {role: name for role, name in names.items() if name is not None}
 
 

@@ -24,6 +24,7 @@ class Reading:
     weights: str | None = None
     keeps_weightless: bool = False
     """Whether rows of weight zero stay, as they do in scikit-learn's splits."""
+    noise: str | None = None
     groups: str | None = None
     order: str | None = None
     test_where: dict[str, Any] | None = None

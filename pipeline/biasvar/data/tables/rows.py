@@ -129,13 +129,19 @@ def join(train: Part, test: Part) -> Part:
     called = [part.all_places if part.names is None else part.names for part in (train, test)]
     names = np.array([*map(str, called[0]), *(f"{name} of the test rows" for name in called[1])], object)
     x = np.concatenate([train.x, test.x])
-    return Part(test.columns, x, roles, train.dropped + test.dropped, places, names)
+    return Part(
+        test.columns, x, roles, train.dropped + test.dropped, places, names, train.given or len(train.x)
+    )
 
 
 def _stand_in(role: str, known: Array, rows: int) -> Array:
     """Test rows that do not say otherwise weigh 1, are each a group, and come last."""
     if role == "weights":
         return np.ones(rows)
+    if role == "noise":
+        raise InputError(
+            "The noise is not given for the test rows. Name a column that they have, or give a number."
+        )
     return np.asarray(known.max() + 1 + (np.arange(rows) if role == "groups" else np.zeros(rows)))
 
 
@@ -149,6 +155,8 @@ def finish(part: Part, reading: Reading, *, named: bool, from_frame: bool) -> Ta
             )
         # A row of weight zero is no observation: it must neither be scored nor count as a degree of freedom.
         part = part if reading.keeps_weightless else part.where(weights != 0)
+    if "noise" in part.roles and (least := part.roles["noise"][1].min()) < 0:
+        raise InputError(f"The noise goes down to {least:g}. It is a variance, and cannot be negative.")
     columns, x = list(part.columns), part.x
     for i, column in enumerate(columns):
         if column.kind == "category":
@@ -182,7 +190,12 @@ def finish(part: Part, reading: Reading, *, named: bool, from_frame: bool) -> Ta
         from_frame=from_frame,
         dropped=part.dropped,
         outputs=names,
+        noise=given.get("noise"),
         places=part.places,
+        given=part.given,
+        sorted_groups=categories.settle(*part.roles["groups"])[1]
+        if "groups" in given and is_test is None
+        else None,
         row_names=part.names,
     )
 

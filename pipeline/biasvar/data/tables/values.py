@@ -105,7 +105,7 @@ def per_row(values: Any, role: str, rows: int, reading: Reading, like: Column | 
     name, x = (role, "x") if like is None else (f"test {role}", "test x")
     own = names_of(values) or [role]
     may_be_labels = reading.labels and (like is None or like.kind == "category")
-    if role == "weights" or (role in reading.outputs and not may_be_labels):
+    if role in ("weights", "noise") or (role in reading.outputs and not may_be_labels):
         matrix = as_matrix(values, name)
         _check_rows(matrix.shape, values, name, x, rows)
         return like or Column(own[0]), matrix[:, 0]

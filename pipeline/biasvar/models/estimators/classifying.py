@@ -1,5 +1,6 @@
 """Between a study's class numbers and a classifier's own labels and columns."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ class Classifier:
         self._present: list[int] = []
         self._only_class: int | None = None
 
-    def fit(self, x: Any, y: Array, **weights: Any) -> None:
+    def fit(self, x: Any, y: Array, **arguments: Any) -> None:
         present, compact = np.unique(y.astype(int), return_inverse=True)
         self._present = present.tolist()
         if parts.needs_codes(self.estimator):
@@ -30,7 +31,7 @@ class Classifier:
             self._numbers = {label: number for number, label in enumerate(self._classes)}
             labels = np.array([self._classes[number] for number in present])
         try:
-            self.estimator.fit(x, labels[compact], **weights)
+            self.estimator.fit(x, labels[compact], **arguments)
         except Exception:
             if len(present) > 1:
                 raise
@@ -43,10 +44,28 @@ class Classifier:
             self._only_class = self._present[0]
 
     def predict(self, x: Any) -> Array:
+        return self._by(self._method, x)
+
+    @property
+    def _method(self) -> str:
+        return "predict" if self._answer == "class" else "predict_proba"
+
+    def respond(self, x: Any, methods: Sequence[str]) -> Array | None:
+        """By the first of these methods that the estimator has, or None if `predict` uses that too."""
+        method = next((name for name in methods if hasattr(self.estimator, name)), methods[0])
+        return None if method == self._method else self._by(method, x)
+
+    def _by(self, method: str, x: Any) -> Array:
         rows = self._cells * length(x)
         if self._only_class is not None:
             return one_hot(np.full(rows, float(self._only_class)), len(self._classes))
-        if self._answer == "class":
+        if method == "decision_function":
+            given = np.asarray(self.estimator.decision_function(x), float).reshape(rows, -1)
+            given = np.c_[-given, given] if given.shape[1] == 1 else given
+            found = np.full((rows, len(self._classes)), given.min() - 1)
+            found[:, self._columns(given.shape[1])] = given
+            return found
+        if method == "predict":
             labels, places = np.unique(np.reshape(self.estimator.predict(x), rows), return_inverse=True)
             return one_hot(np.array(self._numbered(labels), float)[places], len(self._classes))
         given = np.asarray(self.estimator.predict_proba(x), float)

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from biasvar.arrays import Array
+from biasvar.arrays import Array, Mask
 from biasvar.data import encoding
 from biasvar.data.samples import REDRAW, Sample, one_hot
 from biasvar.data.streams import Stream, generator
 from biasvar.data.table import positions
 from biasvar.errors import StoppedError
 from biasvar.models import troubles
-from biasvar.models.estimators import networks, parts, sharing
+from biasvar.models.estimators import networks, parts, routing, sharing
 from biasvar.models.estimators.builders import Builder, builder_of
 from biasvar.models.estimators.classifying import Classifier
 from biasvar.models.estimators.maker import Maker, own_global_generators
@@ -39,6 +39,8 @@ class _Fit(NamedTuple):
     estimator: Any
     predict: Callable[[Array], Array]
     """(point, input) -> (cell, point × output)"""
+    respond: Callable[[Array, Sequence[str]], Array | None]
+    """The same from the first of these methods that a classifier has, or None if `predict` serves."""
 
 
 class EstimatorLearner:
@@ -50,7 +52,9 @@ class EstimatorLearner:
         setup: Setup,
         *,
         standardize: bool,
+        fit_params: dict[str, Any],
     ) -> None:
+        self._fit_params = fit_params
         self._source, self._fixed, self.cells = source, fixed, cells
         self._setup, self._standardize = setup, standardize
         self._builder: Builder | None = None
@@ -62,7 +66,7 @@ class EstimatorLearner:
         count, shape = len(sample.y), self._setup.shape
         ends = self._setup.outputs * np.cumsum([sample.size, *map(len, self._setup.prefetched)])
         known = np.full((len(self.cells), count, ends[-1]), self._unknown)
-        failed = np.ones((len(self.cells), count), bool)
+        failed: Mask = np.ones((len(self.cells), count), bool)
         fitted: list[tuple[int, _Fit]] = []
         for k in range(count):
             own = sample.take(slice(k, k + 1))
@@ -87,10 +91,20 @@ class EstimatorLearner:
                 found[fit.cells, k] = fit.predict(x[k % len(x)])
             return by_row(found)
 
+        def respond(x: Array, methods: Sequence[str]) -> list[Array]:
+            found = np.array(predict(x[None])).mT.reshape(len(self.cells), count, -1)
+            for k, fit in fitted:
+                with self._tolerating():
+                    own, found[fit.cells, k] = found[fit.cells, k], np.nan
+                    other = fit.respond(x, methods)
+                    found[fit.cells, k] = own if other is None else other
+            return by_row(found)
+
         y = (one_hot(sample.y, self._setup.outputs) if self._setup.classes else sample.y).reshape(count, -1)
         estimators = [fit.estimator for _, fit in fitted] if self._setup.wants_coef else []
         train_error = mean_squared_errors(by_row(train), y)
-        return Fits(predict, train_error, failed=failed.reshape(*shape, count), estimators=estimators)
+        failed = failed.reshape(*shape, count)
+        return Fits(predict, train_error, failed=failed, estimators=estimators, respond=respond)
 
     @property
     def _unknown(self) -> float:
@@ -153,11 +167,14 @@ class EstimatorLearner:
                 raise
             troubles.note(troubles.FAILED, error.args[2])
 
-    @property
-    def _needs_plain_fits(self) -> bool:
-        """Shortcuts are made for a table and one output."""
-        setup, inputs = self._setup, self._setup.inputs
-        return bool(setup.wants_coef or setup.plain or setup.targets or inputs.raw)
+    def _needs_plain_fits(self, example: Any, sample: Sample) -> bool:
+        """Shortcuts are made for a table, one output and one kind of answer, with weights at most."""
+        setup = self._setup
+        two_answers = setup.needs_ranking and setup.answer == "class"
+        further = self._arguments(example, sample).keys() - {"sample_weight"}
+        return bool(
+            setup.wants_coef or setup.plain or setup.targets or setup.inputs.raw or two_answers or further
+        )
 
     def _lines(self, sample: Sample) -> list[tuple[list[int], Line | None]]:
         """All cells in groups, each with the shortcut that serves it, if one does."""
@@ -166,7 +183,7 @@ class EstimatorLearner:
             for cells in sharing.lines(self._maker(0, sample).example, self._setup.axes):
                 maker, line = self._maker(cells[0], sample), None
                 # A user's code could tie any other parameter to the one that is swept.
-                if not (maker.needs_global_seed or self._needs_plain_fits):
+                if not (maker.needs_global_seed or self._needs_plain_fits(maker.example, sample)):
                     line = Line.of(maker.example, [self.cells[cell] for cell in cells], method)
                 self._known_lines.append((cells, line))
         return self._known_lines
@@ -186,15 +203,23 @@ class EstimatorLearner:
                 found = np.asarray(trained.predict(prepare(x)), float)
                 return found.reshape(len(cells), len(x) * self._setup.outputs)
 
-        return _Fit(cells, estimator, predict)
+        def respond(x: Array, methods: Sequence[str]) -> Array | None:
+            if line or not self._setup.classes:
+                return None
+            with self._naming(cells[0], sample), maker.seeded(seed + 1):
+                found: Array | None = trained.respond(prepare(x), methods)
+                return None if found is None else found.reshape(1, -1)
+
+        return _Fit(cells, estimator, predict, respond)
 
     def _trained(self, estimator: Any, sample: Sample, prepare: Callable[[Array], Any], cells: int) -> Any:
         setup = self._setup
         own = Classifier(estimator, setup.classes, setup.answer, cells) if setup.classes else estimator
-        # Copies, since an estimator may work in place on what it is given.
-        weights = {} if sample.weights is None else {"sample_weight": sample.weights[0].copy()}
-        own.fit(prepare(sample.x[0]), sample.y[0].copy(), **weights)
+        own.fit(prepare(sample.x[0]), sample.y[0].copy(), **self._arguments(estimator, sample))
         return own
+
+    def _arguments(self, estimator: Any, sample: Sample) -> dict[str, Any]:
+        return routing.arguments(estimator, sample, self._setup.inputs.table, self._fit_params)
 
     def _seed(self, sample: Sample) -> int:
         stream = generator(self._setup.seed, Stream.ESTIMATOR, sample.size, int(sample.replicates[0]))

@@ -1,7 +1,6 @@
 """The [model] table for a scikit-learn estimator by name, or for a user's own estimator."""
 
 import difflib
-import inspect
 import threading
 import warnings
 from collections.abc import Callable, Collection
@@ -13,9 +12,10 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SerializeAsAny
 
 from biasvar.arrays import Array
+from biasvar.data.raw import Raw, length
 from biasvar.data.samples import Interval, Sample
 from biasvar.data.table import Column, Table
-from biasvar.models.estimators import networks, parts, sharing, simplicity, trial
+from biasvar.models.estimators import networks, parts, routing, sharing, simplicity, trial
 from biasvar.models.estimators.builders import builder_of
 from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner
 from biasvar.models.estimators.maker import Maker, own_global_generators
@@ -23,7 +23,7 @@ from biasvar.models.model import Correction, Model, idle_axis
 from biasvar.models.setup import Cost, Inputs, Setup
 from biasvar.settings.axes import Axis, as_text, dimension_name
 from biasvar.settings.objects import PythonObject, hold, unhold
-from biasvar.settings.section import Section, SettingError, suggest
+from biasvar.settings.section import Section, SettingError, optional, suggest
 from biasvar.settings.wording import shortened
 from biasvar.stats.losses.loss import Answer
 
@@ -60,6 +60,18 @@ def _held(params: dict[str, Any]) -> dict[str, Any]:
     return {name: value if isinstance(value, float) else hold(value) for name, value in params.items()}
 
 
+def _held_by_content(params: dict[str, Any]) -> dict[str, Any]:
+    """Arrays are named by their hash, so that a record stays short and tells them apart."""
+
+    def held(value: Any) -> Any:
+        if not (len(getattr(value, "shape", ())) or (isinstance(value, list | tuple) and len(value) > 12)):
+            return hold(value)
+        name = f"{length(value):,} values with SHA-256 {Raw.of(value).digest[:16]}"
+        return hold(PythonObject.table(value) | {"name": name})
+
+    return {name: held(value) for name, value in params.items()}
+
+
 class Estimator(Section):
     noun = "an estimator"
     name: SerializeAsAny[Annotated[str | PythonObject, PlainValidator(_name)]]
@@ -91,6 +103,8 @@ class EstimatorModel(Model):
     estimator: Annotated[
         Estimator, BeforeValidator(lambda given: given if isinstance(given, dict) else {"name": given})
     ]
+
+    fit_params: Annotated[dict[str, Any], AfterValidator(_held_by_content)] = optional({})
 
     @classmethod
     def matches(cls, given: dict[str, Any]) -> bool:
@@ -129,8 +143,14 @@ class EstimatorModel(Model):
     def learner(self, setup: Setup, *, standardize: bool = False) -> EstimatorLearner:
         swept = self._swept(setup)
         cells = [{swept[key]: own[key] for key in swept} for own in setup.combinations()]
+        params = {name: unhold(value, f"model.fit_params.{name}") for name, value in self.fit_params.items()}
         return EstimatorLearner(
-            self.estimator.source(), self.estimator.fixed(), cells, setup, standardize=standardize
+            self.estimator.source(),
+            self.estimator.fixed(),
+            cells,
+            setup,
+            standardize=standardize,
+            fit_params=params,
         )
 
     def whole_learner(self, setup: Setup) -> EstimatorLearner:
@@ -183,12 +203,28 @@ class EstimatorModel(Model):
                 raise SettingError(key, f"sets {name}, which is already mapped to an axis. Keep one.")
             if name.endswith("random_state"):
                 raise SettingError(key, "is set for each replicate from the seed. Remove it.")
-        if (
-            self.weights
-            and hasattr(source, "fit")
-            and "sample_weight" not in inspect.signature(source.fit).parameters
-        ):
-            raise SettingError("model.weights", f"cannot be used: {title} takes no sample_weight.")
+        example, table = self._example(setup.axes), setup.inputs.table
+        if self.weights or (table is not None and table.weights is not None):
+            key = "model.weights" if self.weights else "model"
+            if (name := routing.weights_name(example)) is None:
+                remedy = "Use a model that does, or leave the weights out."
+                raise SettingError(
+                    key,
+                    f"cannot be {'used' if self.weights else 'weighted'}: {title} takes no sample_weight. {remedy}",
+                )
+            if name in self.fit_params:
+                raise SettingError(f"model.fit_params.{name}", "gives the weights a second time. Keep one.")
+        if routing.groups_names(example) and (table is None or table.groups is None) and not self.fit_params:
+            raise SettingError("model", "holds a search whose splitter needs groups. Give groups too.")
+
+    def methods(self, setup: Setup) -> set[str]:
+        example = self._example(setup.axes)
+        own = {
+            name
+            for name in ("predict_proba", "decision_function")
+            if example is None or hasattr(example, name)
+        }
+        return {"predict"} | (own if setup.classes else set())
 
     def try_out(self, setup: Setup, sample: Sample, labels: Array) -> None:
         trial.try_out(self.whole_learner(setup), setup, sample, labels)
@@ -228,13 +264,13 @@ class EstimatorModel(Model):
         rows = pool[:: max(1, len(pool) // 100)]
         x = inputs.encode(table.x[rows])[None]
         setup, y = Setup(axes, inputs, Interval.around(x), len(rows), seed=0), table.y[rows]
-        setup = replace(setup, targets=table.outputs)
+        setup = replace(setup, targets=table.outputs, inputs=replace(inputs, table=table))
         if "number" not in self.answers(axes) and not table.outputs:
             # Only the inputs are on trial, and these few rows might hold a single class.
             y = np.arange(len(rows)) % 2.0
         try:
             with warnings.catch_warnings(action="ignore"):
-                self.learner(setup).fit_one(0, Sample(np.zeros(1, int), x, y[None]))
+                self.learner(setup).fit_one(0, Sample(np.zeros(1, int), x, y[None], rows=rows[None]))
         except EstimatorError:
             return False
         return True

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import xarray as xr
 
 from biasvar.analysis.cells import independent, model_dims
+from biasvar.analysis.metrics import metrics_of
 from biasvar.analysis.models import each_model
 from biasvar.analysis.peaks import crossing
 from biasvar.report.dimensions import across_dim, main_dim, path_dim, swept
@@ -44,6 +45,8 @@ def _unused(name: str, taken: dict[str, Drawing]) -> str:
 
 
 def _comparisons(ds: xr.Dataset) -> Named:
+    for metric in metrics_of(ds):
+        yield f"score_{file_stem(metric)[:LONGEST_MODEL_STEM]}", Drawing(ds, charts.score(ds, metric))
     if "candidate" in ds.dims:
         yield "models", Drawing(ds, charts.models(ds))
         if "sample_size" in swept(ds):

@@ -17,6 +17,7 @@ from biasvar.report.figures import (
     curves,
     errors,
     heatmap,
+    scores,
     sources,
 )
 from biasvar.report.figures.panel import Panel
@@ -67,6 +68,12 @@ def models(ds: xr.Dataset) -> Chart:
 def learning_curves(ds: xr.Dataset) -> Chart:
     chooses = tuple(choice_dims(ds))
     return Chart("Learning curves", comparison.learning_curves, "sample_size", chooses=chooses)
+
+
+def score(ds: xr.Dataset, metric: str) -> Chart:
+    along = "sample_size" if ds.sizes.get("sample_size", 1) > 1 else ""
+    draw = partial(scores.draw, metric=metric)
+    return Chart("Each model at its best score", draw, along, chooses=tuple(choice_dims(ds)), needs="score")
 
 
 def train_test(along: str) -> Chart:

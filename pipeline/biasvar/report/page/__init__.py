@@ -15,7 +15,7 @@ from biasvar.analysis import peaks
 from biasvar.analysis.cells import spaced
 from biasvar.analysis.standing import Standing, count_cases, standings
 from biasvar.analysis.verdict import verdicts
-from biasvar.report import descent, tables, wording
+from biasvar.report import descent, scores, tables, wording
 from biasvar.report.advice import THRESHOLD, advice
 from biasvar.report.cautions import cautions
 from biasvar.report.flags import caveats
@@ -43,6 +43,7 @@ def render(ds: xr.Dataset) -> str:
         "model_name": partial(model_name, ds),
         "condition": partial(_condition, ds),
         "address": partial(_address, ds),
+        "score_name": partial(scores.name, ds),
         "plus_minus": plus_minus,
         "caveats": caveats,
         "advice": advice,

@@ -1,0 +1,92 @@
+"""The user's own scores in words. An error is shown as a positive number, under its usual name."""
+
+import json
+import math
+
+import xarray as xr
+
+from biasvar.analysis.cells import loss_of
+from biasvar.analysis.metrics import for_people, is_error, metrics_of
+from biasvar.analysis.paired import TIE
+from biasvar.analysis.verdict import Verdict
+from biasvar.recorders.scorers import positive_class
+from biasvar.report.names import model_name, plus_minus, rounded, training_size, with_error
+from biasvar.settings.wording import shortened
+from biasvar.study.stored import settings_of
+
+_NAMES = {
+    "roc_auc": "AUC",
+    "r2": "R²",
+    "f1": "F1 score",
+    "neg_brier_score": "Brier score of scikit-learn",
+    "matthews_corrcoef": "Matthews correlation",
+}
+_OF_ONE_CLASS = {"average_precision", "f1", "precision", "recall", "jaccard"}
+
+
+def name(ds: xr.Dataset, metric: str) -> str:
+    """A name that the user chose stays as it is."""
+    if settings_of(ds).scoring.get(metric) != metric:
+        return shortened(metric, 40)
+    return _NAMES.get(metric, metric.removeprefix("neg_").replace("_", " ").replace("roc auc", "AUC"))
+
+
+def shown(cell: xr.Dataset, metric: str) -> str:
+    estimate = for_people(cell, metric)
+    return ("failed" if cell["n_failed"] else "n/a") if math.isnan(estimate.value) else plus_minus(estimate)
+
+
+def setting(ds: xr.Dataset) -> str:
+    text = "; ".join(name(ds, metric) for metric in metrics_of(ds))
+    classes = tuple(json.loads(ds.attrs.get("classes", "[]")))
+    if len(classes) == 2 and _OF_ONE_CLASS & {
+        own for own in settings_of(ds).scoring.values() if isinstance(own, str)
+    }:
+        text += f". The positive class is {shortened(str(classes[positive_class(classes)]), 20)}"
+    return text
+
+
+def headline(verdict: Verdict, condition: str) -> str:
+    ds, standing, scored = verdict.ds, verdict.standing, verdict.scored
+    if scored is None:
+        return ""
+    (metric, own), *others = standing.scores.items()
+    if math.isnan(own.value):
+        return f"The {name(ds, metric)} could not be computed."
+    model, constant = model_name(ds, standing.lowest), scored.constant
+    text = f"{condition}, the {name(ds, metric)} on new data is {plus_minus(own)}{f' for {model}' * bool(model)}."
+    if not math.isnan(constant.error):
+        opening = {1: "That beats", 0: "That is not clearly better than", -1: "That is worse than"}[
+            constant.side
+        ]
+        value = constant.error if is_error(ds, metric) else 1 - constant.error
+        text += f" {opening} always predicting {loss_of(ds).words.constant}, which gets {rounded(round(value, 12))}."
+    rest = [
+        f"the {name(ds, other)} is {plus_minus(value)}"
+        for other, value in others[:4]
+        if not math.isnan(value.value)
+    ]
+    return text + (f" Beside it, {'; '.join(rest)}." if rest else "")
+
+
+def disagreement(verdict: Verdict) -> str:
+    if verdict.scored is None or not verdict.scored.lowest_loss:
+        return ""
+    other = model_name(verdict.ds, verdict.scored.lowest_loss)
+    return f"The {loss_of(verdict.ds).words.error} is lowest for {other}."
+
+
+def learning(verdict: Verdict) -> tuple[str, str] | None:
+    """That the advice goes by the loss, and what the score did on the last step of its learning curve."""
+    ds, scored = verdict.ds, verdict.scored
+    if scored is None:
+        return None
+    own, step = name(ds, scored.metric), scored.step
+    opening = f"This advice goes by the {loss_of(ds).words.error}, since a score is not split."
+    if step is None or not math.isfinite(step.value):
+        return opening, ""
+    change = with_error(abs(step.value), step.se or 0)
+    verb = "improved" if step.value >= 0 else "worsened"
+    doubt = ", which may be chance" * (abs(step.value) <= TIE * (step.se or 0))
+    rows = f"from {scored.half:,} to {training_size(ds, verdict.standing.size)}"
+    return opening, f"The {own} {verb} by {change} {rows}{doubt}."
