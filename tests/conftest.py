@@ -11,6 +11,7 @@ from hypothesis import settings
 import hosts
 from biasvar.cli import main
 from biasvar.engine import workload
+from biasvar.jobs import keeping
 from support import ROOT, need, wait_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -34,6 +35,18 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def without_reference(request, monkeypatch):
+    """It takes seconds, so in this process only the tests that ask for it get it by default."""
+    if "reference_model" not in request.fixturenames:
+        monkeypatch.setattr(keeping, "USUAL_NOISE", False)
+
+
+@pytest.fixture
+def reference_model():
+    pass
 
 
 @pytest.fixture

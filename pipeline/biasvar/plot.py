@@ -7,12 +7,13 @@ the values at which the other dimensions are held: the data's at their first, an
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from biasvar.analysis.cells import grid_dims, prepared, require_dim
+from biasvar.analysis.cells import grid_dims, prepared, require_dim, with_sample_size
 from biasvar.analysis.metrics import chosen
 from biasvar.analysis.peaks import crossing
 from biasvar.errors import InputError
@@ -38,7 +39,9 @@ __all__ = [
     "learning_curves",
     "models",
     "pointwise",
+    "rows",
     "scores",
+    "segments",
     "spread",
     "train_test",
     "variance_anova",
@@ -47,6 +50,7 @@ __all__ = [
 ]
 
 _NEEDS = {
+    "row_error": "keep.rows = true",
     "curve_mean": "a study with one numeric input, and without folds or disjoint pairs",
     "coef_mean": "keep.coefficients = true",
     "variance_design": 'keep.variance_sources = true, "nested" or "anova"',
@@ -173,6 +177,56 @@ def scores(ds: xr.Dataset, *, metric: str | None = None, ax: Axes | None = None)
     if (metric := chosen(ds, metric)) is None:
         raise InputError("This figure needs a score. Give scoring, or draw learning_curves for the loss.")
     return _draw(ds, charts.score(ds, metric), ax)
+
+
+def segments(ds: xr.Dataset, *, by: Any = None, ax: Axes | None = None) -> Figure:
+    """The best model's error in each segment, split into its parts.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result with `keep.rows`, or a selection from one. Select a model to draw another than the best.
+    by : column name or array, optional
+        As in `biasvar.analysis.segments`. By default the segments are those that a search finds.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> result = biasvar.from_predictions([[1, 2, 3, 4], [2, 2, 3, 5]], [1, 2, 5, 6])
+    >>> biasvar.plot.segments(result, by=list("aabb")).axes[0].get_ylabel()
+    'segment'
+    """
+    ds = with_sample_size(prepared(ds))
+    return _draw(ds, charts.segments(ds, by), ax)
+
+
+def rows(ds: xr.Dataset, *, ax: Axes | None = None) -> Figure:
+    """The spread of each row's predictions against its typical one. Rows that stand out are named.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result with `keep.rows`, or a selection from one. Select a model to draw another than the best.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> result = biasvar.from_predictions([[1, 2, 3, 4], [2, 2, 3, 5]], [1, 2, 5, 6])
+    >>> biasvar.plot.rows(result).axes[0].get_ylabel()
+    'standard deviation of the predictions'
+    """
+    ds = with_sample_size(prepared(ds))
+    return _draw(ds, charts.rows(ds), ax)
 
 
 def decomposition(ds: xr.Dataset, *, along: str | None = None, ax: Axes | None = None) -> Figure:

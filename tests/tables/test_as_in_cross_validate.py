@@ -72,7 +72,9 @@ def drawn_case(seed):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
-@pytest.mark.parametrize("seed", range(36))
+@pytest.mark.parametrize(
+    "seed", [*range(9), *(pytest.param(k, marks=pytest.mark.slow) for k in range(9, 36))]
+)
 def test_on_the_whole_pool_scores_are_those_of_cross_validate(seed):
     model, in_pipeline, x, y, weights, groups, cv, scoring = drawn_case(seed)
     ours = make_pipeline(StandardScaler(), model) if in_pipeline else model
@@ -194,6 +196,8 @@ def test_scores_cost_no_further_fits(monkeypatch):
     )
     options = {"axes": {"n_estimators": [2, 4]}, "sample_size": 30} | FEW
     biasvar.decompose(RandomForestClassifier(), X, Y > 0, **options)
+    counts.clear()  # The first call also probed the library.
+    biasvar.decompose(RandomForestClassifier(), X, Y > 0, **options)
     without = len(counts)
     biasvar.decompose(RandomForestClassifier(), X, Y > 0, scoring=["roc_auc", "f1"], **options)
     assert len(counts) == 2 * without
@@ -298,7 +302,7 @@ def test_a_simulation_takes_scores():
 def test_rare_classes_are_named_with_their_count_in_each_fold():
     y = np.where(np.arange(120) % 10 == 0, "buyer", "other")
     ds = biasvar.decompose(GaussianNB(), X, y, cv=3, scoring="roc_auc", **WHOLE)
-    assert "buyer in the test rows of each fold: 4, 4, 4" in words(biasvar.summary(ds))
+    assert "buyer in each fold: 4, 4, 4" in words(biasvar.summary(ds))
 
 
 ROWS = np.arange(120)

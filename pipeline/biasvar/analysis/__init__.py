@@ -1,5 +1,7 @@
 """Datasets in, Datasets out: choices, paired differences, double descent and convergence."""
 
+from biasvar.analysis.by_row import rows
+from biasvar.analysis.by_segment import segments
 from biasvar.analysis.choice import at_optimal_lam, best
 from biasvar.analysis.descent import double_descent
 from biasvar.analysis.ensemble import ensemble
@@ -19,5 +21,7 @@ __all__ = [
     "model",
     "quantiles",
     "rank",
+    "rows",
     "running",
+    "segments",
 ]

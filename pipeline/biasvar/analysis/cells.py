@@ -62,7 +62,7 @@ def with_sample_size(ds: xr.Dataset) -> xr.Dataset:
     """The sample size as a dimension again, where a user has selected one."""
     if "sample_size" in ds.dims or "sample_size" not in ds.coords:
         return ds
-    of_cells = [name for name in ds if not str(name).startswith(("table_", "curve_truth"))]
+    of_cells = [name for name in ds if not str(name).startswith(("table_", "row_", "curve_truth"))]
     return ds.assign({name: ds[name].expand_dims("sample_size") for name in of_cells})
 
 
@@ -102,7 +102,7 @@ def loss_of(ds: xr.Dataset) -> Loss:
 
 def parts_of(ds: xr.Dataset) -> list[str]:
     """The variables that add up to the expected error."""
-    return [name for name in ("bias2", "bias2_plus_noise", "variance", "noise") if name in ds]
+    return [name for name in (bias_name(ds), "variance", "noise") if name in ds]
 
 
 def model_of(cell: xr.Dataset | xr.DataArray, ds: xr.Dataset) -> Contender:

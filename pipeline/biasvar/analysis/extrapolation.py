@@ -248,7 +248,7 @@ def _covariance(ds: xr.Dataset, excess: Array) -> Array:
     (cell, size) -> (cell, size, size)
     """
     sem = _by_cell(ds, ds["expected_error_sem"]) / excess
-    total = ds.get("risk_se" if "noise" in ds else "expected_error_se", ds.get("expected_error_se"))
+    total = ds.get("risk_se" if "risk" in ds else "expected_error_se", ds.get("expected_error_se"))
     if total is None:
         shared = np.full_like(sem, _assumed_test_error(ds))
     else:

@@ -27,6 +27,7 @@ from biasvar.analysis.cells import (
 from biasvar.analysis.descent import EXACT
 from biasvar.analysis.extrapolation import peak_size
 from biasvar.analysis.paired import TIE, at_lowest, error_of_gap
+from biasvar.analysis.places import Bound
 from biasvar.analysis.standing import Standing, by_model, cells_at, contending, lowest_cell
 
 WORTHWHILE = 0.05
@@ -65,6 +66,7 @@ Basis = Literal[
     "edge",
     "interpolates",
     "untried",
+    "bound",
 ]
 
 
@@ -89,6 +91,15 @@ class Evidence:
     """For one setting of the data."""
     standing: Standing
     split: Standing | None
+    bound: Bound | None = None
+
+    @property
+    def reference_gain(self) -> float:
+        """The share of the error that the reference takes off, if that is clearly worthwhile, and else 0."""
+        if self.bound is None or not self.bound.by_reference or not self.bound.bias_at_least > 0:
+            return 0
+        gain, se = self.bound.gain.value, self.bound.gain.se or 0
+        return gain / self.error if gain > max(TIE * se, WORTHWHILE * self.error + DOUBT * se) else 0
 
     @cached_property
     def now(self) -> xr.Dataset:
@@ -165,7 +176,7 @@ def more_data(evidence: Evidence) -> Outlook:
     doubt = DOUBT * error_of_gap(before, now).values / np.maximum(was, left) / doublings
     behind = DOUBT * error_of_gap(now, evidence.best).values
     # Without its noise a simulation's curve may keep its slope, whereas a table's flattens as it nears that.
-    least, most = (CARRY[0], 2.0) if "noise" in now else CARRY
+    least, most = (CARRY[0], 2.0) if "risk" in now else CARRY
     with np.errstate(all="ignore"):
         worst = noise + left * np.exp(-least * (slope - doubt)) + behind
         likely = noise + left * np.exp(-(least + most) / 2 * slope)
@@ -246,10 +257,19 @@ def flexibility(evidence: Evidence) -> Outlook:
         "n_params" in best.coords and best["n_params"] > 0
     ):
         return Outlook("little", "interpolates")
-    if "bias2" not in best:
+    if evidence.reference_gain:
+        return Outlook("helps", "bound", evidence.reference_gain)
+    if "bias2" not in best or best["bias2"].isnull():
+        if "bias2" in best and evidence.split:
+            best = evidence.ds.sel(evidence.standing.lowest).sel(sample_size=evidence.split.size)
+            return _by_bias(estimate_of(best, "bias2"), evidence.split)
         is_flat = edges and all(edge.answer == "little" for edge in edges)
         return edges[0] if is_flat else Outlook("unknown", "untried")
-    bias, shares = estimate_of(best, "bias2"), evidence.standing.shares
+    return _by_bias(estimate_of(best, "bias2"), evidence.standing)
+
+
+def _by_bias(bias: Estimate, standing: Standing) -> Outlook:
+    shares, error = standing.shares, standing.error.value
     has_room = bias.low >= 5 * WORTHWHILE * error and abs(shares["variance"]) < shares["bias2"] / 10
     return Outlook("helps" if has_room else _answer(0, bias.high / error), "bias", shares["bias2"])
 
@@ -258,7 +278,7 @@ def _at_edge(evidence: Evidence, simpler: Cell) -> Outlook:
     """The best cell is the most flexible of an axis, and the step to it suggests what the next would give."""
     step, best, split = fall(evidence.now.sel(simpler), evidence.best), evidence.best, evidence.split
     share, doubt = (part / (evidence.error + step.value) for part in (step.value, DOUBT * (step.se or 0)))
-    has_room = "bias2" not in best or estimate_of(best, "bias2").low >= 2 * WORTHWHILE * evidence.error
+    has_room = "bias2" not in best or not estimate_of(best, "bias2").low < 2 * WORTHWHILE * evidence.error
     if share - doubt >= STEEP and has_room and split and split.shares.get("variance", 1) < CALM:
         return Outlook("helps", "edge", share, step, cell=simpler)
     return Outlook("little" if share + doubt < FLAT else "unknown", "edge", share, step, cell=simpler)

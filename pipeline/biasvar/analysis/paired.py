@@ -114,7 +114,7 @@ def rank(ds: xr.Dataset, *, metric: str | None = None) -> xr.Dataset:
     Returns
     -------
     xarray.Dataset
-        Each cell's `difference` behind the best, the paired `difference_se`, the ends of its 95% interval, and
+        A cell's `difference` behind the best, the paired `difference_se`, the ends of its 95% interval, and
         `tied`. That is true where the difference is within two standard errors, unless only the cell's own
         wild fits make it so. Stores of formats 1 and 2 give only the paired SEM there.
 
@@ -191,9 +191,9 @@ def error_of_gap(first: xr.Dataset, second: xr.Dataset) -> xr.DataArray:
     )
 
 
-def gain_over_constant(cell: xr.Dataset) -> Estimate:
-    """By how much one cell's error is below that of a constant. A constant's own fits hardly vary."""
-    blocks = cell["block_constant_error"] - cell["block_error"]
+def gain_over(cell: xr.Dataset, rival: str) -> Estimate:
+    """By how much one cell's error is below a variable by block, such as the error of a constant."""
+    blocks = cell[rival] - cell["block_error"]
     se = _for_population(cell, cell["expected_error_sem"], blocks, _units(cell), cell["sample_size"])
     return Estimate.even(float(np.average(blocks, weights=block_weights(cell))), se.item())
 

@@ -1,6 +1,7 @@
 """All that a result says for one setting of the data, as numbers. `report/` only puts it into words."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,8 @@ from biasvar.analysis.cells import (
 )
 from biasvar.analysis.metrics import as_error
 from biasvar.analysis.outlook import Outlook
-from biasvar.analysis.paired import TIE, gain_over_constant
+from biasvar.analysis.paired import TIE, gain_over
+from biasvar.analysis.places import Bound, Places, bound_of, places_of
 from biasvar.analysis.standing import Standing, case_dims, lowest_cell, standings
 from biasvar.stats.blocks import MOST_BLOCKS
 from biasvar.stats.uncertainty import OF_A_VARIANCE
@@ -82,7 +84,14 @@ class Verdict:
     flexibility: Outlook
     overfitted: list[Cell]
     """Other models that lose by their variance alone."""
-    scored: "Scored | None"
+    reference_gain: float
+    scored: Scored | None
+    bound: Bound | None
+
+    @cached_property
+    def places(self) -> Places | None:
+        """It takes a search, so only those who ask wait for it."""
+        return None if self.standing.failed else places_of(self.ds, self.standing.lowest)
 
 
 def verdicts(ds: xr.Dataset) -> list[Verdict]:
@@ -100,13 +109,17 @@ def _verdict(ds: xr.Dataset, setting: Cell) -> Verdict:
     curve = ds.sel(standing.lowest).sel(sample_size=slice(size))
     is_split = curve["sample_size"].values[curve["variance"].notnull().values]
     split = standings(curve.sel(sample_size=is_split[-1:]), 1)[0] if len(is_split) else None
-    cell, evidence = curve.sel(sample_size=size), outlook.Evidence(ds, standing, split)
+    cell = curve.sel(sample_size=size)
+    bound = bound_of(curve.sel(sample_size=split.size), cell) if split else None
+    evidence = outlook.Evidence(ds, standing, split, bound)
     scored = _scored(evidence) if standing.scores and not standing.failed else None
     if scored and scored.lowest_loss:
         # The advice goes by the loss, which must not credit a change with the gain from another model.
-        evidence = outlook.Evidence(curve, replace(standing, lowest={}, rivals=[], tied=0), split)
+        evidence = outlook.Evidence(curve, replace(standing, lowest={}, rivals=[], tied=0), split, bound)
     return Verdict(
         scored=scored,
+        bound=bound,
+        reference_gain=0 if evidence.for_every_question else evidence.reference_gain,
         ds=ds,
         setting=setting,
         standing=standing,
@@ -136,7 +149,7 @@ def _scored(evidence: outlook.Evidence) -> Scored:
 def _constant(cell: xr.Dataset) -> Constant | None:
     error = cell["expected_error"].item()
     if "block_constant_error" in cell:
-        gain = gain_over_constant(cell)
+        gain = gain_over(cell, "block_constant_error")
         rate = cell["constant_error_rate"].item() if "constant_error_rate" in cell else None
         return Constant(
             float(np.average(cell["block_constant_error"], weights=block_weights(cell))), rate, gain

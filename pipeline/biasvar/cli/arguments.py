@@ -315,6 +315,11 @@ def _decompose(own: argparse.ArgumentParser) -> None:
     )
     own.add_argument("--weights", metavar="COL", help="a weight for each row, in the fits and in every error")
     own.add_argument(
+        "--noise",
+        metavar="HOW",
+        help="bound (default), repeats, false, or the known noise variance as a number or a column",
+    )
+    own.add_argument(
         "--resample",
         choices=["disjoint", "subsample", "bootstrap"],
         default="disjoint",

@@ -16,6 +16,7 @@ from biasvar.data.table_settings import TableData
 from biasvar.errors import InputError
 from biasvar.jobs import forecast
 from biasvar.jobs.decompose import ORIGIN, completed, loss_kind, with_cv, with_loss, with_workable_sizes
+from biasvar.jobs.keeping import with_usual_keep
 from biasvar.jobs.run import run_plan
 from biasvar.report.summary import summary
 from biasvar.settings.document import Document, assign, parse_assignment, parse_value
@@ -53,7 +54,8 @@ def decompose(arguments: Namespace) -> int:
     with naming(ORIGIN):
         for key, value in changes.items():
             study = assign(study, key, value)
-    with_workable_sizes(partial(_work, arguments), study, table, newer)
+    study, newer_keep = with_usual_keep(study, table, reading.noise(arguments), ORIGIN)
+    with_workable_sizes(partial(_work, arguments), study, table, newer + newer_keep)
     return 0
 
 

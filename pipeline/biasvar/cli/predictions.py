@@ -29,7 +29,11 @@ def plan(arguments: Namespace) -> Plan:
     if len(arguments.y) > 1:
         raise InputError("--predictions takes one --y. For several outputs, use biasvar.from_predictions.")
     header, columns = header_of(arguments.file, reading.options(arguments)), {}
-    free = [name for name in header if name not in (*arguments.y, arguments.groups, arguments.weights)]
+    free = [
+        name
+        for name in header
+        if name not in (*arguments.y, arguments.groups, arguments.weights, arguments.noise)
+    ]
     for pattern in arguments.predictions:
         found = [name for name in free if fnmatchcase(name, pattern)]
         if not found:
@@ -53,7 +57,15 @@ def plan(arguments: Namespace) -> Plan:
     table = _with_inputs(scored, arguments, free)
     study = {"name": arguments.file.stem, "seed": arguments.seed, "loss": loss}
     study |= {"scoring": arguments.scoring} if arguments.scoring else {}
-    return plan_for(given, table, study, arguments.runs or "resampled", several=True, origin=ORIGIN)
+    return plan_for(
+        given,
+        table,
+        study,
+        arguments.runs or "resampled",
+        several=True,
+        noise=reading.noise(arguments),
+        origin=ORIGIN,
+    )
 
 
 def _runs(table: Table, model: str, names: list[str]) -> Runs:

@@ -86,6 +86,10 @@ class Given(Source):
         return len(self.table.y)
 
     @property
+    def table_rows(self) -> int:
+        return self.test_size
+
+    @property
     def interval(self) -> Interval:
         return Interval(np.zeros(1), np.array([float(self.test_size)]))
 

@@ -56,6 +56,10 @@ class Resampling(Source):
         return self.table.outputs
 
     @property
+    def table_rows(self) -> int:
+        return len(self.y)
+
+    @property
     def test_size(self) -> int:
         return len(self.split.test)
 
@@ -118,7 +122,7 @@ class Resampling(Source):
         return self.groups is not None
 
     def points_in(self, size: int) -> int:
-        return round(size * len(self.split.train) / self.pool)
+        return round(self.count(size) * len(self.split.train) / self.pool)
 
     @property
     def known_inputs(self) -> Array:

@@ -77,6 +77,11 @@ class Source(ABC):
         """What is random, given so many independent test points in all folds."""
 
     @property
+    def table_rows(self) -> int:
+        """How many there are, among which samples and the test set name theirs."""
+        return 0
+
+    @property
     def law(self) -> Law | None:
         return None
 

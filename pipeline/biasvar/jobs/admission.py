@@ -123,8 +123,8 @@ def _other_numbers(
             Plan.of(stored_study.with_objects_of(study, plan.settings.model_dump()), plan.origin, plan.table)
             for study in studies
         ]
-    for earlier in plans:
-        spots = list(spot_check.spots(earlier.like(plan), checkpoints, stored))
+    for earlier in (own.like(plan) for own in plans):
+        spots = list(spot_check.spots(earlier, checkpoints, stored))
         if wrong := [spot.unit.experiment for spot in spots if spot.gap > TOLERANCE]:
             if faults := older_stores.corrections(checkpoints.folder, wrong):
                 objects = "other Python objects, or with " * plan.has_objects
@@ -135,7 +135,7 @@ def _other_numbers(
             causes = ["Python objects that give other numbers than the ones in this study"] * plan.has_objects
             causes += [f"software that gives other numbers ({'; '.join(versions)})"] * bool(versions)
             return ", or with ".join(causes)
-        if spots:
+        if any(spot.unit is not earlier.reference for spot in spots):
             return None
     if plan.has_objects and studies:
         return "Python objects, and lacks the kept replicates that would show whether these are the same"

@@ -16,6 +16,7 @@ from biasvar.data.tables.doubts import with_advice_on_loss
 from biasvar.data.tables.reading import Missing
 from biasvar.data.tables.values import is_raw
 from biasvar.errors import BiasvarWarning, InputError
+from biasvar.jobs.keeping import noise_column, noise_setting, with_usual_keep
 from biasvar.jobs.run import TooSmallError, run_plan, warn_of_gaps
 from biasvar.models.contender import Contender
 from biasvar.models.model import Model
@@ -53,6 +54,7 @@ def decompose(
     scoring: Any = None,
     sample_weight: Any = None,
     params: Mapping[str, Any] | None = None,
+    noise: Any = None,
     test: tuple[Any, Any] | None = None,
     groups: Any = None,
     order: Any = None,
@@ -102,6 +104,9 @@ def decompose(
         It goes to `fit`, or to a pipeline's last step, and weighs every loss and score.
     params : dict, optional
         Further arguments of `fit`. One with a value for each row is cut to the training rows.
+    noise : "bound", estimator, "repeats", number, array, column name or False
+        How bias is told from noise. By default the error of a strong reference model, or of your estimator,
+        bounds the noise. The known noise variance, or "repeats" of the inputs, give the full split.
     test : (x, y), optional
         Your own test rows, in place of the folds.
     groups : array or column name, optional
@@ -147,7 +152,9 @@ def decompose(
     if cv is not None and folds != 5:
         raise InputError("cv and folds both choose the test rows. Pass one of them.")
     models = _with_params(model_tables(model, axes), params)
+    noise = noise_setting(noise, keep)
     roles: Document = {
+        "noise": noise_column(noise),
         "weights": sample_weight,
         "groups": groups,
         "order": order,
@@ -175,10 +182,17 @@ def decompose(
     if cv is not None:
         table, tested = with_cv(table, cv, seed, loss, x), {"cv": own_splits.record(cv)}
     name = table.response.name if name is None else name
-    study = {"name": name, "seed": seed, "data": data, "test": tested, "keep": keep or {}}
+    study = {
+        "name": name,
+        "seed": seed,
+        "data": data,
+        "test": tested,
+        "keep": {key: value for key, value in (keep or {}).items() if key != "noise"},
+    }
     study |= {} if scoring is None else {"scoring": scoring}
     study, newer = completed(plain(study) | models, table, loss, sample_size, replicates)
-    newer_defaults += newer
+    study, newer_keep = with_usual_keep(study, table, noise, ORIGIN)
+    newer_defaults += newer + newer_keep
     placement, listener = Placement.for_python(client, workers=workers), Reporter(quiet_seconds=2)
     ds = with_workable_sizes(
         lambda plan: run_plan(plan, store, placement, listener, overwrite=overwrite, guided=True),

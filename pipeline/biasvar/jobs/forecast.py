@@ -66,7 +66,7 @@ def forecast(
     }
     probes = [probe for own in by_kind.values() for probe in own]
     planned = sum(gap.seconds for gap in gaps)
-    work = sum(task.seconds * slowness[kind] for kind, own in _by_kind(gaps).items() for task in own)
+    work = sum(task.seconds * slowness.get(kind, 1) for kind, own in _by_kind(gaps).items() for task in own)
     workers = None if placement.elsewhere else placement.worker_count(plan, planned)
     results, process = plan.result_bytes(total), psutil.Process()
     # This process has already paid for the imports that a run pays for.

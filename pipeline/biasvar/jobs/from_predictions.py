@@ -17,9 +17,11 @@ from biasvar.data.tables.rows import index_of
 from biasvar.data.tables.values import as_floats, is_numbers, output_names
 from biasvar.errors import InputError
 from biasvar.jobs.decompose import loss_kind
+from biasvar.jobs.keeping import noise_column, with_usual_keep
 from biasvar.jobs.run import run_plan, warn_of_gaps
 from biasvar.runtime.driver import Silent
 from biasvar.runtime.placement import Placement
+from biasvar.settings.axes import is_number
 from biasvar.settings.document import Document, plain
 from biasvar.store.folder import Location
 from biasvar.study.plan import Plan
@@ -45,6 +47,7 @@ def from_predictions(
     groups: Any = None,
     sample_weight: Any = None,
     scoring: Any = None,
+    noise: Any = None,
     name: str | None = None,
     store: Location | None = None,
     overwrite: bool = False,
@@ -75,6 +78,8 @@ def from_predictions(
         It weighs every loss and score.
     scoring : str, scorer, list or dict, optional
         Scores as in scikit-learn. The first decides which model is best.
+    noise : number, array or column name, optional
+        The known noise variance, under squared error. The result then has `bias2` and `noise`.
     name : str, optional
         What the summary and the page call the result. By default it is the name of y.
     store : path or URL, optional
@@ -99,10 +104,17 @@ def from_predictions(
         raise InputError("predictions is empty. Give at least one model's.")
     given = {key: _given(own, f"The predictions{f' of {key}' * several}") for key, own in named.items()}
     loss = loss or usual_loss([own.runs for own in given.values()], bool(output_names(y)))
-    table = _table(x, y, loss_kind(loss, ORIGIN).of_classes, groups=groups, weights=sample_weight)
+    table = _table(
+        x,
+        y,
+        loss_kind(loss, ORIGIN).of_classes,
+        groups=groups,
+        weights=sample_weight,
+        noise=noise_column(noise),
+    )
     study = {"name": table.response.name if name is None else name, "loss": loss}
     study |= {} if scoring is None else {"scoring": scoring}
-    plan = plan_for(given, table, plain(study), runs, truth=truth, several=several)
+    plan = plan_for(given, table, plain(study), runs, truth=truth, noise=noise, several=several)
     ds = run_plan(plan, store, Placement(workers=0), Silent(), overwrite=overwrite)
     warn_of_gaps(ds)
     return ds
@@ -128,6 +140,7 @@ def plan_for(
     *,
     several: bool,
     truth: Any = None,
+    noise: Any = None,
     origin: str = ORIGIN,
 ) -> Plan:
     """`study` has the name and the loss."""
@@ -139,7 +152,11 @@ def plan_for(
     study = study | ({"models": models} if several else {"model": models[LONE]})
     study["data"] = {"runs": runs, "y": list(table.outputs) or table.response.name}
     study["grid"] = {"sample_size": first.sizes, "replicates": first.runs.values.shape[1]}
-    return Plan.of(study, origin, table)
+    if noise_column(noise) is None and not (noise is None or noise is False or is_number(noise)):
+        raise InputError(
+            "Nothing is fitted here, so noise must be known. Give its variance, or leave it out."
+        )
+    return Plan.of(with_usual_keep(study, table, noise, origin)[0], origin, table)
 
 
 def _given(given: Any, title: str) -> Given:

@@ -67,7 +67,7 @@ def replay(
         sources = experiment.settings.data.sources(
             experiment.settings.test, settings.seed, settings.loss, table
         )
-        source = sources[_fold(fold, len(sources))]
+        source = sources[_fold(fold, len(sources))].with_shares(settings.grid.shares)
         sample = source.sample(cell["sample_size"], replicates)
     x, names = sample.x[0], table.names if table else input_names(sample.x.shape[2])
     inputs = (

@@ -34,6 +34,7 @@ from biasvar.store.manifest import Manifest
 from biasvar.study import checks, notices, result
 from biasvar.study.experiment import Experiment
 from biasvar.study.plan import Plan
+from biasvar.study.reference import WHOLE
 from biasvar.study.schema import Precision
 from biasvar.study.study import StudyLike, plan_of
 from biasvar.terminal import duration
@@ -197,6 +198,9 @@ def try_out(plan: Plan, folder: Folder | None = None, *, guided: bool = False) -
         (sizes[0], None) if id(experiment) in begun else _smallest_workable(plan, experiment)
         for experiment in plan.distinct_in("model")
     ]
+    if (own := plan.reference) and not checkpoints.finished(own.fingerprint):
+        with plan.naming(own.experiment), one_thread(), collecting():
+            checks.try_out_reference(own.experiment.fresh(), WHOLE)
     smallest, refusal = min(trials, key=lambda trial: trial[0])
     if refusal and guided:
         raise TooSmallError(f"{plan.origin}: {refusal}", smallest)
@@ -264,7 +268,7 @@ def _write(
         )
     job = _Run(plan, folder, manifest)
     ds = job.compute(drivers)
-    for unit in plan.units:
+    for unit in plan.distinct_units:
         job.checkpoints.trim(unit.fingerprint, unit.workload.tree, job.manifest.replicates)
     # A larger grid supersedes the old units. Otherwise they are an extension that may yet be resumed.
     published = manifests.published_study(folder)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -65,6 +65,8 @@ def spots(plan: Plan, checkpoints: Checkpoints, manifest: Manifest) -> Iterator[
     """
     kept = max(plan.settings.keep.replicates, WITNESSES)
     started = [unit for unit in plan.distinct_units if checkpoints.holding(unit.fingerprint, kept)]
+    if started and started[-1] is plan.reference:
+        yield _of_reference(started.pop(), checkpoints)
     cost = sum(2 * unit.workload.seconds * unit.workload.batch for unit in started)
     stride, chosen = max(1, round(cost / BUDGET_SECONDS)), set[int]()
     for _, of_model in groupby(started, lambda unit: unit.experiment.name):
@@ -83,6 +85,17 @@ def spots(plan: Plan, checkpoints: Checkpoints, manifest: Manifest) -> Iterator[
                         sweep, unit, summary, replicates, start, lenient=rounds_differently(manifest, plan)
                     )
                 yield spot
+
+
+def _of_reference(unit: Unit, checkpoints: Checkpoints) -> Spot:
+    """On the first fold."""
+    stored = checkpoints.read(unit.fingerprint, checkpoints.holding(unit.fingerprint, 1)[0])["losses"].value
+    sweep: Any = unit.experiment.fresh().sweep(unit.sample_size)
+    with one_thread():
+        again = sweep.losses(sweep.subject.folds[0])
+    own = stored[: len(again), 0]
+    scale = np.fmax(own, own.mean() + FLOOR * sweep.subject.holdout.label_mean_square)
+    return Spot(unit, range(1), 1, float(relative_gaps(own, again, scale).max()), np.zeros((1, 1), bool))
 
 
 def _spot(

@@ -8,9 +8,10 @@ from typing import Any
 
 import xarray as xr
 
-from biasvar.errors import DamagedStoreError
+from biasvar.errors import DamagedStoreError, InputError
 from biasvar.jobs import agreement, older_stores, spot_check
 from biasvar.jobs.run import assemble, run_plan
+from biasvar.recorders.noise import BOUND
 from biasvar.report.names import name_cells
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
@@ -143,6 +144,8 @@ def verify_store(
     if table and table.raw:
         table = replace(table, raw=table.raw.with_values(x))
     plan = Plan.of(stored.with_objects_of(study, objects), str(folder), table)
+    if plan.document.get("keep") != study.get("keep") and study["keep"].get("noise") == BOUND:
+        raise InputError(f"The reference model in {folder} needs scikit-learn. Install it.")
     plan = plan.on_backend(backend).on_working_backend()
     if missing(plan, checkpoints, manifest.replicates):
         return replace(

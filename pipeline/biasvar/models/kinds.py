@@ -9,6 +9,7 @@ from biasvar.models.given import GivenModel
 from biasvar.models.linear import LinearModel
 from biasvar.models.model import Model
 from biasvar.models.network import NetworkModel
+from biasvar.models.reference import ReferenceModel
 from biasvar.settings.axes import as_written, is_number
 from biasvar.settings.document import assign, by_dotted_key
 from biasvar.settings.objects import PythonObject
@@ -52,6 +53,13 @@ def read(given: Any, *, table: bool) -> Model:
             with within(f"axes.{key}"):
                 axes[key] = as_written(written[key], whole=isinstance(setting, int))
     return model.model_copy(update={"axes": axes})
+
+
+def reference(estimator: PythonObject | None, *, positive: bool) -> Model:
+    """The model whose error bounds the noise: the user's estimator, or else the built-in one."""
+    if estimator is None:
+        return ReferenceModel(positive=positive)
+    return read({"estimator": {"name": estimator.model_dump()}, "axes": {}}, table=True)
 
 
 def with_settings(given: dict[str, Any], values: dict[str, Any], *, table: bool) -> Model:

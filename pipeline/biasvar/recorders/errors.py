@@ -202,6 +202,8 @@ class Errors(Recorder):
             "block_error": block_error,
             "block_constant_error": np.broadcast_to(constant, block_error.shape),
         }
+        if subject.keep["noise"] is not False:
+            found["block_variance"] = parts.variance_by_block
         error = risk.mean + holdout.noise
         found |= bars.around("bias2", parts.bias2, parts.bias2_sem, parts.bias2_by_block, scale=error)
         # A fit's variance grows with the noise in the table, so it shares the error of that level.

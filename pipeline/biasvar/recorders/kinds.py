@@ -13,9 +13,11 @@ from biasvar.recorders import (
     freedom,
     health,
     integration,
+    noise,
     noiseless,
     outputs,
     pointwise,
+    rows,
     scores,
     sources,
     theory,
@@ -37,6 +39,8 @@ RECORDERS: list[type[Recorder]] = [
     freedom.DegreesOfFreedom,
     integration.IntegrationErrors,
     theory.Theory,
+    rows.Rows,
+    noise.Noise,
 ]
 """Each is finalized after the errors, and after those above it."""
 

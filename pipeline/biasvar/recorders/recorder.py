@@ -109,6 +109,8 @@ class Recorder(ABC):
     """The key of [keep] that asks for it. Without one it always runs."""
     setting: ClassVar[tuple[Any, Any]] = (bool, optional(False))
     """That key's type and default."""
+    in_fingerprint: ClassVar[bool] = True
+    """Whether that key changes the summary of every unit."""
     fusable: ClassVar[bool] = False
     """Whether `Fused` gives all that it measures, where the summary holds full co-moments."""
 

@@ -29,7 +29,7 @@ def read_scorers(given: Any) -> dict[str, str | PythonObject]:
     for name, own in given.items():
         is_record = isinstance(own, PythonObject) or (isinstance(own, dict) and own.get("kind") == "python")
         if not (isinstance(own, str) or is_record or hasattr(own, "_response_method")):
-            kinds = "a scorer's name, a result of sklearn.metrics.make_scorer, a list of names or a dict of either"
+            kinds = "a scorer's name, a result of make_scorer, a list of names or a dict of either"
             raise SettingError(
                 "", f"must be {kinds}. Pass a function of labels and predictions to make_scorer."
             )
@@ -105,7 +105,7 @@ class Scorer:
 
             rows = np.flatnonzero(weights)
             options = {} if (weights[rows] == 1).all() else {"sample_weight": weights[rows]}
-            with sklearn.config_context(enable_metadata_routing=False):
+            with sklearn.config_context(enable_metadata_routing=False, skip_parameter_validation=True):
                 return float(self.function(stand_in, rows, y[rows], **options))
 
         return score

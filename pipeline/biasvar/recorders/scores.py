@@ -1,5 +1,6 @@
-"""The user's own scores. Each is a mean over the folds, and comes from the fits that the error needs anyway."""
+"""The user's own scores. Each is a mean over the folds, from the fits that the error needs anyway."""
 
+import hashlib
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
@@ -119,6 +120,10 @@ class UserScores(Recorder):
             for f, first in zip(folds, firsts, strict=False)
         }
 
+    @cached_property
+    def _latest(self) -> dict[Any, Any]:
+        return {}
+
     def _by_block(self, fold: Fold, score: Score) -> Array:
         return scores.by_block(score, self._weights(fold), self._edges[id(fold)])
 
@@ -138,7 +143,11 @@ class UserScores(Recorder):
                 score = quietly(scorer.prepared(labels, own, fold.setup.classes))
                 values[row, column, i, k] = score(weights)
                 if batch.sample.replicates[k] < JACKKNIFED:
-                    blocks[row, column, i, :, k] = self._by_block(fold, score)
+                    # On a whole pool, most models give every replicate the same answers.
+                    key, digest = (id(fold), row, column, i), hashlib.sha256(own.tobytes()).digest()
+                    if self._latest.get(key, [None])[0] != digest:
+                        self._latest[key] = digest, self._by_block(fold, score)
+                    blocks[row, column, i, :, k] = self._latest[key][1]
         return {"score": values, "block_score": blocks}
 
     def combine(self, folds: Sequence[Measurements]) -> Measurements:

@@ -86,6 +86,7 @@ class Subject:
     curve: Array | None
     """Inputs along which single fits can be drawn. (point, 1)"""
     scorers: tuple[Scorer, ...] = ()
+    keeps_rows: bool = False
 
     @property
     def model(self) -> Model:

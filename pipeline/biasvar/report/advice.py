@@ -5,7 +5,7 @@ from typing import NamedTuple
 from biasvar.analysis.cells import loss_of
 from biasvar.analysis.outlook import MORE, WORTHWHILE, Outlook
 from biasvar.analysis.verdict import Verdict
-from biasvar.report import scores
+from biasvar.report import places, scores
 from biasvar.report.names import listed, model_name, plus_minus, training_size, with_error
 
 THRESHOLD = f"To help is to lower the error by {WORTHWHILE:.0%} or more."
@@ -48,6 +48,8 @@ def advice(verdict: Verdict) -> list[Advice]:
         found.append(
             Advice(answer, common.format(share=outlook.share) if common else explain(verdict, outlook))
         )
+    if verdict.reference_gain and verdict.flexibility.basis != "bound":
+        found.append(Advice("Another kind of model would help.", _of_reference(verdict)))
     if verdict.overfitted:
         names, best = (
             [model_name(verdict.ds, cell) for cell in verdict.overfitted],
@@ -121,7 +123,17 @@ def _of_averaging(verdict: Verdict, outlook: Outlook) -> str:
     return f"{subject} is within the uncertainty of one fit to all of it."
 
 
+def _of_reference(verdict: Verdict) -> str:
+    assert verdict.bound is not None
+    return (
+        f"On the same folds the reference, {places.reference_name(verdict.ds)}, has an error that is "
+        f"{plus_minus(verdict.bound.gain)} lower, or {verdict.reference_gain:.0%}."
+    )
+
+
 def _of_flexibility(verdict: Verdict, outlook: Outlook) -> str:
+    if outlook.basis == "bound":
+        return _of_reference(verdict)
     ds, bias = verdict.ds, loss_of(verdict.ds).words.bias
     other = model_name(ds, outlook.cell or {})
     if outlook.basis == "edge":
@@ -139,7 +151,7 @@ def _of_flexibility(verdict: Verdict, outlook: Outlook) -> str:
     if outlook.basis == "tried":
         assert outlook.step is not None
         text = f"{other} is more flexible, and its error is {plus_minus(outlook.step)} higher."
-        if "bias2" not in ds:
+        if "bias2" not in verdict.standing.shares:
             return f"{text} Another kind of model, or better inputs, may still do better."
         share = verdict.standing.shares["bias2"]
         return (
@@ -157,6 +169,8 @@ def _of_flexibility(verdict: Verdict, outlook: Outlook) -> str:
             if outlook.answer == "helps"
             else f"{text}."
         )
+    if verdict.bound and verdict.bound.by_reference:
+        return "The reference model is not clearly better, but it may miss what another would find."
     return (
         f"One table cannot tell {bias} from noise. To find out, decompose a more flexible model beside this "
         "one."

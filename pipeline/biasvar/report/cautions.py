@@ -215,14 +215,14 @@ def _rare_classes(ds: xr.Dataset) -> list[Caution]:
     names = [shortened(str(labels[i]), 20) for i in order]
     rare = [f"{name} ({counted(int(counts[i]), 'row')})" for name, i in zip(names, order, strict=True)]
     lines = [
-        f"{name} in the test rows of each fold: {', '.join(map(str, by_fold[i, :20]))}{', …' * (len(folds) > 20)}"
+        f"{name} in each fold: {', '.join(map(str, by_fold[i, :20]))}{', …' * (len(folds) > 20)}"
         for name, i in zip(names[:MOST_LINES], order, strict=False)
     ]
     text = f"Some classes have few rows: {listed(rare, 4)}."
     if is_scarce.any():
         text += (
-            " Many training sets lack them, and a fit never predicts a class that it has not seen. The figures "
-            "say little about these classes."
+            " Many training sets lack them, and a fit never predicts a class that it has not seen. The "
+            "figures say little about these classes."
         )
     if "score" in ds:
         text += (
@@ -236,8 +236,8 @@ def _persistence(ds: xr.Dataset) -> list[Caution]:
     if not flags.persists(ds):
         return []
     text = (
-        "The errors of neighbouring stretches of time are clearly alike. The ± treats them as independent, so "
-        "it is too small, and models that seem to differ may not."
+        "The errors of neighbouring stretches of time are clearly alike. The ± treats them as independent, "
+        "so it is too small, and models that seem to differ may not."
     )
     return [Caution(text, [])]
 

@@ -55,4 +55,6 @@ def _age(column: str) -> int:
     """Scripts may read the CSV by position, so the columns of each release follow those of the one before."""
     if column in _FIRST_COLUMNS:
         return 0
+    if column.startswith(("bias2_at_least", "noise_")):
+        return 3
     return 2 if column.endswith(("_low", "_high")) or column == "constant_error_rate" else 1

@@ -54,13 +54,15 @@ def headline(verdict: Verdict, condition: str) -> str:
     if math.isnan(own.value):
         return f"The {name(ds, metric)} could not be computed."
     model, constant = model_name(ds, standing.lowest), scored.constant
-    text = f"{condition}, the {name(ds, metric)} on new data is {plus_minus(own)}{f' for {model}' * bool(model)}."
+    text = f"{condition}, the {name(ds, metric)} on new data is {plus_minus(own)}"
+    text += f" for {model}." if model else "."
     if not math.isnan(constant.error):
         opening = {1: "That beats", 0: "That is not clearly better than", -1: "That is worse than"}[
             constant.side
         ]
         value = constant.error if is_error(ds, metric) else 1 - constant.error
-        text += f" {opening} always predicting {loss_of(ds).words.constant}, which gets {rounded(round(value, 12))}."
+        text += f" {opening} always predicting {loss_of(ds).words.constant}, "
+        text += f"which gets {rounded(round(value, 12))}."
     rest = [
         f"the {name(ds, other)} is {plus_minus(value)}"
         for other, value in others[:4]

@@ -32,6 +32,7 @@ LOOKS = {
     "error_rate": Look("error rate", "#332288"),
     "degrees_of_freedom": Look("degrees of freedom", "#332288"),
     "noise": Look("noise", GREY, "--"),
+    "noise_at_most": Look("noise is at most the reference's error", GREY, "--"),
     "train_error": Look("training error", "#009E73"),
     "test_error": Look("test error", "#CC79A7"),
     "truth": Look("truth", "#000000", "--"),

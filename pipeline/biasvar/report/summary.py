@@ -10,7 +10,7 @@ from biasvar.analysis.cells import bias_name, independent, loss_of, prepared, wi
 from biasvar.analysis.metrics import as_error, metrics_of
 from biasvar.analysis.standing import cells_at
 from biasvar.analysis.verdict import Verdict, verdicts
-from biasvar.report import scores, wording
+from biasvar.report import places, scores, wording
 from biasvar.report.advice import THRESHOLD, advice
 from biasvar.report.blocks import Block, Heading, Paragraph, Rows, Text
 from biasvar.report.cautions import cautions
@@ -60,6 +60,8 @@ def _answers(verdict: Verdict) -> Iterator[Block]:
     if precision := wording.precision(verdict):
         yield Paragraph(precision)
     yield from (Heading("How much of it is variance?"), Paragraph(wording.split(verdict)))
+    if findings := places.where(verdict):
+        yield from (Heading("Where is it?"), *map(Paragraph, findings))
     if verdict.standing.lowest:
         yield Heading(f"Which {'models' if 'candidate' in verdict.ds.dims else 'settings'} really differ?")
         yield from (Paragraph(wording.comparison(verdict)), _table(verdict))
@@ -99,8 +101,8 @@ def _table(verdict: Verdict) -> Rows:
         rows.append([*row, ", ".join({flag.word: None for each in cells for flag in flags(each)})])
     header = ["", f"error{_at(size)}", "above the lowest"]
     if metrics:
-        first, *others = (scores.name(ds, metric) for metric in metrics)
-        header = ["", first + _at(size), "behind the best", *others, loss_of(ds).words.error]
+        first, *rest = (scores.name(ds, metric) for metric in metrics)
+        header = ["", first + _at(size), "behind the best", *rest, loss_of(ds).words.error]
     elif split_size is not None:
         header += [part_names(ds)[name] + _at(split_size) for name in ("variance", bias_name(ds))]
     return Rows([*header, ""], rows)

@@ -4,7 +4,7 @@ import json
 
 from biasvar.analysis.cells import Estimate, bias_name, is_constant, loss_of, sampling_of
 from biasvar.analysis.verdict import Verdict
-from biasvar.report import scores
+from biasvar.report import places, scores
 from biasvar.report.flags import caveats
 from biasvar.report.names import describe, listed, model_name, plus_minus, rounded, shown, training_size
 from biasvar.settings.wording import counted, shortened
@@ -78,7 +78,8 @@ def _of_classifier(verdict: Verdict) -> str:
     standing, loss = verdict.standing, loss_of(verdict.ds)
     rate = standing.estimates["error_rate"]
     subject = f"{_with(verdict)}, {model_name(verdict.ds, standing.lowest) or 'the model'}"
-    text = f"{'It' if verdict.scored else subject} is wrong {_how_often(rate.value)} on new data, an error rate of {plus_minus(rate)}."
+    text = f"{'It' if verdict.scored else subject} is wrong {_how_often(rate.value)} on new data"
+    text += f", an error rate of {plus_minus(rate)}."
     return (
         text if loss.answer == "class" else f"{text} Its {loss.words.error} is {plus_minus(standing.error)}."
     )
@@ -130,7 +131,8 @@ def precision(verdict: Verdict) -> str:
         )
     if standing.tied:
         sentences.append(
-            f"This is the {'best' if standing.scores else 'lowest'} estimate, but it is tied with {counted(standing.tied, 'other')}."
+            f"This is the {'best' if standing.scores else 'lowest'} estimate, "
+            f"but it is tied with {counted(standing.tied, 'other')}."
         )
     return " ".join(sentences)
 
@@ -189,6 +191,7 @@ def split(verdict: Verdict) -> str:
         caveats(parts.flags) if parts.size != size else "",
     ]
     sentences.append(_by_vote(verdict) if loss_of(ds).answer == "class" else _by_average(verdict))
+    sentences += [places.bound(verdict), places.known_noise(ds)]
     if verdict.variance_in_few_rows:
         sentences.append("A few rows hold much of the variance, so it is only roughly known.")
     if sampling_of(ds).runs in _LEFT_OUT:
@@ -219,10 +222,8 @@ def _by_average(verdict: Verdict) -> str:
             f"{text} {bias.capitalize()} is {shown_parts['bias2']}, and noise, which no model can predict, "
             f"is {shown_parts['noise']}."
         )
-    return (
-        f"{text} The other {shown_parts['bias2_plus_noise']} is {bias} plus noise, which one table cannot "
-        "tell apart."
-    )
+    rest = f"{text} The other {shown_parts['bias2_plus_noise']} is {bias} plus noise"
+    return f"{rest}." if verdict.bound else f"{rest}, which one table cannot tell apart."
 
 
 def _by_vote(verdict: Verdict) -> str:

@@ -92,7 +92,7 @@ class Driver:
         self, plan: Plan, checkpoints: Checkpoints, total: int, saw: Callable[[Task, Outcome], None]
     ) -> None:
         """Bring every unit to `total` replicates. `saw` hears of each task before it is stored."""
-        for unit in plan.units:
+        for unit in plan.distinct_units:
             checkpoints.settle(unit.fingerprint, unit.workload.tree)
         gaps = missing(plan, checkpoints, total)
         cutter, start, in_flight = Cutter(gaps, self.task_seconds), time.monotonic(), 0

@@ -57,6 +57,16 @@ class Spread:
 
 
 @dataclass(frozen=True)
+class Mean:
+    count: int
+    mean: Array
+
+    def merge(self, later: Mean) -> Mean:
+        count = self.count + later.count
+        return Mean(count, self.mean + (later.mean - self.mean) * (later.count / count))
+
+
+@dataclass(frozen=True)
 class Peak:
     value: Array
 

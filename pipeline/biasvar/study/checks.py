@@ -4,8 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from biasvar.data.table import Table
+from biasvar.recorders.noise import REPEATS
 from biasvar.settings.section import SettingError
 from biasvar.study.experiment import Experiment
+from biasvar.study.noise import by_row
+from biasvar.study.schema import Settings
 
 
 def check_settings(experiment: Experiment) -> None:
@@ -18,6 +22,11 @@ def check_settings(experiment: Experiment) -> None:
         experiment.model.check(recorders.subject.setup)
         for recorder in recorders:
             recorder.check()
+
+
+def check_noise(settings: Settings, table: Table | None) -> None:
+    if table and getattr(settings.keep, "noise", None) == REPEATS:
+        by_row(REPEATS, table)
 
 
 def check_values(experiment: Experiment) -> None:
@@ -41,3 +50,16 @@ def try_out(experiment: Experiment, size: int) -> None:
             predictions = np.array(subject.folds[0].learner().fit(sample).predict(holdout.x[None]))
             if objection := subject.loss.objection(predictions):
                 raise SettingError("model", objection)
+
+
+def try_out_reference(experiment: Experiment, size: int) -> None:
+    """On a few hundred of its rows."""
+    subject = experiment.recorders(size).subject
+    whole, some = (
+        subject.source.sample(size, range(1)),
+        slice(None, None, -(-subject.setup.sample_size // 300)),
+    )
+    arrays = {name: getattr(whole, name) for name in ("x", "y", "weights", "rows")}
+    sample = replace(whole, **{name: own[:, some] for name, own in arrays.items() if own is not None})
+    with np.errstate(all="ignore"):
+        experiment.model.try_out(subject.setup, sample, subject.source.known_labels(sample))

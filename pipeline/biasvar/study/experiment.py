@@ -96,7 +96,8 @@ class Experiment:
         decisive |= (
             self.values if list(self.values) == ["degree", "lam"] else {"axes": list(self.values.items())}
         )
-        decisive["keep"] = Keep(**self.keep).model_dump(mode="json", exclude_defaults=True)
+        apart = {str(kind.key) for kind in RECORDERS if not kind.in_fingerprint}
+        decisive["keep"] = Keep(**self.keep).model_dump(mode="json", exclude_defaults=True, exclude=apart)
         return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
 
     @cached_property
@@ -176,8 +177,11 @@ class Experiment:
         return tuple(Scorer.of(name, given) for name, given in self.settings.scoring.items())
 
     def recorders(self, sample_size: int) -> Recorders:
+        keeps_rows = sample_size == self.settings.grid.rows_at
         return Recorders.of(
-            Subject(self.folds, sample_size, self.keep, self.settings.loss, self.curve, self.scorers)
+            Subject(
+                self.folds, sample_size, self.keep, self.settings.loss, self.curve, self.scorers, keeps_rows
+            )
         )
 
     def workload(self, sample_size: int) -> Workload:

@@ -31,7 +31,7 @@ def conflict(
             return reason
     if set(stored.grid.sample_size) - set(new.grid.sample_size):
         return _difference("grid.sample_size", stored.grid.sample_size, new.grid.sample_size)
-    if any(stored.grid.size_key(size) != new.grid.size_key(size) for size in stored.grid.sample_size):
+    if any(stored.grid.shares.get(size) != new.grid.shares.get(size) for size in stored.grid.sample_size):
         return _difference("grid.pool_shares", stored.grid.pool_shares, new.grid.pool_shares)
     for kind in (kind for kind in RECORDERS if kind.key):
         old, wanted = (getattr(settings.keep, str(kind.key)) for settings in (stored, new))

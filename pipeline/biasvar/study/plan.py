@@ -26,8 +26,9 @@ from biasvar.settings.objects import has_objects, with_objects
 from biasvar.settings.section import SettingError, naming
 from biasvar.study import checks, vary
 from biasvar.study.experiment import Experiment
+from biasvar.study.reference import NAME, WHOLE, Reference
+from biasvar.study.resolving import resolved
 from biasvar.study.schema import Precision, Settings
-from biasvar.study.shares import with_counts
 
 GIB = 2**30
 MAX_CELLS = 1_000_000
@@ -92,7 +93,7 @@ class Plan:
     def of(cls, document: Document, origin: str, table: Table | None = None) -> Plan:
         """Check a study. One on a table comes with it."""
         with naming(origin), np.errstate(all="ignore"):
-            settings, experiments = experiments_of(with_counts(document, table), table)
+            settings, experiments = experiments_of(resolved(document, table), table)
             plan = cls(origin, settings, table, [])
             plan._check_keep(experiments)
             for experiment in experiments:
@@ -112,11 +113,26 @@ class Plan:
             for experiment in plan.distinct_in("data"):
                 with plan.naming(experiment):
                     checks.check_values(experiment.fresh())
+            checks.check_noise(settings, table)
+            if plan.reference:
+                with plan.naming(plan.reference.experiment):
+                    checks.check_settings(plan.reference.experiment)
         return plan
 
     def naming(self, experiment: Experiment) -> AbstractContextManager[None]:
         """Name a faulty setting of an experiment's model by the key that the user gave it."""
+        if isinstance(experiment, Reference):
+            return experiment.naming()
         return next(own for own in self.settings.contenders if own.name == experiment.name).naming()
+
+    @cached_property
+    def reference(self) -> Unit | None:
+        """The model whose error bounds the noise. It has no cell in the result."""
+        if (own := Reference.beside(self.units[0].experiment)) is None:
+            return None
+        return Unit(
+            own, WHOLE, own.workload(WHOLE), unit_fingerprint(own.fingerprint(self.table_digest), NAME)
+        )
 
     def _check_keep(self, experiments: list[Experiment]) -> None:
         for kind in RECORDERS:
@@ -140,11 +156,13 @@ class Plan:
         first: dict[str, Unit] = {}
         for unit in self.units:
             first.setdefault(unit.fingerprint, unit)
-        return list(first.values())
+        return [*first.values(), *filter(None, [self.reference])]
 
     @property
     def libraries(self) -> dict[str, str]:
-        first = {experiment.name: experiment for experiment in self.experiments}
+        first = {
+            unit.experiment.name: unit.experiment for unit in (*self.units, *filter(None, [self.reference]))
+        }
         return {name: version for own in first.values() for name, version in own.libraries.items()}
 
     @property
@@ -240,7 +258,8 @@ class Plan:
 
     def seconds(self, replicates: int) -> float:
         """A rough cost on one core, known without running anything."""
-        return sum(unit.seconds * unit.workload.effort(range(replicates)) for unit in self.units)
+        units = [*self.units, *filter(None, [self.reference])]
+        return sum(unit.seconds * unit.workload.effort(range(replicates)) for unit in units)
 
     def result_bytes(self, replicates: int) -> int:
         return sum(unit.workload.result_bytes(replicates) for unit in self.units)

@@ -6,6 +6,7 @@ from typing import Any
 from biasvar.data import own_splits
 from biasvar.data.table import Table
 from biasvar.data.table_settings import FRAME
+from biasvar.recorders.noise import column_of
 from biasvar.settings.document import Document, assign
 from biasvar.settings.section import SettingError
 from biasvar.study.schema import Settings
@@ -31,7 +32,13 @@ def read(
     settings: Settings, folder: Path, frames: dict[str, Any], *, as_released: bool = False
 ) -> Table | None:
     table = settings.data.read_table(
-        settings.test, settings.loss, folder, frames, seed=settings.seed, as_released=as_released
+        settings.test,
+        settings.loss,
+        folder,
+        frames,
+        seed=settings.seed,
+        noise=column_of(getattr(settings.keep, "noise", None)),
+        as_released=as_released,
     )
     if table is None or "loss" in settings.model_fields_set:
         return table

@@ -17,6 +17,7 @@ from biasvar.recorders.theory import Theory
 from biasvar.stats.blocks import MOST_BLOCKS
 from biasvar.stats.moments import Summary
 from biasvar.study.layout import Layout, with_model_labels
+from biasvar.study.noise import with_noise
 from biasvar.study.plan import Plan, Unit
 from biasvar.study.stored import with_table
 
@@ -27,12 +28,14 @@ MOST_BLOCK_ERRORS = 2**22
 def assemble(plan: Plan, summary_of: Callable[[Unit], Summary]) -> xr.Dataset:
     facts: dict[str, Any] = {"label_mean_square": 0.0, "label_variance": 0.0}
     of_blocks: dict[str, Any] = {}
+    last: dict[str, Any] = {}
     blocks = int(np.clip(MOST_BLOCK_ERRORS // plan.cells, 4, MOST_BLOCKS))
 
     def estimates(unit: Unit, recorders: Recorders) -> Estimates:
         found, holdout = recorders.finalize(summary_of(unit)), recorders.subject.holdout
         sizes, weights = holdout.blocks.sizes, holdout.blocks.weights
         starts = np.arange(min(blocks, len(sizes))) * len(sizes) // min(blocks, len(sizes))
+        last.update(holdout=holdout, starts=starts)
         of_blocks["block_size"] = np.add.reduceat(sizes, starts)
         if holdout.weights is not None:
             of_blocks["block_weight"] = np.add.reduceat(weights, starts)
@@ -47,7 +50,12 @@ def assemble(plan: Plan, summary_of: Callable[[Unit], Summary]) -> xr.Dataset:
     ds = _labelled(plan, estimates)
     along = {name: ("block", own, {"long_name": kinds.dimensions()[name]}) for name, own in of_blocks.items()}
     ds = ds.assign_coords(along).assign_attrs(facts)
-    return _with_truth(ds, plan) if plan.table is None else with_table(ds, plan.table)
+    if plan.table is None:
+        return _with_truth(ds, plan)
+    if (noise := getattr(plan.settings.keep, "noise", False)) is not False:
+        losses = summary_of(plan.reference)["losses"].value[:, 0] if plan.reference else None
+        ds = with_noise(ds, noise, plan.table, **last, losses=losses)
+    return with_table(ds, plan.table)
 
 
 def closed_forms(plan: Plan) -> xr.Dataset:
@@ -69,11 +77,13 @@ def _labelled(plan: Plan, estimates: Callable[[Unit, Recorders], Estimates]) -> 
     )
     notes: defaultdict[type[Recorder], set[Any]] = defaultdict(set)
     coordinates: dict[str, tuple[str, Any]] = {}
+    grid = plan.settings.grid
+    of_rows = Layout(plan.settings.updated(grid=grid.model_copy(update={"sample_size": [grid.rows_at or 0]})))
     for experiment, unit in plan.walk():
         recorders = experiment.recorders(unit.sample_size)
         found, subject = estimates(unit, recorders), recorders.subject
         for name, values in found.items():
-            layout.put(unit, name, variables[name].dims, values)
+            (of_rows if name.startswith("row_") else layout).put(unit, name, variables[name].dims, values)
         if subject.n_params:
             layout.put(
                 unit,
@@ -90,6 +100,8 @@ def _labelled(plan: Plan, estimates: Callable[[Unit, Recorders], Estimates]) -> 
             notes[type(recorder)] |= recorder.notes()
             coordinates |= recorder.coordinates()
     ds = with_model_labels(layout.dataset(), plan.settings)
+    if rows := of_rows.dataset().isel(sample_size=0, drop=True) if grid.rows_at is not None else None:
+        ds = ds.assign({name: own.variable for name, own in rows.items()})
     for name in variables.keys() & ds.keys():
         ds[name].attrs = {"long_name": variables[name].meaning}
     for kind, own in notes.items():

@@ -59,13 +59,17 @@ class Grid(Section):
         optional({})
     )
 
+    rows_at: int | None = optional()
+    """The sample size at which rows are kept."""
+
     @property
     def shares(self) -> dict[int, float]:
         """The sample sizes that stand for a share of each fold's own pool."""
         return {int(size): share for size, share in self.pool_shares.items()}
 
     def size_key(self, size: int) -> str:
-        return f"{size} for a share of {self.shares[size]}" if size in self.shares else str(size)
+        share = f" for a share of {self.shares[size]}" if size in self.shares else ""
+        return f"{size}{share}{' with rows' * (size == self.rows_at)}"
 
     @property
     def most_replicates(self) -> int:

@@ -46,7 +46,7 @@ def with_counts(study: Document, table: Table | None) -> Document:
     if table is None:
         raise SettingError(KEY, "holds a share of a pool, which only a table has. Give numbers of points.")
     sizes, own_pools = _sizes(study), pools_of(study, table)
-    all_shares, counts, shares = any(map(_is_share, sizes)), [], {}
+    all_shares, counts, shares = any(map(_is_share, sizes)), [], dict[str, float]()
     for size in sizes:
         if size != ALL and not all_shares:
             counts.append(size)

@@ -106,7 +106,7 @@ def with_table(ds: xr.Dataset, table: Table) -> xr.Dataset:
         arrays[f"table_predictions_{number}"] = xr.DataArray(own.values, dims=dims, attrs=attrs)
     record = {"columns": [*map(asdict, table.columns)], "response": asdict(table.response)}
     record |= {name: getattr(table, name) for name in ("named", "from_frame", "dropped")}
-    further = {
+    further: dict[str, Any] = {
         "outputs": table.outputs,
         "given": table.given,
         "raw": table.raw and [table.raw.digest, table.raw.description],

@@ -203,15 +203,15 @@ class EstimatorModel(Model):
                 raise SettingError(key, f"sets {name}, which is already mapped to an axis. Keep one.")
             if name.endswith("random_state"):
                 raise SettingError(key, "is set for each replicate from the seed. Remove it.")
+        self._check_arguments(setup, title)
+
+    def _check_arguments(self, setup: Setup, title: str) -> None:
         example, table = self._example(setup.axes), setup.inputs.table
         if self.weights or (table is not None and table.weights is not None):
-            key = "model.weights" if self.weights else "model"
+            key, verb = ("model.weights", "used") if self.weights else ("model", "weighted")
             if (name := routing.weights_name(example)) is None:
                 remedy = "Use a model that does, or leave the weights out."
-                raise SettingError(
-                    key,
-                    f"cannot be {'used' if self.weights else 'weighted'}: {title} takes no sample_weight. {remedy}",
-                )
+                raise SettingError(key, f"cannot be {verb}: {title} takes no sample_weight. {remedy}")
             if name in self.fit_params:
                 raise SettingError(f"model.fit_params.{name}", "gives the weights a second time. Keep one.")
         if routing.groups_names(example) and (table is None or table.groups is None) and not self.fit_params:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import xarray as xr
 
+from biasvar.analysis.by_row import rows_size
 from biasvar.analysis.cells import independent, model_dims
 from biasvar.analysis.metrics import metrics_of
 from biasvar.analysis.models import each_model
@@ -29,7 +30,7 @@ Named = Iterator[tuple[str, Drawing]]
 
 def applicable(ds: xr.Dataset) -> dict[str, Drawing]:
     found: dict[str, Drawing] = {}
-    for group in (_comparisons, _decompositions, _of_each_model, _errors, _curves, _optional):
+    for group in (_comparisons, _decompositions, _of_each_model, _errors, _curves, _places, _optional):
         for name, drawing in group(ds):
             found[_unused(file_stem(name), found)] = drawing
     return found
@@ -96,6 +97,12 @@ def _curves(ds: xr.Dataset) -> Named:
         yield "fits", Drawing(plain, charts.fits(None))
         yield "spread", Drawing(plain, charts.spread(None))
     yield "pointwise", Drawing(ds, charts.POINTWISE)
+
+
+def _places(ds: xr.Dataset) -> Named:
+    if "row_error" in ds and "sample_size" in ds.dims and rows_size(ds) in ds["sample_size"]:
+        yield "segments", Drawing(ds, charts.segments(ds))
+        yield "rows", Drawing(ds, charts.rows(ds))
 
 
 def _optional(ds: xr.Dataset) -> Named:

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import xarray as xr
 
-from biasvar.analysis.cells import choice_dims
+from biasvar.analysis.cells import choice_dims, grid_dims
 from biasvar.analysis.standing import by_model
 from biasvar.report.dimensions import axis_label
 from biasvar.report.figures import (
@@ -17,6 +18,7 @@ from biasvar.report.figures import (
     curves,
     errors,
     heatmap,
+    places,
     scores,
     sources,
 )
@@ -74,6 +76,19 @@ def score(ds: xr.Dataset, metric: str) -> Chart:
     along = "sample_size" if ds.sizes.get("sample_size", 1) > 1 else ""
     draw = partial(scores.draw, metric=metric)
     return Chart("Each model at its best score", draw, along, chooses=tuple(choice_dims(ds)), needs="score")
+
+
+def segments(ds: xr.Dataset, by: Any = None) -> Chart:
+    draw = partial(places.segments, by=by)
+    return Chart(
+        "Where the error is", draw, chooses=tuple(grid_dims(ds)), needs="row_error", panel_size=(8.0, 3.6)
+    )
+
+
+def rows(ds: xr.Dataset) -> Chart:
+    return Chart(
+        "How much each row's prediction varies", places.rows, chooses=tuple(grid_dims(ds)), needs="row_error"
+    )
 
 
 def train_test(along: str) -> Chart:

@@ -40,6 +40,15 @@ def models(panel: Panel) -> None:
     longest = float(np.max(fitting, initial=0)) or 1.0
     _stack(panel, [entry.cell for entry in entries])
     ax.errorbar(totals, range(len(entries)), xerr=reaches, fmt="|", color="black", capsize=3, linewidth=1.2)
+    if "noise_at_most" in panel.ds:
+        look = LOOKS["noise_at_most"]
+        ax.axvline(
+            float(panel.ds["noise_at_most"].max()),
+            color="black",
+            linestyle="--",
+            linewidth=1,
+            label=look.label,
+        )
     for row, entry in enumerate(entries):
         _write_total(panel, entry, row, min(np.nan_to_num(ends[row]), longest))
     _mark_lowest(panel, [row for row, entry in enumerate(entries) if entry.contends])
@@ -126,5 +135,6 @@ def learning_curves(panel: Panel) -> None:
         look = distinct_look(legend_entry(name or "the model"), position)
         curve.line(curve.ds["expected_error"], look, error=curve.error("expected_error"), main=True)
         curve.mark_doubts(curve.ds["expected_error"])
-    if "noise" in panel.ds and panel.ds["noise"].max() > 0:
-        panel.line(panel.ds["noise"].max(choice_dims(panel.ds)), LOOKS["noise"])
+    for name in ("noise", "noise_at_most"):
+        if name in panel.ds and panel.ds[name].max() > 0:
+            panel.line(panel.ds[name].max(choice_dims(panel.ds)), LOOKS[name])

@@ -42,6 +42,8 @@ def decomposition(panel: Panel) -> None:
     panel.variable("variance")
     if "noise" in ds and ds["noise"].max() > 0:
         panel.variable("noise")
+    if "noise_at_most" in ds:
+        panel.variable("noise_at_most")
     hollow = {"marker": "v", "markersize": 5.5, "markerfacecolor": "white", "color": LOOKS[name].colour}
     panel.mark(unresolved, bound, f"{look_of(ds, name).label} unresolved: upper bound", **hollow)
     panel.series.append((panel.x[unresolved], bound[unresolved], LOOKS[name].colour))
@@ -52,8 +54,8 @@ def decomposition(panel: Panel) -> None:
             textbook = ds["n_params"] * ds["noise"] / ds["sample_size"]
             panel.line(textbook, Look("pσ²/m", LOOKS["variance"].colour, ":"))
     if ds["heavy_tail"].any():
-        median = kept(ds).median("replicate", skipna=False) + ds.get("noise", 0)
-        label = f"noise + {median_label(ds)}" if "noise" in ds else median_label(ds)
+        median = kept(ds).median("replicate", skipna=False) + (ds["noise"] if "risk" in ds else 0)
+        label = f"noise + {median_label(ds)}" if "risk" in ds else median_label(ds)
         panel.line(median, Look(label, LOOKS["expected_error"].colour, ":"), linewidth=1.3)
     panel.mark_overlap()
     panel.mark_doubts(ds["expected_error"])
@@ -61,7 +63,7 @@ def decomposition(panel: Panel) -> None:
 
 def shares(panel: Panel) -> None:
     """The decomposition of a single cell."""
-    names = (bias_name(panel.ds), "variance", "noise", "expected_error")
+    names = (bias_name(panel.ds), "variance", "noise", "noise_at_most", "expected_error")
     quantities.bars(panel, panel.error_label, quantities.named(panel, names))
 
 

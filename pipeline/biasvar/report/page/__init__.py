@@ -15,7 +15,7 @@ from biasvar.analysis import peaks
 from biasvar.analysis.cells import spaced
 from biasvar.analysis.standing import Standing, count_cases, standings
 from biasvar.analysis.verdict import verdicts
-from biasvar.report import descent, scores, tables, wording
+from biasvar.report import descent, places, scores, tables, wording
 from biasvar.report.advice import THRESHOLD, advice
 from biasvar.report.cautions import cautions
 from biasvar.report.flags import caveats
@@ -47,6 +47,7 @@ def render(ds: xr.Dataset) -> str:
         "plus_minus": plus_minus,
         "caveats": caveats,
         "advice": advice,
+        "where": places.where,
         "wording": wording,
         "descent": descent,
     }

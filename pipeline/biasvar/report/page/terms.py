@@ -17,6 +17,8 @@ def before_the_answer(ds: xr.Dataset) -> str:
     )
     if "bias2" not in ds:
         text += f" One table cannot tell the noise from the {words.bias}, so the two are given together."
+    if "noise_at_most" in ds:
+        text += " The error of a reference model bounds the noise from above."
     return text
 
 
