@@ -14,6 +14,7 @@ import itertools
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ ROWS = 200
 SKEWED = ("doctor visits", "affairs", "diamonds")
 QUANTITIES = ("expected_error", "variance", "bias2_plus_noise")
 COLUMNS = {"value": "", "se": "_se", "sem": "_sem", "low": "_low", "high": "_high"}
+decompose = partial(biasvar.decompose, noise=False, keep={"rows": False})
 NEARLY_EQUAL = 0.1
 """Two learners are nearly equal if their errors differ by less than this share of the larger."""
 
@@ -117,7 +119,7 @@ def one_table(
         {name: make() for name, make in LEARNERS.items()},
         [m // population.group_rows for m in sizes],
     )
-    ds = biasvar.decompose(models, x, y, groups=groups, sample_size=units, seed=seed)
+    ds = decompose(models, x, y, groups=groups, sample_size=units, seed=seed)
     found = [
         row
         for name in LEARNERS
@@ -179,7 +181,7 @@ def on_skewed(name: str, x: np.ndarray, y: np.ndarray, rows: int, count: int, *,
         true[learner, "variance"] = (squares - total**2 / fits).mean() / (fits - 1)
     found, models = [], {learner: make() for learner, make in TWO_LEARNERS.items()}
     for k, table in enumerate(rng.integers(len(y), size=(count, rows))):
-        ds = biasvar.decompose(models, x[table], y[table], sample_size=size, seed=k)
+        ds = decompose(models, x[table], y[table], sample_size=size, seed=k)
         for (learner, quantity), value in true.items():
             found += [
                 row | {"truth": value} for row in _rows(ds.sel(candidate=learner), quantity, learner, [rows])
@@ -197,7 +199,7 @@ def on_uneven_groups(share: float, count: int, *, seed: int, fits: int = 2000) -
     for k in range(count):
         parts = population.draw(rng, 300), Population(group_rows=large).draw(rng, large)
         x, y = (np.concatenate(part) for part in zip(*parts, strict=True))
-        ds = biasvar.decompose(models, x, y, groups=groups, sample_size=size, seed=k)
+        ds = decompose(models, x, y, groups=groups, sample_size=size, seed=k)
         warned = "one group holds" in " ".join(biasvar.summary(ds).lower().split())
         for learner, quantity in itertools.product(models, QUANTITIES[:2]):
             (row,) = _rows(ds.sel(candidate=learner), quantity, learner, [len(y)])

@@ -101,7 +101,7 @@ def class_numbers(ds: xr.Dataset) -> Index:
 class Outliers(NamedTuple):
     rows: list[int]
     """The worst of them, as rows of the table."""
-    count: int
+    total: int
     share: float
     """That all of them hold."""
 

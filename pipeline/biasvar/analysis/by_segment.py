@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -87,10 +88,10 @@ class Parts:
         return Units(self.table, own, np.random.default_rng(0)).rows() if len(own) else own
 
     def blocks(self, rows: Index) -> Blocks:
-        groups, weights = (
-            None if own is None else own[rows] for own in (self.table.groups, self.table.weights)
+        groups, weights = self.table.groups, self.table.weights
+        return Blocks(
+            len(rows), None if groups is None else groups[rows], None if weights is None else weights[rows]
         )
-        return Blocks(len(rows), groups, weights)
 
     @cached_property
     def _whole(self) -> xr.Dataset:
@@ -181,7 +182,7 @@ def _named(table: Table, by: Any) -> dict[str, Mask]:
     else:
         cuts = rules.cuts(values, BINS, whole_days=column.kind == "date")
         ends = [rules.written(column, cut) for cut in cuts]
-        names = [f"{low} < {column.name} ≤ {high}" for low, high in zip(ends, ends[1:], strict=False)]
+        names = [f"{low} < {column.name} ≤ {high}" for low, high in pairwise(ends)]
         names = (
             [f"{column.name} ≤ {ends[0]}", *names, f"{column.name} > {ends[-1]}"] if ends else [column.name]
         )
@@ -208,7 +209,7 @@ def _column(table: Table, by: Any) -> tuple[Column, Array]:
         len(by) == len(places) or places[-1] < len(by) <= len(places) + table.dropped
     ):
         raise InputError(
-            f"by has shape {np.shape(by)}. Give a column's name, or a value for each of the {len(places):,} rows."
+            f"by has shape {np.shape(by)}. Give a column's name, or a value for each of {len(places):,} rows."
         )
     series = pd.Series(
         by if isinstance(by, pd.Series) else np.asarray(by, None if hasattr(by, "dtype") else object)
@@ -247,6 +248,10 @@ def found_in(cell: xr.Dataset) -> xr.Dataset:
         mask, others = rules.holds(rule, table.x), unseen[left[unseen]]
         if not _is_confirmed(parts.blocks(others), mask[others], tamed[others], errors[others]):
             break
+        # What is high only beside the rows that earlier segments have left is no finding.
+        new = others[mask[others]]
+        if masks and parts.blocks(new).mean(errors[new]) <= parts.blocks(unseen).mean(errors[unseen]):
+            break
         masks[" and ".join(condition.text(table.columns) for condition in rule)] = mask
         left &= ~mask
     found = parts.figures(masks, unseen)
@@ -260,6 +265,6 @@ def _is_confirmed(blocks: Blocks, inside: Mask, tamed: Array, errors: Array) -> 
     sides = np.array([inside / share, ~inside / (1 - share)])
     (here, there), (error, other_error) = blocks.mean(sides * tamed), blocks.mean(sides * errors)
     influence = blocks.means(sides[0] * (tamed - here) - sides[1] * (tamed - there))
-    freedom = min(len(influence), np.count_nonzero(blocks.means(sides[0]))) - 1
+    freedom = int(np.count_nonzero(blocks.means(sides[0]))) - 1
     least = stdtrit(max(freedom, 1), 1 - FALSE_ALARMS) * np.sqrt(variance_of_mean(influence, blocks.weights))
     return bool(here - there > least and error > CLEARLY * other_error)

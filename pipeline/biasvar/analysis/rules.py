@@ -116,7 +116,7 @@ class Search:
         """The best condition of each kind, for narrowing these rows."""
         codes, marks = self._bins[column]
         sums = np.array([np.bincount(codes[inside], own[inside], len(marks) + 2) for own in terms])
-        kinds: dict[str, tuple[Any, list[tuple[float, ...]]]] = {"is missing": (sums[:, -1:], [()])}
+        kinds: dict[str, tuple[Any, Any]] = {"is missing": (sums[:, -1:], [()])}
         if self._columns[column].levels:
             order = np.argsort(-sums[0, : len(marks)] / np.sqrt(sums[1, : len(marks)] + 1e-300))[
                 :LEVELS_AT_ONCE

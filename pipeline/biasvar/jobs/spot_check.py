@@ -65,8 +65,8 @@ def spots(plan: Plan, checkpoints: Checkpoints, manifest: Manifest) -> Iterator[
     """
     kept = max(plan.settings.keep.replicates, WITNESSES)
     started = [unit for unit in plan.distinct_units if checkpoints.holding(unit.fingerprint, kept)]
-    if started and started[-1] is plan.reference:
-        yield _of_reference(started.pop(), checkpoints)
+    if started and started[0] is plan.reference:
+        yield _of_reference(started.pop(0), checkpoints)
     cost = sum(2 * unit.workload.seconds * unit.workload.batch for unit in started)
     stride, chosen = max(1, round(cost / BUDGET_SECONDS)), set[int]()
     for _, of_model in groupby(started, lambda unit: unit.experiment.name):

@@ -65,19 +65,9 @@ def fit(rows: Rows, units: Index | None, rng: np.random.Generator, *, of_classes
 
 
 def _members(rows: Rows, seed: int, *, many: bool) -> list[Member]:
-    from sklearn.ensemble import ExtraTreesRegressor
-
     boosts = many and rows.y.shape[1] <= 3
-    few = rows.take(slice(2000 if boosts else 20_000))
-    forest = ExtraTreesRegressor(
-        30 if many else 50,
-        min_samples_leaf=2,
-        max_features=min(rows.x.shape[1], 30),
-        bootstrap=True,
-        random_state=seed,
-    ).fit(few.x, np.squeeze(few.y, 1) if few.y.shape[1] == 1 else few.y, few.weights)
-    trees = _boosted(rows, seed) if boosts else _bagged(forest, None if many else few)
-    importance = forest.feature_importances_
+    trees, importance = _forest(rows.take(slice(2000 if boosts else 20_000)), seed, 30 if many else 50)
+    trees = _boosted(rows, seed) if boosts else trees
     chosen, rows = (
         np.argsort(-importance, kind="stable")[:MOST_SMOOTH_INPUTS],
         rows.take(slice(MOST_RIDGE_ROWS)),
@@ -93,18 +83,30 @@ def _members(rows: Rows, seed: int, *, many: bool) -> list[Member]:
     return [trees, *(_ridge(own, rows) for own in features)]
 
 
-def _bagged(forest: Any, rows: Rows | None) -> Member:
-    def predict(x: Array) -> Array:
-        return np.asarray(forest.predict(x).reshape(len(x), -1))
+def _forest(rows: Rows, seed: int, size: int) -> tuple[Member, Array]:
+    """With each input's importance. On small tables scikit-learn's own forest spends most time on checks."""
+    import sklearn
+    from sklearn.tree import ExtraTreeRegressor
 
-    if rows is None:
-        return Member(predict, None)
-    sums, counts = np.zeros(rows.y.shape), np.zeros((len(rows.y), 1))
-    for tree, drawn in zip(forest.estimators_, forest.estimators_samples_, strict=True):
-        unseen = np.bincount(drawn, minlength=len(counts))[:, None] == 0
-        sums += unseen * tree.predict(rows.x.astype(np.float32), check_input=False).reshape(sums.shape)
-        counts += unseen
-    return Member(predict, sums / np.maximum(counts, 1))
+    rng, count, x = np.random.RandomState(seed), len(rows.x), np.ascontiguousarray(rows.x, np.float32)
+    drawn = np.array([np.bincount(rng.randint(count, size=count), minlength=count) for _ in range(size)])
+    options = {"min_samples_leaf": 2, "max_features": min(x.shape[1], 30), "random_state": rng}
+    with sklearn.config_context(skip_parameter_validation=True):
+        trees = [
+            ExtraTreeRegressor(**options).fit(x, rows.y, times * rows.weights, check_input=False).tree_
+            for times in drawn
+        ]
+
+    def weighted(x: Array, shares: Any) -> Array:
+        x = np.ascontiguousarray(x, np.float32)
+        parts = (
+            share * tree.predict(x).reshape(len(x), -1) for share, tree in zip(shares, trees, strict=True)
+        )
+        return np.asarray(sum(parts))
+
+    unseen = (drawn == 0) / np.maximum((drawn == 0).sum(axis=0), 1)
+    member = Member(lambda x: weighted(x, np.full(size, 1 / size)), weighted(x, unseen[..., None]))
+    return member, np.maximum(sum(tree.compute_feature_importances(False) for tree in trees), 0)
 
 
 def _boosted(rows: Rows, seed: int) -> Member:
@@ -168,7 +170,7 @@ def _ridge(features: Predict, rows: Rows) -> Member:
 
 
 def _calibration(means: Array, rows: Rows) -> Predict:
-    """From least squares on indicators to probabilities, by whichever of a few maps has the least log loss."""
+    """From least squares on indicators to probabilities, by the one of a few maps with the least log loss."""
     prior = np.maximum(np.average(rows.y, 0, rows.weights), 0) + 0.5 / len(means)
 
     def mapped(means: Array, floor: float, power: float) -> Array:

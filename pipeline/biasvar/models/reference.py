@@ -62,9 +62,10 @@ class ReferenceLearner:
         if table is None or sample.rows is None or (table.groups is None and table.order is None):
             return None
         if table.groups is not None:
-            return table.groups[sample.rows[0]]
+            return np.asarray(table.groups[sample.rows[0]])
         assert table.order is not None
-        return table.order[sample.rows[0]].argsort(kind="stable").argsort() * STRETCHES // sample.size
+        ranks = table.order[sample.rows[0]].argsort(kind="stable").argsort()
+        return np.asarray(ranks * STRETCHES // sample.size)
 
 
 def _encoder(rows: blend.Rows, inputs: Inputs) -> Callable[[Array], Array]:

@@ -48,7 +48,7 @@ _FLOOR, _BIAS = "error of the reference, which the noise cannot exceed", "lower 
 
 class Noise(Recorder):
     key = "noise"
-    setting = (SerializeAsAny[Annotated[Any, PlainValidator(_read)]], optional(False))
+    setting = (Annotated[Any, PlainValidator(_read), SerializeAsAny()], optional(False))
     fusable = True
     in_fingerprint = False
     variables = {

@@ -151,6 +151,8 @@ def _of_flexibility(verdict: Verdict, outlook: Outlook) -> str:
     if outlook.basis == "tried":
         assert outlook.step is not None
         text = f"{other} is more flexible, and its error is {plus_minus(outlook.step)} higher."
+        if verdict.reference_gain:
+            return text
         if "bias2" not in verdict.standing.shares:
             return f"{text} Another kind of model, or better inputs, may still do better."
         share = verdict.standing.shares["bias2"]

@@ -35,9 +35,9 @@ def bound(verdict: Verdict) -> str:
     rival = "the reference model" if found.by_reference else "the study's best model"
     if found.bias_at_least > 0.005 * total:
         text = (
-            f"At least {rounded(found.bias_at_least)} of the {rounded(total)} is {bias}, which another model can "
-            f"remove. At most {rounded(found.noise_at_most)} is noise. Each holds with 95% confidence, and comes "
-            f"from the error of {rival}, {plus_minus(found.floor)}."
+            f"At least {rounded(found.bias_at_least)} of the {rounded(total)} is {bias}, which another model "
+            f"can remove. At most {rounded(found.noise_at_most)} is noise. Each holds with 95% confidence, "
+            f"and comes from the error of {rival}, {plus_minus(found.floor)}."
         )
     else:
         text = (
@@ -80,22 +80,23 @@ def where(verdict: Verdict) -> list[str]:
     texts = [_segment(ds, segment) for segment in found.segments]
     subject = f"for {model} with {training_size(ds, rows_size(ds))}"
     if texts:
-        texts.insert(
-            0,
-            f"The error is clearly higher in {counted(len(texts), 'segment')}, {subject}. A search proposed {'them' if len(texts) > 1 else 'it'} on half of the rows, and the figures are from the other half.",
+        opening = (
+            f"The error is clearly higher in {counted(len(texts), 'segment')}, {subject}. A search looked at "
+            "half of the rows, and the figures are from the other half."
         )
+        texts = [opening, *texts]
     elif found.searched:
         texts = [f"A search found no segment of the inputs with clearly higher error, {subject}."]
     if found.unstable:
         cell, rows = found.unstable
         texts.append(
-            f"{_count(rows)} {'hold' if rows.count > 1 else 'holds'} {rows.share:.0%} of the variance of "
-            f"{model_name(ds, cell) or 'the model'}: {_names(ds, rows)}. Look there for mistyped or rare inputs."
+            f"{rows.share:.0%} of the variance of {model_name(ds, cell) or 'the model'} lies in "
+            f"{_names(ds, rows)}. Look there for mistyped or rare inputs."
         )
     if found.wrong:
         texts.append(
-            f"The fits of {model} agree, and are far off, in {_count(found.wrong).lower()} with "
-            f"{found.wrong.share:.0%} of the error: {_names(ds, found.wrong)}. Such rows often hold a wrong value."
+            f"All fits of {model} are far off in the same way in {_names(ds, found.wrong)}. That is "
+            f"{found.wrong.share:.0%} of the error. Such rows often hold a wrong label."
         )
     if not found.searched:
         texts.append("No segments were searched for, since that needs about 100 rows with a table of inputs.")
@@ -122,14 +123,10 @@ def _segment(ds: xr.Dataset, own: Segment) -> str:
     return f"{text} Most of the excess is {loss_of(ds).words.bias_plus_noise}." if own.kind else text
 
 
-def _count(rows: Outliers) -> str:
-    return counted(rows.count, "row")
-
-
 def _names(ds: xr.Dataset, rows: Outliers) -> str:
     table = table_of(ds)
     assert table is not None
     names = ", ".join(shortened(table.row_name(row), 30) for row in rows.rows)
-    more = f", and {rows.count - len(rows.rows):,} more" * (rows.count > len(rows.rows))
+    more = f", and {rows.total - len(rows.rows):,} more" * (rows.total > len(rows.rows))
     in_file = bool(getattr(settings_of(ds).data, "file", None)) and table.is_test is None
-    return f"{'row' if rows.count == 1 else 'rows'} {names}{' of the file' * in_file}{more}"
+    return f"{'row' if rows.total == 1 else 'rows'} {names}{' of the file' * in_file}{more}"

@@ -61,7 +61,8 @@ def _answers(verdict: Verdict) -> Iterator[Block]:
         yield Paragraph(precision)
     yield from (Heading("How much of it is variance?"), Paragraph(wording.split(verdict)))
     if findings := places.where(verdict):
-        yield from (Heading("Where is it?"), *map(Paragraph, findings))
+        yield Heading("Where is it?")
+        yield from map(Paragraph, findings)
     if verdict.standing.lowest:
         yield Heading(f"Which {'models' if 'candidate' in verdict.ds.dims else 'settings'} really differ?")
         yield from (Paragraph(wording.comparison(verdict)), _table(verdict))

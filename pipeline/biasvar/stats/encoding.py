@@ -7,10 +7,11 @@ from dataclasses import fields
 import numpy as np
 
 from biasvar.stats.comoments import CoMoments, GroupMeans
-from biasvar.stats.moments import Kept, Peak, Spread, Summary, Tally
+from biasvar.stats.moments import Kept, Mean, Peak, Spread, Summary, Tally
 
 _STATISTICS = {
     "spread": Spread,
+    "mean": Mean,
     "peak": Peak,
     "tally": Tally,
     "kept": Kept,

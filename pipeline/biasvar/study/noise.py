@@ -1,4 +1,4 @@
-"""How much of "bias plus noise" is bias: from a floor under the error, paired with each cell block by block."""
+"""How much of "bias plus noise" is bias: from a floor under the error, paired with each cell by blocks."""
 
 import json
 from typing import Any

@@ -152,11 +152,11 @@ class Plan:
 
     @cached_property
     def distinct_units(self) -> list[Unit]:
-        """Two models with the same settings share their work."""
+        """Two models with the same settings share their work. The reference, whose one task is long, leads."""
         first: dict[str, Unit] = {}
         for unit in self.units:
             first.setdefault(unit.fingerprint, unit)
-        return [*first.values(), *filter(None, [self.reference])]
+        return [*filter(None, [self.reference]), *first.values()]
 
     @property
     def libraries(self) -> dict[str, str]:

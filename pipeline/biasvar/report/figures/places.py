@@ -68,7 +68,8 @@ def rows(panel: Panel) -> None:
     x, x_label = typical.mean(axis=1), "typical prediction" + ", mean over the outputs" * bool(table.outputs)
     if loss.of_classes:
         x = typical[np.arange(len(x)), by_row.class_numbers(cell)]
-        x_label = f"{'share of the votes for' if loss.answer == 'class' else 'typical probability of'} the row's class"
+        what = "share of the votes for" if loss.answer == "class" else "typical probability of"
+        x_label = f"{what} the row's class"
     y, y_label = cell["row_variance"].values, look_of(cell, "variance").label
     if loss.squared_error:
         y, y_label = np.sqrt(y), "standard deviation of the predictions"

@@ -48,8 +48,8 @@ def median(ds: xr.Dataset) -> Series | None:
     """The better guide where tails are heavy."""
     if not ds["heavy_tail"].any():
         return None
-    label = f"noise + {median_label(ds)}" if "noise" in ds else median_label(ds)
-    values = kept(ds).median("replicate", skipna=False) + ds.get("noise", 0)
+    label = f"noise + {median_label(ds)}" if "risk" in ds else median_label(ds)
+    values = kept(ds).median("replicate", skipna=False) + (ds["noise"] if "risk" in ds else 0)
     return _series(ds, "median_error", Look(label, LOOKS["expected_error"].colour, ":"), values, None)
 
 
