@@ -1,5 +1,7 @@
 """Where the error is: single rows, named segments, and those that a search finds."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -80,12 +82,12 @@ def test_rows_keep_the_users_positions_and_names_where_some_are_dropped():
     assert by["n_rows"].values.tolist() == [190, 9]
 
 
-@pytest.mark.parametrize("place", ["inputs", "labels"])
-def test_three_typing_errors_among_5000_rows_are_named_by_their_rows_in_the_file(place, cli):
+@pytest.mark.parametrize("columns", ["aba", "aaa", "yyy", "yab"])
+def test_three_typing_errors_among_5000_rows_are_named_by_their_rows_in_the_file(columns, cli):
     rng = np.random.default_rng(1)
     frame = pd.DataFrame(rng.normal(6, 1, (5000, 4)), columns=list("abcd"))
     frame["y"] = frame["a"] + frame["b"] + rng.normal(size=5000)
-    for row, column in zip((98, 2498, 4798), "acd" if place == "inputs" else "yyy", strict=True):
+    for row, column in zip((98, 2498, 4798), columns, strict=True):
         frame.loc[row, column] *= 10
     frame.to_csv("t.csv", index=False)
     text = words(cli("decompose", "t.csv", "--y", "y", "--model", "Ridge", "--sample-size", "2000").out)
@@ -93,6 +95,15 @@ def test_three_typing_errors_among_5000_rows_are_named_by_their_rows_in_the_file
         "variance of the model lies in rows " if place == "inputs" else "far off in the same way in rows "
     )
     assert sorted(text.split(opening)[1].split(" of the file")[0].split(", ")) == ["100", "2500", "4800"]
+
+
+def test_rows_with_far_inputs_are_named_for_the_variance_that_they_hold():
+    x, y = table(1000, 3)
+    x[[7, 70], 2] = 80, -90
+    assert re.search(
+        r"% of the variance of the model lies in rows (7, 70|70, 7)\.",
+        said(biasvar.decompose(LINE, x, y, sample_size=100)),
+    )
 
 
 def test_a_clean_table_has_no_such_rows_and_no_segment():

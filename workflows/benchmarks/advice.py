@@ -195,7 +195,9 @@ def decomposed(population: Population, rows: int, seed: list[int]) -> xr.Dataset
         name: {"estimator": ladder.estimator, "axes": {ladder.parameter: ladder.values[:-1] or ladder.values}}
         for name, ladder in ladders(population.classes).items()
     }
-    return biasvar.decompose(models, *population.draw(np.random.default_rng(seed), rows), seed=seed[-1])
+    return biasvar.decompose(
+        models, *population.draw(np.random.default_rng(seed), rows), seed=seed[-1], noise=False
+    )
 
 
 def answers(

@@ -14,6 +14,7 @@ import time
 import tracemalloc
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -68,10 +69,7 @@ def true_bias(model: Any, draw: Callable[[int], Any], size: int, fits: int = 100
 def bound(arguments: argparse.Namespace) -> None:
     for name in arguments.only or WORLDS:
         rng, found = np.random.default_rng([arguments.seed, WORLDS.index(name)]), []
-        true = {
-            own: true_bias(model, lambda rows: world(name, rng, rows), 200)
-            for own, model in models(name).items()
-        }  # noqa: B023
+        true = {own: true_bias(model, partial(world, name, rng), 200) for own, model in models(name).items()}
         options = (
             {"groups": np.arange(500) // 5, "sample_size": 40} if name == "groups" else {"sample_size": 200}
         )
@@ -189,9 +187,8 @@ def cost(arguments: argparse.Namespace) -> None:
     line, few = {"line": {}}, {"sample_size": 100}
     seconds(line, 500, noise="bound", **few)
     for rows in (500, 50_000):
-        print(
-            f"The reference at {rows:,} rows: {seconds(line, rows, noise='bound', **few) - seconds(line, rows, **few):.1f} s"
-        )
+        added = seconds(line, rows, noise="bound", **few) - seconds(line, rows, **few)
+        print(f"The reference at {rows:,} rows: {added:.1f} s")
     for name, model, rows in (
         ("a line", line, 50_000),
         ("boosting", HistGradientBoostingRegressor(max_iter=10), 2000),
@@ -200,9 +197,7 @@ def cost(arguments: argparse.Namespace) -> None:
             [seconds(model, rows, keep={"rows": keeps}, replicates=4) for keeps in (False, True)]
             for _ in range(3)
         ]
-        print(
-            f"Keeping rows for {name} on {rows:,}: {np.min(times, 0)[1] / np.min(times, 0)[0]:.3f} times as long"
-        )
+        print(f"Rows for {name} on {rows:,}: {np.min(times, 0)[1] / np.min(times, 0)[0]:.3f} times as long")
     x, y, _ = world("friedman", np.random.default_rng(0), 10**6)
     for keeps in (False, True):
         with tempfile.TemporaryDirectory() as folder:
@@ -215,9 +210,7 @@ def cost(arguments: argparse.Namespace) -> None:
                 sum(own.stat().st_size for own in Path(folder).rglob("*")),
             )
             tracemalloc.stop()
-        print(
-            f"1,000,000 rows, keep.rows = {keeps}: {peak / 1e6:.0f} MB of arrays, a store of {size / 1e6:.0f} MB"
-        )
+        print(f"A million rows, kept {keeps}: {peak / 1e6:.0f} MB of arrays, a store of {size / 1e6:.0f} MB")
 
 
 def main() -> None:

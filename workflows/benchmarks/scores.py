@@ -3,8 +3,8 @@
     python workflows/benchmarks/scores.py [rare even amounts weights series] [--count 300]
 
 Tables have 2,000 rows, and both models train on each fold's whole pool. The truth is the mean over fresh
-training and test sets of a fold's sizes, by scikit-learn's metrics. A width is the intervals' mean length over
-that of 1.96 true standard deviations to each side.
+training and test sets of a fold's sizes, by scikit-learn's metrics. A width is the intervals' mean length
+over that of 1.96 true standard deviations to each side.
 """
 
 import argparse

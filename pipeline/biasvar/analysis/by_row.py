@@ -13,6 +13,8 @@ from biasvar.study.stored import settings_of, table_of
 
 FAR = 30
 """A row stands out if its value is this many times the mean of the others."""
+STEADY = 0.1
+"""The fits agree on a row if its variance is below this share of its error."""
 MOST_NAMED = 5
 UNLIKELY = 0.05
 """The typical probability of a row's own class, below which the fits reject its label."""
@@ -128,9 +130,12 @@ def unstable(cell: xr.Dataset) -> Outliers | None:
         or values.sum() <= 0.01 * errors.sum() + count * rounding(cell)
     ):
         return None
-    far = _far_out(values, count, 0.03)
+    wild = _far_out(errors, count, 0)
+    wild = wild[values[wild] >= STEADY * errors[wild]]
+    far = np.union1d(_far_out(values, count, 0.03), wild)
+    far = far[np.argsort(-values[far], kind="stable")]
     share = values[far].sum() / values.sum()
-    return Outliers(far[:MOST_NAMED].tolist(), len(far), float(share)) if share >= 0.1 else None
+    return Outliers(far[:MOST_NAMED].tolist(), len(far), float(share)) if share >= 0.1 or len(wild) else None
 
 
 def always_wrong(cell: xr.Dataset) -> Outliers | None:
@@ -147,7 +152,7 @@ def always_wrong(cell: xr.Dataset) -> Outliers | None:
         far = far[np.argsort(own[far], kind="stable")] if len(far) <= count / 10 else far[:0]
     else:
         far = _far_out(errors, count, 0)
-        far = far[variance[far] < errors[far] / 10]
+        far = far[variance[far] < STEADY * errors[far]]
     weighted = _weighted(cell, errors)
     return (
         Outliers(far[:MOST_NAMED].tolist(), len(far), float(weighted[far].sum() / weighted.sum()))

@@ -25,8 +25,8 @@ from biasvar.stats.uncertainty import ErrorBars, variance_of_mean
 from biasvar.study.stored import table_of
 
 BINS, MOST_SEGMENTS, MOST_FOUND, MOST_SEARCHED = 5, 1000, 3, 20_000
-FALSE_ALARMS = 0.04
-"""The chance that a search confirms a segment where the error is even."""
+FALSE_ALARMS, FALSE_OFFSETS = 0.035, 0.002
+"""The chances that a segment's higher error, or its offset, is confirmed where there is none."""
 CLEARLY = 1.3
 """A found segment has at least this multiple of the error of the other rows."""
 
@@ -234,31 +234,45 @@ def found_in(cell: xr.Dataset) -> xr.Dataset:
     sizes = parts.blocks(rows).sizes
     is_odd = np.repeat(np.arange(len(sizes)) % 2 == 1, sizes)
     seen, unseen = rows[~is_odd][:: -(-(~is_odd).sum() // MOST_SEARCHED)], rows[is_odd]
-    errors = parts.by_row["expected_error"]
-    # The root tames the tail, and the cap keeps one wild row from making a segment.
-    tamed = np.sqrt(np.clip(errors, 0, np.quantile(errors[seen], 0.98) or np.inf))
+    errors, masks = parts.by_row["expected_error"], dict[str, Mask]()
     weights = np.ones(len(errors)) if table.weights is None else table.weights
     search, left = rules.Search(table.x[seen], table.columns, weights[seen]), np.ones(len(errors), bool)
-    masks: dict[str, Mask] = {}
-    while (
-        len(masks) < MOST_FOUND
-        and np.nanmean(errors) > rounding(cell)
-        and (rule := search.best(tamed[seen], left[seen]))
-    ):
-        mask, others = rules.holds(rule, table.x), unseen[left[unseen]]
-        if not _is_confirmed(parts.blocks(others), mask[others], tamed[others], errors[others]):
-            break
+    signs = _signs(parts, seen) if np.nanmean(errors) > rounding(cell) else []
+
+    def is_new(mask: Mask, values: Array, level: float) -> bool:
+        others = unseen[left[unseen]]
+        if not _is_confirmed(parts.blocks(others), mask[others], values[others], errors[others], level):
+            return False
         # What is high only beside the rows that earlier segments have left is no finding.
         new = others[mask[others]]
-        if masks and parts.blocks(new).mean(errors[new]) <= parts.blocks(unseen).mean(errors[unseen]):
+        return bool(parts.blocks(new).mean(errors[new]) > parts.blocks(unseen).mean(errors[unseen]))
+
+    for _ in range(MOST_FOUND):
+        proposed = [(*search.best(values[seen], left[seen]), values, level) for values, level in signs]
+        for _, rule, values, level in sorted(proposed, key=lambda own: -own[0]):
+            if rule and is_new(mask := rules.holds(rule, table.x), values, level):
+                masks[" and ".join(condition.text(table.columns) for condition in rule)] = mask
+                left &= ~mask
+                break
+        else:
             break
-        masks[" and ".join(condition.text(table.columns) for condition in rule)] = mask
-        left &= ~mask
-    found = parts.figures(masks, unseen)
-    return found.sortby("expected_error", ascending=False).assign_attrs(searched=1)
+    return parts.figures(masks, unseen).sortby("expected_error", ascending=False).assign_attrs(searched=1)
 
 
-def _is_confirmed(blocks: Blocks, inside: Mask, tamed: Array, errors: Array) -> bool:
+def _signs(parts: Parts, seen: Index) -> list[tuple[Array, float]]:
+    """Values by row that are high in a bad segment, each with the level at which that is tested.
+
+    The root tames the errors' tail, and the caps keep one wild row from making a segment.
+    """
+    errors, residuals = parts.by_row["expected_error"], parts.by_row.get("mean_residual")
+    found = [(np.sqrt(np.clip(errors, 0, np.quantile(errors[seen], 0.98) or np.inf)), FALSE_ALARMS)]
+    if residuals is not None:
+        capped = np.clip(residuals, *np.quantile(residuals[seen], [0.005, 0.995]))
+        found += [(capped, FALSE_OFFSETS), (-capped, FALSE_OFFSETS)]
+    return found
+
+
+def _is_confirmed(blocks: Blocks, inside: Mask, tamed: Array, errors: Array, level: float) -> bool:
     share = blocks.mean(inside.astype(float)) if min(inside.sum(), (~inside).sum()) >= 5 else 0
     if not 0 < share < 1:
         return False
@@ -266,5 +280,5 @@ def _is_confirmed(blocks: Blocks, inside: Mask, tamed: Array, errors: Array) -> 
     (here, there), (error, other_error) = blocks.mean(sides * tamed), blocks.mean(sides * errors)
     influence = blocks.means(sides[0] * (tamed - here) - sides[1] * (tamed - there))
     freedom = int(np.count_nonzero(blocks.means(sides[0]))) - 1
-    least = stdtrit(max(freedom, 1), 1 - FALSE_ALARMS) * np.sqrt(variance_of_mean(influence, blocks.weights))
+    least = stdtrit(max(freedom, 1), 1 - level) * np.sqrt(variance_of_mean(influence, blocks.weights))
     return bool(here - there > least and error > CLEARLY * other_error)

@@ -88,11 +88,11 @@ class Search:
             found = np.searchsorted(own, values)
         return _Binned(np.where(np.isnan(values), len(own) + 1, found), own)
 
-    def best(self, values: Array, among: Mask) -> Rule:
-        """Empty if no rule has enough rows."""
+    def best(self, values: Array, among: Mask) -> tuple[float, Rule]:
+        """With its score. It is empty if no rule has enough rows."""
         weights = self._weights * among
         if not weights.any():
-            return ()
+            return 0, ()
         centred = values - np.average(values, weights=weights)
         spread = np.sqrt(np.average(centred**2, weights=weights)) or 1
         terms = np.array([weights * centred / spread, weights**2, among])
@@ -110,7 +110,7 @@ class Search:
             columns = list(dict.fromkeys(rule[-1].column for _, rule in beam))[:MOST_COLUMNS]
             beam = beam[:BEAM]
             best = beam[0] if beam and beam[0][0] > best[0] + gain else best
-        return _tidied(best[1])
+        return best[0], _tidied(best[1])
 
     def _options(self, column: int, terms: Array, inside: Mask) -> list[tuple[float, Condition]]:
         """The best condition of each kind, for narrowing these rows."""

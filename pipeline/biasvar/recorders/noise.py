@@ -35,6 +35,9 @@ def _read(given: Any) -> Any:
     raise SettingError("", f"must be {kinds}.")
 
 
+_Setting = SerializeAsAny[Annotated[Any, PlainValidator(_read)]]
+
+
 def column_of(setting: Any) -> str | None:
     return setting if isinstance(setting, str) and setting not in METHODS else None
 
@@ -48,7 +51,7 @@ _FLOOR, _BIAS = "error of the reference, which the noise cannot exceed", "lower 
 
 class Noise(Recorder):
     key = "noise"
-    setting = (Annotated[Any, PlainValidator(_read), SerializeAsAny()], optional(False))
+    setting = (_Setting, optional(False))
     fusable = True
     in_fingerprint = False
     variables = {

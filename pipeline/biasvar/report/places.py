@@ -96,7 +96,7 @@ def where(verdict: Verdict) -> list[str]:
     if found.wrong:
         texts.append(
             f"All fits of {model} are far off in the same way in {_names(ds, found.wrong)}. That is "
-            f"{found.wrong.share:.0%} of the error. Such rows often hold a wrong label."
+            f"{found.wrong.share:.0%} of the error. Check those labels and inputs."
         )
     if not found.searched:
         texts.append("No segments were searched for, since that needs about 100 rows with a table of inputs.")

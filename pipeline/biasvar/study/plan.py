@@ -152,7 +152,7 @@ class Plan:
 
     @cached_property
     def distinct_units(self) -> list[Unit]:
-        """Two models with the same settings share their work. The reference, whose one task is long, leads."""
+        """Two models with the same settings share their work. The reference, a long task, comes first."""
         first: dict[str, Unit] = {}
         for unit in self.units:
             first.setdefault(unit.fingerprint, unit)
