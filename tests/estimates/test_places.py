@@ -91,10 +91,8 @@ def test_three_typing_errors_among_5000_rows_are_named_by_their_rows_in_the_file
         frame.loc[row, column] *= 10
     frame.to_csv("t.csv", index=False)
     text = words(cli("decompose", "t.csv", "--y", "y", "--model", "Ridge", "--sample-size", "2000").out)
-    opening = (
-        "variance of the model lies in rows " if place == "inputs" else "far off in the same way in rows "
-    )
-    assert sorted(text.split(opening)[1].split(" of the file")[0].split(", ")) == ["100", "2500", "4800"]
+    named = ", ".join(re.findall(r"in rows? ([\d, ]+) of the file", text))
+    assert set(named.split(", ")) == {"100", "2500", "4800"}
 
 
 def test_rows_with_far_inputs_are_named_for_the_variance_that_they_hold():

@@ -79,7 +79,9 @@ class Scorer:
         """-1 for an error."""
         return int(self.function._sign)
 
-    def prepared(self, labels: Array, answers: Array, classes: tuple[Any, ...]) -> Score:
+    def prepared(
+        self, labels: Array, answers: Array, classes: tuple[Any, ...], *, quiet: bool = True
+    ) -> Score:
         """Both are (point, output), with a column for each class."""
         if not np.isfinite(answers).all():
             return lambda weights: np.nan
@@ -92,9 +94,10 @@ class Scorer:
         if self.builtin in ("neg_mean_absolute_error", "neg_mean_squared_error") and not classes:
             power = 1 if "absolute" in self.builtin else 2
             return scores.mean_of(-(np.abs(answers - labels) ** power).mean(axis=1))
-        return self.through_scikit_learn(labels, answers, classes)
+        score = self._through_scikit_learn(labels, answers, classes)
+        return _quietly(score) if quiet else score
 
-    def through_scikit_learn(self, labels: Array, answers: Array, classes: tuple[Any, ...]) -> Score:
+    def _through_scikit_learn(self, labels: Array, answers: Array, classes: tuple[Any, ...]) -> Score:
         # Its named scorers take 1 for the positive class, and refuse two classes that are called otherwise.
         known = np.array(range(2) if self.builtin and len(classes) == 2 and 1 not in classes else classes)
         y = known[labels.argmax(axis=1)] if classes else labels[:, 0] if labels.shape[1] == 1 else labels
@@ -116,7 +119,7 @@ def positive_class(classes: tuple[Any, ...]) -> int:
     return classes.index(1) if 1 in classes else 1
 
 
-def quietly(score: Score) -> Score:
+def _quietly(score: Score) -> Score:
     """A fit that never predicts a class, or a block that holds all of it, is nothing to warn of."""
 
     def quiet(weights: Array) -> float:

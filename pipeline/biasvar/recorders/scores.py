@@ -19,7 +19,7 @@ from biasvar.recorders.recorder import (
     for_population,
     with_sem,
 )
-from biasvar.recorders.scorers import Scorer, quietly
+from biasvar.recorders.scorers import Scorer
 from biasvar.recorders.subject import Fold, Subject
 from biasvar.settings.section import SettingError
 from biasvar.stats import scores
@@ -83,7 +83,7 @@ class UserScores(Recorder):
             warnings.simplefilter("ignore")
             warnings.filterwarnings("always", category=UserWarning, module="sklearn.metrics")
             try:
-                value = scorer.through_scikit_learn(labels, answers, classes)(weights)
+                value = scorer.prepared(labels, answers, classes, quiet=False)(weights)
             except (ValueError, TypeError) as error:
                 cause = str(error)
             else:
@@ -140,7 +140,7 @@ class UserScores(Recorder):
         for row, column, k in np.argwhere(~batch.failed):
             for i, scorer in enumerate(scorers):
                 own = answers[scorer.methods][row][column, :, k].reshape(labels.shape)
-                score = quietly(scorer.prepared(labels, own, fold.setup.classes))
+                score = scorer.prepared(labels, own, fold.setup.classes)
                 values[row, column, i, k] = score(weights)
                 if batch.sample.replicates[k] < JACKKNIFED:
                     # On a whole pool, most models give every replicate the same answers.
@@ -171,7 +171,7 @@ class UserScores(Recorder):
         values, parts = [], []
         for fold in self.subject.folds:
             answers = np.broadcast_to(fold.source.constant, self._labels(fold).shape)
-            score = quietly(scorer.prepared(self._labels(fold), answers, fold.setup.classes))
+            score = scorer.prepared(self._labels(fold), answers, fold.setup.classes)
             values.append(score(self._weights(fold)))
             parts.append(self._by_block(fold, score))
         return np.mean(values, axis=0), np.mean(parts, axis=0)
