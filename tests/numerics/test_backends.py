@@ -84,7 +84,9 @@ def test_a_worker_without_the_kernel_is_refused(monkeypatch):
     packed = cloudpickle.dumps(plan_of(LONG).experiments[0].fresh())
     monkeypatch.setattr(library, "installed", lambda: library.NUMPY)
     with pytest.raises(StoppedError, match=r"a worker has numpy\. Install the extra fast"):
-        tasks.compute_for(provenance.environment(), packed, 20, range(FIRST, 2 * FIRST), "label")
+        tasks.compute_for(
+            provenance.environment(), packed, cloudpickle.dumps(None), 20, range(FIRST, 2 * FIRST), "label"
+        )
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from biasvar.analysis.standing import contending, standings
 from biasvar.report.figures import catalogue
 from biasvar.report.names import with_error
 from biasvar.report.style import LOOKS
-from support import GRID, ROOT, SINE, study
+from support import FEW, GRID, ROOT, SINE, study, table
 
 KEEP = {"coefficients": True, "variance_sources": True, "integration_orders": [1, 2]}
 
@@ -37,10 +37,18 @@ def drawn(ax, label):
 
 
 NEED_MORE_FITS = ("variance_anova", "ensemble", "degrees_of_freedom")
+NEED_A_TABLE = ("rows", "scores", "segments")
+
+
+@pytest.mark.parametrize("name", NEED_A_TABLE)
+def test_the_functions_for_a_table_draw_into_a_given_axes_with_labels(ax, name):
+    ds = biasvar.decompose({"line": {}}, *table(100, 2), scoring="r2", sample_size=20, **FEW)
+    assert getattr(biasvar.plot, name)(ds, ax=ax) is ax.figure
+    assert all([ax.get_xlabel(), ax.get_ylabel(), ax.get_title(), ax.lines])
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in plot.__all__ if name not in (*NEED_MORE_FITS, "boundaries")]
+    "name", [name for name in plot.__all__ if name not in (*NEED_MORE_FITS, *NEED_A_TABLE, "boundaries")]
 )
 def test_every_function_draws_into_a_given_axes_with_labels(ds, ax, name):
     assert getattr(biasvar.plot, name)(ds, ax=ax) is ax.figure

@@ -47,7 +47,9 @@ def test_a_store_loads_verifies_is_found_complete_and_extends(cli, name):
         assert run(name, store=store).digest == old.digest
         longer = int(old.n_replicates.max()) + 2
         extended, fresh = run(name, longer, store=store), run(name, longer)
-    assert set(old.variables) <= set(extended.variables) == set(fresh.variables)
+    # A store keeps its settings, and so keeps no rows.
+    without_rows = {name for name in fresh.variables if not name.startswith("row_")}
+    assert set(old.variables) <= set(extended.variables) == without_rows
     np.testing.assert_allclose(
         extended.replicate_test_error.sel(replicate=old.replicate),
         old.replicate_test_error.transpose(*extended.replicate_test_error.dims),

@@ -378,6 +378,9 @@ def test_another_blas_kernel_verifies_to_rounding_and_says_so(document):
         (3, "folds"),
         (4, "order"),
         (4, "notices"),
+        (4, "scores"),
+        (4, "counts"),
+        (4, "outputs"),
     ],
 )
 def test_every_format_opens_verifies_and_extends(version, name):
@@ -394,6 +397,14 @@ def test_every_format_opens_verifies_and_extends(version, name):
     extended = biasvar.run(biasvar.Study(document, overrides=longer), store=f"{name}.zarr")
     as_stored = longer | ({"data.row_order": "drawn"} if name == "folds" else {})
     assert biasvar.compare(extended, biasvar.run(biasvar.Study(document, overrides=as_stored))).ok
+
+
+def test_stored_predictions_open_and_verify():
+    shutil.unpack_archive(ROOT / "tests" / "stores" / "format-4.zip")
+    assert biasvar.verify("predictions.zarr", full=True).ok
+    assert biasvar.compare(
+        write_format_4.predictions(store="predictions.zarr"), write_format_4.predictions()
+    ).ok
 
 
 def test_an_edit_that_shows_only_at_the_largest_size_is_found_where_few_units_are_checked(monkeypatch):

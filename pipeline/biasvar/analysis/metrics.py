@@ -19,8 +19,10 @@ def chosen(ds: xr.Dataset, metric: str | None) -> str | None:
     """The score that is meant, or None for the loss."""
     names = metrics_of(ds)
     if metric not in (None, LOSS, *names):
-        remedy = suggest(metric, [*names, LOSS]) if names else "Give scoring to get one."
-        raise InputError(f"This result has no score {metric!r}. {remedy}")
+        raise InputError(
+            f"This result has no score {metric!r}. "
+            + (suggest(metric, [*names, LOSS]) if names else "Give scoring to get one.")
+        )
     return None if metric == LOSS else metric or next(iter(names), None)
 
 

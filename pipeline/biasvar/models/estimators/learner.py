@@ -52,9 +52,9 @@ class EstimatorLearner:
         setup: Setup,
         *,
         standardize: bool,
-        fit_params: dict[str, Any],
+        fit_params: dict[str, Any] | None = None,
     ) -> None:
-        self._fit_params = fit_params
+        self._fit_params = fit_params or {}
         self._source, self._fixed, self.cells = source, fixed, cells
         self._setup, self._standardize = setup, standardize
         self._builder: Builder | None = None
