@@ -36,6 +36,7 @@ RUNNING = ["tutorial", "models", "decompose", "report", "classifiers", "coming-f
     [
         "README.md",
         *(f"docs/{name}.md" for name in RUNNING),
+        *(f"docs/{name}.md" for name in ("experiments", "inputs", "predictions", "where")),
         pytest.param("docs/backends.md", marks=pytest.mark.slow),
         pytest.param("docs/tutorial-my-models.md", marks=pytest.mark.slow),
     ],

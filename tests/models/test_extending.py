@@ -1,4 +1,4 @@
-"""The architecture page's three examples, carried out on a copy of the package."""
+"""The architecture page's four examples, carried out on a copy of the package."""
 
 import json
 import re
@@ -8,10 +8,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import xarray as xr
+from sklearn.metrics import mean_tweedie_deviance
 
 import oracle
-from support import ROOT, command, on_axes, study, write
+from support import ROOT, command, on_axes, study, words, write
 
 
 def follow_the_guide(package):
@@ -19,7 +21,7 @@ def follow_the_guide(package):
     steps = re.findall(
         r"Write `(\S+)`:\n\n```python\n(.*?)```\n\nThen add `(.*?)` to `(\w+)` in `(\S+)`", guide, re.DOTALL
     )
-    assert len(steps) == 3
+    assert len(steps) == 4
     for file, code, row, table, home in steps:
         (package / file).write_text(code, encoding="utf-8")
         *folders, module = ["biasvar", *Path(file).with_suffix("").parts]
@@ -30,11 +32,31 @@ def follow_the_guide(package):
         )
 
 
-def test_a_basis_a_learner_and_a_statistic_take_one_file_and_one_row_each():
+@pytest.fixture
+def env():
     shutil.copytree(ROOT / "pipeline", "pipeline", ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "dask_config.yaml", ".")
     follow_the_guide(Path("pipeline/biasvar"))
-    env = {"PYTHONPATH": "pipeline"}
+    return {"PYTHONPATH": "pipeline"}
+
+
+def test_a_loss_takes_one_file_and_one_row_and_gets_its_words_figures_and_refusals(env):
+    noise = {"kind": "uniform", "half_width": 0.5}
+    document = on_axes({"axes": {"degree": [0, 1]}}, loss="inverse_gaussian", target="2 + x", noise=noise)
+    status, out, err = command("run", write(document), "-o", "s.zarr", "--workers", 0, env=env)
+    assert (status, "the inverse Gaussian deviance on new data is" in words(out)) == (0, True), err
+    ds, source = xr.open_zarr("s.zarr").squeeze().load(), oracle.source_of(study(target="2 + x", noise=noise))
+    means, labels = source.sample(12, range(6)).y.mean(axis=1), source.holdout.labels
+    true = [mean_tweedie_deviance(labels, np.full(len(labels), mean), power=3) for mean in means]
+    np.testing.assert_allclose(ds.replicate_test_error[0], true)
+    np.testing.assert_allclose(ds.bias2 + ds.variance + ds.noise, ds.expected_error)
+    assert command("plot", "s.zarr", "decomposition_degree", "--format", "svg", "-o", ".", env=env)[0] == 0
+    assert "inverse Gaussian deviance" in Path("decomposition_degree.svg").read_text(encoding="utf-8")
+    refused = command("run", "study.toml", "--set", "keep.coefficients=true", env=env)
+    assert (refused[0], 'only for loss = "squared"' in words(refused[2])) == (2, True)
+
+
+def test_a_basis_a_learner_and_a_statistic_take_one_file_and_one_row_each(env):
     models = {
         "waves": {"basis": {"kind": "fourier", "frequency": 2 * np.pi}, "axes": {"degree": [1, 3]}},
         "local": {"axes": {"bandwidth": [0.03, 0.1]}},

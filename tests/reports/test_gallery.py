@@ -1,6 +1,7 @@
 """Every study of the gallery runs, yields a report, and bears out its claim."""
 
 import json
+import re
 import runpy
 import shutil
 import subprocess
@@ -60,6 +61,17 @@ def knn_classes(ds):
     assert many.bias2 > 3 * abs(many.variance)
     assert 1 < ds.expected_error.idxmin() < 101
     assert ds.noise[0] == pytest.approx(0.08, abs=0.005)
+
+
+def test_a_stump_on_the_tumours_has_proven_bias_and_fails_where_two_inputs_disagree(reference_model):
+    ds = runpy.run_path(WORKFLOWS / "tumours.py")["result"]()
+    cell, found = ds.sel(sample_size=227), analysis.segments(ds)
+    assert 0.4 < cell.variance / cell.expected_error < 0.6
+    assert cell.bias2_at_least_low > 0
+    assert ds.noise_at_most.max() < ds.expected_error.min() / 3
+    largest = found.isel(segment=int(found.error_share.values.argmax()))
+    assert re.fullmatch(r"worst perimeter ≤ .* and worst concave points > .*", largest.segment.item())
+    assert largest.share < 0.25 < 0.6 < largest.error_share
 
 
 @pytest.mark.slow
@@ -201,7 +213,7 @@ def test_every_study_has_a_claim_a_comment_a_picture_and_is_offered(cli):
     studies = {path.stem for path in WORKFLOWS.glob("*.toml")}
     commands = runpy.run_path(str(WORKFLOWS / "gallery.py"))["commands"]()
     assert studies == set(CLAIMS) == {Path(c[2]).stem for c in commands if c[:2] == ["biasvar", "run"]}
-    assert studies | {"digits"} == {p.name for p in (ROOT / "results/gallery").iterdir()}
+    assert studies | {"digits", "tumours"} == {p.name for p in (ROOT / "results/gallery").iterdir()}
     assert all((WORKFLOWS / f"{name}.toml").read_text(encoding="utf-8").startswith("# ") for name in studies)
     assert studies <= set(cli("example").out.split())
 

@@ -71,9 +71,12 @@ def with_error(value: float, error: float) -> str:
 
 
 def describe(ds: xr.Dataset, cell: Mapping[str, Any]) -> str:
-    return ", ".join(
-        value if dim == "candidate" else f"{label(ds, dim)} {number(value)}" for dim, value in cell.items()
-    )
+    def named(dim: str, value: Any) -> str:
+        if dim == "sample_size" and not value:
+            return "an unknown sample size"
+        return str(value) if dim == "candidate" else f"{label(ds, dim)} {number(value)}"
+
+    return ", ".join(named(dim, value) for dim, value in cell.items())
 
 
 def model_name(ds: xr.Dataset, cell: Mapping[str, Any]) -> str:
