@@ -102,6 +102,15 @@ def test_a_model_that_predicts_zero_is_refused_and_one_with_a_log_link_is_named(
         biasvar.run(line)
 
 
+def test_the_usual_log_linear_model_fits_small_rates_too(cli):
+    x, y = counts()
+    pd.DataFrame({"a": x[:, 0], "rate": y / 1e6}).to_csv("rates.csv", index=False)
+    options = "--y rate --loss poisson --folds 2 --replicates 4 --sample-size 150"
+    assert "log-linear is better than every other" in words(
+        cli("decompose", "rates.csv", *options.split()).out
+    )
+
+
 def test_counts_go_from_a_file_to_a_page_in_their_own_words(cli):
     x, y = counts()
     pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "claims": y}).to_csv("claims.csv", index=False)

@@ -118,6 +118,13 @@ def test_flipped_labels_are_named():
     assert sorted(text.split("the same way in rows ")[1].split(".")[0].split(", ")) == sorted(map(str, far))
 
 
+def test_a_rare_class_is_not_taken_for_wrong_labels():
+    y = np.random.default_rng(0).random(2000) < 0.03
+    assert "far off" not in said(
+        biasvar.decompose(LogisticRegression(), table(2000, 2)[0], y, sample_size=500, **FEW)
+    )
+
+
 def people(rows=1500):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"size": rng.random(rows), "cut": rng.choice(["Fair", *"abcde"], rows)})

@@ -16,8 +16,8 @@ FAR = 30
 STEADY = 0.1
 """The fits agree on a row if its variance is below this share of its error."""
 MOST_NAMED = 5
-UNLIKELY = 0.05
-"""The typical probability of a row's own class, below which the fits reject its label."""
+UNLIKELY = 0.1
+"""The fits reject a label that gets this multiple of its class's share, while another gets all but this."""
 
 
 def rows(ds: xr.Dataset) -> xr.Dataset:
@@ -146,9 +146,10 @@ def always_wrong(cell: xr.Dataset) -> Outliers | None:
         return None
     if loss_of(cell).of_classes:
         typical = cell["row_prediction"].values
-        own = typical[np.arange(len(typical)), class_numbers(cell)]
+        classes = class_numbers(cell)
+        own = typical[np.arange(len(typical)), classes] / (np.bincount(classes) / len(classes))[classes]
         # Among many rows, some get an unlikely label by chance. All are named, but only if they are few.
-        far = np.flatnonzero((own < UNLIKELY) & (typical.max(axis=1) > 1 - 2 * UNLIKELY))
+        far = np.flatnonzero((own < UNLIKELY) & (typical.max(axis=1) > 1 - UNLIKELY))
         far = far[np.argsort(own[far], kind="stable")] if len(far) <= count / 10 else far[:0]
     else:
         far = _far_out(errors, count, 0)

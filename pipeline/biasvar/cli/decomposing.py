@@ -110,7 +110,10 @@ def _usual_models(table: Table, loss: Loss) -> Document:
         terminal.say("The constant and ridge are left out, since they cannot take missing values.")
     elif loss.log_link:
         name = f"{loss.log_link.title()}Regressor"
-        linear: Document = {"estimator": {"name": name, "params": {"alpha": 1e-3}}, "standardize": True}
+        # The Poisson deviance has the units of y, so on small rates the usual tolerance stops at once.
+        scale = 10.0 ** round(np.log10(np.abs(table.y).mean() or 1)) if loss.log_link == "poisson" else 1
+        params = {"alpha": scale / 1000, "tol": scale / 10_000, "solver": "newton-cholesky"}
+        linear: Document = {"estimator": {"name": name, "params": params}, "standardize": True}
         models = {"constant": {"axes": {"degree": 0}}, "log-linear": linear}
     elif loss.answer == "log probabilities":
         linear = {"estimator": "LogisticRegression", "standardize": True}

@@ -204,7 +204,7 @@ def reach_of_inputs(x: Array) -> float:
     directions = directions[:, lengths > 1e-6 * lengths[0]]
     leverages = np.vecdot(directions, directions)
     over_gaussian = leverages.std() / leverages.mean() / (2 / directions.shape[1]) ** 0.5
-    return float(np.clip((over_gaussian / 1.25) ** 3, 1, 4))
+    return float(np.clip((over_gaussian / 1.25) ** 3, 1, 8))
 
 
 def variance_of_mean(blocks: Array, sizes: Array) -> Array:
@@ -227,6 +227,8 @@ def _variance_of_like_groups(blocks: Array, weights: Array) -> Array:
 
 def _skewness_of_mean(blocks: Array, weights: Array, spread: Array) -> Array:
     """Blocks that add next to nothing to the mean's `spread` may differ by rounding alone, and give 0."""
+    if weights.max() <= 2 * weights.min():
+        weights = np.full(len(weights), 1 / len(weights))  # They differ only as whole rows are dealt out.
     deviations = (blocks - (blocks @ weights)[..., None]) * weights * len(weights)
     size = np.hypot(np.linalg.norm(deviations, axis=-1), 1e-4 * spread * blocks.shape[-1])
     scaled = deviations / size[..., None]
