@@ -45,6 +45,8 @@ def test_a_simulations_own_fits_give_its_bias_variance_and_test_error(loss):
     for name in ("bias2", "variance", "risk", "test_error", "test_error_sem", "replicate_risk"):
         assert given[name].values.ravel() == pytest.approx(own[name].values.ravel(), rel=1e-8, abs=1e-12)
     assert "train_error" not in given
+    with pytest.raises(biasvar.InputError, match="no training set to replay"):
+        biasvar.replay(given, replicate=0)
     assert given["sample_size"].values.tolist() == [0]
 
 
@@ -116,7 +118,10 @@ def test_further_dimensions_become_the_results(cli):
     for width, size in [(64, 200), (8, 200), (64, 100)]:
         true = ((runs.sel(width=width, sample_size=size).T - Y) ** 2).mean()
         assert ds["expected_error"].sel(width=width, sample_size=size).item() == pytest.approx(true)
-    assert "With 200 training rows" in all_outputs_work(cli, "store")[0]
+    summary, page = all_outputs_work(cli, "store")
+    assert "With 200 training rows" in summary
+    assert "Its store holds the predictions" in page
+    assert "biasvar run" not in page
 
 
 @pytest.mark.parametrize("runs", ["seeds", "resampled", "independent"])

@@ -155,8 +155,5 @@ def always_wrong(cell: xr.Dataset) -> Outliers | None:
         far = _far_out(errors, count, 0)
         far = far[variance[far] < STEADY * errors[far]]
     weighted = _weighted(cell, errors)
-    return (
-        Outliers(far[:MOST_NAMED].tolist(), len(far), float(weighted[far].sum() / weighted.sum()))
-        if len(far)
-        else None
-    )
+    share = float(weighted[far].sum() / weighted.sum())
+    return Outliers(far[:MOST_NAMED].tolist(), len(far), share) if share > 0.005 else None

@@ -77,7 +77,11 @@ def _by_name(text: str) -> Any:
         from sklearn import model_selection
     except ImportError as error:
         raise InputError("cv needs scikit-learn. Install it, or use folds.") from error
-    splitters = {name: own for name, own in vars(model_selection).items() if hasattr(own, "split")}
+    splitters = {
+        name: own
+        for name, own in vars(model_selection).items()
+        if isinstance(own, type) and hasattr(own, "split")
+    }
     name, _, rest = text.partition("(")
     if name not in splitters:
         remedy = "From Python, pass them again." if text == LISTS else suggest(name, splitters)

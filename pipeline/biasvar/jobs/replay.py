@@ -63,6 +63,8 @@ def replay(
         settings, experiments = experiments_of(document)
         place = {axis.dim: axis.coordinate.tolist().index(cell[axis.dim]) for axis in settings.vary_axes}
         experiment = next(own for own in experiments if place.items() <= own.place.items())
+        if not settings.data.trains:
+            raise InputError("These predictions were made elsewhere, so there is no training set to replay.")
         # The data do not depend on the model, which may be a Python object that is not at hand.
         sources = experiment.settings.data.sources(
             experiment.settings.test, settings.seed, settings.loss, table

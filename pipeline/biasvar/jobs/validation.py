@@ -17,6 +17,7 @@ from biasvar.jobs.training import Trainer
 from biasvar.models.fits import Fits
 from biasvar.models.smoother import Smoother
 from biasvar.settings.section import Section, SettingError, Whole
+from biasvar.stats.losses import SQUARED
 from biasvar.stats.moments import Spread
 from biasvar.stats.uncertainty import mean_and_error, variance_of_mean
 
@@ -204,8 +205,6 @@ def _squared_errors(trainer: Trainer, splits: Iterable[Split]) -> Iterator[tuple
 
 def _squared(fits: Fits, x: Array, y: Array) -> Array:
     """(row, column, point, replicate), and NaN for a fit that failed."""
-    errors = np.array(fits.predict(x))
-    errors -= y.T
-    errors *= errors
+    errors = SQUARED.pointwise(np.array(fits.predict(x))[..., None], y.T[..., None])
     np.copyto(errors, np.nan, where=np.broadcast_to(fits.failed, fits.train_error.shape)[:, :, None])
     return errors

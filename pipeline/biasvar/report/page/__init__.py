@@ -75,6 +75,7 @@ def render(ds: xr.Dataset) -> str:
         library=_library(),
         study=to_toml(study),
         stem=file_stem(study["name"]),
+        without_file=recipe.without_file(ds),
         files=recipe.files(study),
         script=recipe.script(study),
         digest=ds.attrs["digest"],

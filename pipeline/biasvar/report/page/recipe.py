@@ -4,8 +4,22 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import xarray as xr
+
+from biasvar.data.own_splits import LISTS
 from biasvar.data.table_settings import FRAME
 from biasvar.settings.document import Document, file_stem
+from biasvar.study.stored import table_of
+
+
+def without_file(ds: xr.Dataset) -> str:
+    """What to do, where no study file can give the result again."""
+    table = table_of(ds)
+    if table and table.predictions:
+        return "Its store holds the predictions, so biasvar verify --full computes it again from the store."
+    if table and table.raw:
+        return "Its inputs are no table, so call biasvar.decompose again with the same inputs and settings."
+    return ""
 
 
 def files(study: Document) -> list[str]:
@@ -16,6 +30,7 @@ def script(study: Document) -> str:
     """Python that puts back what a file cannot hold, and runs the study. Empty if the file is enough."""
     frames = [key for key in ("data", "test") if study.get(key, {}).get("table") == FRAME]
     blanks = [(f'study["{key}"]["table"]', FRAME) for key in frames] + list(_objects(study, "study"))
+    blanks += [('study["test"]["cv"]', LISTS)] * (study.get("test", {}).get("cv") == LISTS)
     if not blanks:
         return ""
     stem = file_stem(study["name"])

@@ -29,7 +29,8 @@ class Squared(Loss):
     }
 
     def pointwise(self, predictions: Array, truth: Array) -> Array:
-        return np.asarray(((predictions - truth) ** 2).mean(axis=-1))
+        squares = (predictions - truth) ** 2
+        return np.asarray(squares[..., 0] if squares.shape[-1] == 1 else squares.mean(axis=-1))
 
     def baseline(self, labels: Array) -> float:
         return float(labels.var(ddof=1))
