@@ -135,6 +135,22 @@ def test_without_a_reference_the_studys_own_models_stand_in_and_the_summary_says
     assert ds["bias2_at_least_low"].sel(sample_size=50)[1] > 0
 
 
+def test_a_reference_that_fails_costs_only_its_bound(monkeypatch):
+    def fails(*given, **more):
+        raise np.linalg.LinAlgError
+
+    monkeypatch.setattr(blend, "fit", fails)
+    ds = biasvar.decompose(LINE, X, Y, sample_size=50, **FEW)
+    assert "The reference model gave no finite error, so the study's own models stand in." in said(ds)
+
+
+@pytest.mark.parametrize("noise", [0, 2.5])
+def test_a_store_keeps_its_known_noise(noise):
+    options = {"sample_size": 50, "folds": 2, "store": "store"}
+    biasvar.decompose(LINE, X, Y, noise=noise, replicates=4, **options)
+    assert biasvar.decompose(LINE, X, Y, replicates=6, **options)["noise"].item() == pytest.approx(noise)
+
+
 def test_choosing_among_many_equal_models_does_not_lower_the_bound():
     """Every model's error is 2, and the lowest of 100 estimates is near 1.4."""
 

@@ -118,6 +118,17 @@ def test_flipped_labels_are_named():
     assert sorted(text.split("the same way in rows ")[1].split(".")[0].split(", ")) == sorted(map(str, far))
 
 
+@pytest.mark.parametrize(
+    ("index", "name"),
+    [
+        (pd.date_range("2024-01-01", periods=200), "2024-01-02"),
+        (pd.MultiIndex.from_product([["a", "b"], range(100)]), "('a', 1)"),
+    ],
+)
+def test_any_index_names_the_rows(index, name):
+    assert analysis.rows(biasvar.from_predictions([Y, -Y], pd.Series(Y, index)))["name"].values[1] == name
+
+
 def test_a_rare_class_is_not_taken_for_wrong_labels():
     y = np.random.default_rng(0).random(2000) < 0.03
     assert "far off" not in said(

@@ -125,6 +125,17 @@ def test_a_search_gets_groups_and_weights(routed):
     assert ds["expected_error"].item() == pytest.approx(np.average(squares, weights=weights))
 
 
+def test_a_search_over_a_forest_takes_weights():
+    search = ms.GridSearchCV(RandomForestClassifier(2), {"max_depth": [1]}, cv=2)
+    ds = biasvar.decompose(search, X, Y > 0, sample_weight=1 + 1e6 * (Y > 0), sample_size=30, **FEW)
+    assert ds["error_rate"].item() < 0.01
+
+
+def test_a_score_that_differs_is_seen_beside_a_huge_error():
+    ds = biasvar.decompose(Ridge(), X, 1e6 * Y, scoring="r2", sample_size=30, **FEW)
+    assert not biasvar.compare(ds, ds.assign(score=ds["score"] + 1e-3).assign_attrs(digest="other")).ok
+
+
 def test_arguments_of_fit_are_cut_to_the_training_rows_also_where_some_are_dropped():
     weights, gappy = pd.Series(np.random.default_rng(0).lognormal(size=120), range(500, 620)), X.copy()
     gappy[3, 0], kept = np.nan, np.arange(120) != 3

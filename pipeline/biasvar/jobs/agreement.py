@@ -124,6 +124,8 @@ def _scale(ds: xr.Dataset, name: str) -> xr.DataArray:
         error = ds["weight_norm"].fillna(0)
     elif name.startswith(("degrees_of_freedom", "error_rate", "instability", "disagreement")):
         error = xr.ones_like(error)
+    elif "metric" in values.dims:
+        error = abs(ds["score"]).fillna(0) + abs(ds["constant_score"]).fillna(0) + FLOOR
     elif name == "curve_mean":
         error = error**0.5
     elif name == "integration_error":

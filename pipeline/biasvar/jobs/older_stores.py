@@ -40,7 +40,11 @@ def with_stored_defaults(plan: Plan, folder: Folder) -> Plan:
     for text in kept:
         remedy = f"To change that, choose another store, or pass {overwriting()}."
         warnings.warn(f"{folder} was computed with {text}. {remedy}", BiasvarWarning, 2)
-    older = [keys for keys in plan.newer_defaults if _at(stored.study, keys[0]) is None]
+    older = [
+        keys
+        for keys in plan.newer_defaults
+        if (own := _at(stored.study, keys[0])) is None or (len(keys) == 1 and own != _at(study, keys[0]))
+    ]
     for key in (key for keys in older for key in keys):
         section, name = key.split(".")
         study = study | {section: {own: value for own, value in study[section].items() if own != name}}

@@ -43,9 +43,13 @@ class ReferenceLearner:
         y = one_hot(y, setup.outputs) if setup.classes else y.reshape(len(y), -1)
         rows = blend.Rows(sample.x[0], y, sample.weights_or_ones[0])
         encode, rng = _encoder(rows, setup.inputs), generator(setup.seed, Stream.ESTIMATOR, sample.size, 0)
-        fitted = blend.fit(
-            rows._replace(x=encode(rows.x)), self._units(sample), rng, of_classes=bool(setup.classes)
-        )
+        try:
+            fitted = blend.fit(
+                rows._replace(x=encode(rows.x)), self._units(sample), rng, of_classes=bool(setup.classes)
+            )
+        except (ValueError, RuntimeError):
+            # Nobody asked for this model by name, so its failure leaves the bound to the study's own.
+            return Fits(lambda x: [np.full((1, x.shape[1] * setup.outputs, 1), np.nan)], np.zeros((1, 1, 1)))
 
         def predict(x: Array) -> list[Array]:
             found = fitted(encode(x[0]))

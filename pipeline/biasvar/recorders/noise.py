@@ -4,7 +4,7 @@ import math
 from numbers import Real
 from typing import Annotated, Any
 
-from pydantic import PlainValidator, SerializeAsAny
+from pydantic import Field, PlainValidator, SerializeAsAny
 
 from biasvar.recorders.recorder import (
     Batch,
@@ -16,7 +16,7 @@ from biasvar.recorders.recorder import (
     with_sem,
 )
 from biasvar.settings.objects import PythonObject, hold
-from biasvar.settings.section import SettingError, optional
+from biasvar.settings.section import SettingError
 
 BOUND, OWN_MODELS, REPEATS = "bound", "own_models", "repeats"
 METHODS = (BOUND, OWN_MODELS, REPEATS)
@@ -51,7 +51,7 @@ _FLOOR, _BIAS = "error of the reference, which the noise cannot exceed", "lower 
 
 class Noise(Recorder):
     key = "noise"
-    setting = (_Setting, optional(False))
+    setting = (_Setting, Field(False, exclude_if=lambda value: value is False))
     fusable = True
     in_fingerprint = False
     variables = {

@@ -86,8 +86,8 @@ class Plan:
     read_as_released: Callable[[], Table | None] | None = None
     """Reads the table as biasvar 0.1.0 did, which took a row counter for an input."""
     newer_defaults: tuple[tuple[str, ...], ...] = ()
-    """Settings that biasvar chose, and once chose otherwise. A store that lacks the first key of such a set
-    keeps its own values for all of them."""
+    """Settings that biasvar chose, and once chose otherwise. A store keeps its own value of a single key, and
+    its values of a whole set if it lacks the first."""
 
     @classmethod
     def of(cls, document: Document, origin: str, table: Table | None = None) -> Plan:

@@ -60,7 +60,11 @@ def index_of(source: Any, places: Index | None = None) -> NDArray[Any] | None:
     if not isinstance(index, pd.Index) or index.equals(pd.RangeIndex(len(index))):
         return None
     index = index if places is None else index[places]
-    return np.asarray(index if index.dtype == np.int64 else index.map(str).to_numpy(object))
+    return np.asarray(
+        index
+        if index.dtype == np.int64
+        else index.to_flat_index().astype(str).to_numpy(object, na_value="nan")
+    )
 
 
 def check_width(inputs: int) -> None:

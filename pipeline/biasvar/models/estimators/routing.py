@@ -22,7 +22,7 @@ def _is_routed(estimator: Any) -> bool:
 def _inner(estimator: Any) -> Any:
     """The model to which a search, or a wrapper of the target, hands its further arguments."""
     if hasattr(estimator, "cv") or hasattr(estimator, "inverse_func"):
-        return getattr(estimator, "estimator", None) or getattr(estimator, "regressor", None)
+        return getattr(estimator, "estimator", getattr(estimator, "regressor", None))
     return None
 
 
