@@ -71,7 +71,7 @@ def condor_time_limit(directives: dict[str, Any]) -> int | None:
 
 def lifetime(limit: float) -> float:
     """A worker's clock starts after its job's, and it needs time to leave."""
-    return limit - min(limit / 4, 300)
+    return limit - min(limit / 3, 300)
 
 
 def job_class(base: Any, settings: dict[str, Any]) -> type:

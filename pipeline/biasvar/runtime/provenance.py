@@ -19,8 +19,8 @@ from biasvar.version import __version__
 def code_hash() -> str:
     """Of every source file that can change a number."""
     package, checksum = Path(__file__).parents[1], hashlib.sha256()
-    for layer in ("data", "linalg", "models", "recorders", "runtime", "settings", "store", "study"):
-        for path in sorted((package / layer).rglob("*.py"), key=Path.as_posix):
+    for path in sorted(package.glob("*/**/*.py"), key=Path.as_posix):
+        if path.relative_to(package).parts[0] not in ("analysis", "cli", "jobs", "report"):
             checksum.update(path.read_bytes().replace(b"\r\n", b"\n"))
     return checksum.hexdigest()[:16]
 
