@@ -106,6 +106,7 @@ print(biasvar.decompose(Guess, np.arange(20.0), np.arange(20.0), sample_size=4, 
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("reference_model")
 def test_torch_is_seeded_where_the_first_fit_imports_it(nn):
     script = LATE_IMPORT % inspect.getsource(Guess)
     done = subprocess.run(
