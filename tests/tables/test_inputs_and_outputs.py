@@ -75,7 +75,9 @@ def test_raw_inputs_agree_with_a_plain_loop_and_verify(job, cli):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("job", "rows"), [("text", 3000), ("sparse", 100_000), ("images", 1500)])
-def test_raw_inputs_on_dask_resume_after_a_kill_and_agree_with_a_plain_loop(job, rows, monkeypatch):
+def test_raw_inputs_on_dask_resume_after_a_kill_and_agree_with_a_plain_loop(
+    job, rows, monkeypatch, reference_model
+):
     if job == "images":
         optional("torch")
     monkeypatch.setenv("PYTHONPATH", ":".join(sys.path))
