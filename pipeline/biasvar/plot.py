@@ -3,6 +3,7 @@
 Each function takes a Dataset and returns a matplotlib Figure. Dimensions that a chart does not draw become
 panels; select with `ds.sel(...)` to choose them. With an `ax`, one panel is drawn there, and the title names
 the values at which the other dimensions are held: the data's at their first, and the model's at their best.
+Wherever a curve takes `along`, that may also be "p/m", the number of parameters for each training point.
 """
 
 import math
@@ -13,7 +14,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from biasvar.analysis.cells import grid_dims, prepared, require_dim, with_sample_size
+from biasvar.analysis.cells import grid_dims, prepared, require_dim, statistics_of, with_sample_size
 from biasvar.analysis.metrics import chosen
 from biasvar.analysis.peaks import crossing
 from biasvar.errors import InputError
@@ -22,6 +23,7 @@ from biasvar.report.figures import charts, drawing
 from biasvar.report.figures.boundaries import applies as has_boundaries
 from biasvar.report.figures.sources import MEMBERS
 from biasvar.settings.document import Document
+from biasvar.settings.section import suggest
 from biasvar.study.study import StudyLike, objects_of
 
 __all__ = [
@@ -43,6 +45,7 @@ __all__ = [
     "scores",
     "segments",
     "spread",
+    "statistic",
     "train_test",
     "variance_anova",
     "variance_sources",
@@ -64,6 +67,7 @@ _NEEDS = {
 def _draw(ds: xr.Dataset, chart: charts.Chart, ax: Axes | None) -> Figure:
     if chart.needs and chart.needs not in ds:
         raise InputError(f"This figure needs {_NEEDS[chart.needs]}.")
+    chart = charts.on_own_axis(ds, chart)
     for dim in chart.dims:
         require_dim(ds, dim)
     if ax is None:
@@ -568,6 +572,39 @@ def weight_norm(ds: xr.Dataset, *, along: str | None = None, ax: Axes | None = N
     """
     ds = prepared(ds)
     return _draw(ds, charts.weight_norm(_along(ds, along)), ax)
+
+
+def statistic(ds: xr.Dataset, name: str, *, along: str | None = None, ax: Axes | None = None) -> Figure:
+    """The mean of one of your own statistics, with its 95% interval.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result, or a selection from one, with ``keep.statistics``.
+    name : str
+        Which statistic.
+    along : str, optional
+        The grid dimension on the horizontal axis, as in `decomposition`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw one panel. By default a new figure is made.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> keep = {"statistics": {"slope": lambda fit, x, y: fit.coef_[0]}}
+    >>> result = biasvar.decompose({"line": {}}, range(60), [row % 7 for row in range(60)], keep=keep)
+    >>> biasvar.plot.statistic(result, "slope").axes[0].get_ylabel()
+    'slope'
+    """
+    ds = prepared(ds)
+    if name not in (names := statistics_of(ds)):
+        raise InputError(
+            f"This result has no statistic {name!r} under keep.statistics. {suggest(name, names)}"
+        )
+    return _draw(ds, charts.statistic(name, _along(ds, along)), ax)
 
 
 def fits(ds: xr.Dataset, *, study: StudyLike | None = None, ax: Axes | None = None) -> Figure:

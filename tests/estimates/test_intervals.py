@@ -147,7 +147,7 @@ def test_only_inputs_with_far_rows_stretch_the_interval_of_a_variance():
     x, _ = table(2000, 6)
     rare_class = np.c_[x, np.arange(2000) < 3]
     assert [reach_of_inputs(inputs) for inputs in (x, 1e6 * x + 5, rare_class, x[:20])] == [1] * 4
-    assert reach_of_inputs(populations.mistyped()[0][:2000]) == 4
+    assert reach_of_inputs(populations.mistyped()[0][:2000]) == 8
 
 
 @pytest.mark.slow

@@ -105,6 +105,11 @@ def parts_of(ds: xr.Dataset) -> list[str]:
     return [name for name in (bias_name(ds), "variance", "noise") if name in ds]
 
 
+def statistics_of(ds: xr.Dataset) -> list[str]:
+    """The names of the user's own."""
+    return ds["statistic_name"].values.tolist() if "statistic_name" in ds.dims else []
+
+
 def model_of(cell: xr.Dataset | xr.DataArray, ds: xr.Dataset) -> Contender:
     """For a selection from a result, which holds one model."""
     name = cell["model"].item() if "model" in cell.coords else None

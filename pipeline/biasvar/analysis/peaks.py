@@ -24,7 +24,7 @@ def crossing(ds: xr.Dataset) -> str | None:
     dims = (ds["n_params"] - ds["sample_size"]).dims
     candidates = [
         dim
-        for dim in (*model_dims(ds), "sample_size")
+        for dim in dict.fromkeys([*model_dims(ds), "sample_size", *grid_dims(ds)])
         if dim in dims and is_numeric(ds, dim) and ds.sizes[dim] > 2 and _crosses(ds, dim).any()
     ]
     return max(candidates, key=lambda dim: ds.sizes[dim], default=None)

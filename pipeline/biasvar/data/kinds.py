@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from biasvar.data.drawn import DrawnData
 from biasvar.data.given import GivenData
 from biasvar.data.laws import SimulatedData
 from biasvar.data.source import Data
 from biasvar.data.table_settings import TableData
 from biasvar.settings.section import Section, validate, within
 
-KINDS: dict[str, type[Data]] = {"file": TableData, "table": TableData, "runs": GivenData}
+KINDS: dict[str, type[Data]] = {"file": TableData, "table": TableData, "runs": GivenData, "draw": DrawnData}
 """By a key that only their [data] table has. Without any of these, the data are simulated."""
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, PrivateAttr, SerializeAsAny, model_validator
 from scipy.special import ndtr, roots_hermitenorm, roots_legendre, stdtrit
 
 from biasvar.arrays import Array, Function
@@ -16,6 +16,7 @@ from biasvar.data.source import Data, GaussianDesign
 from biasvar.data.streams import Stream, generator
 from biasvar.data.table import Table
 from biasvar.settings import formula
+from biasvar.settings.axes import is_number
 from biasvar.settings.objects import PythonObject
 from biasvar.settings.section import (
     Kind,
@@ -25,6 +26,7 @@ from biasvar.settings.section import (
     SettingError,
     Whole,
     one_of,
+    optional,
     validate,
 )
 from biasvar.settings.wording import in_words
@@ -32,6 +34,8 @@ from biasvar.stats.losses.loss import Loss
 
 Dimension = Annotated[Whole, Field(ge=1, le=100_000)]
 Bounded = Annotated[float, Field(ge=-1e70, le=1e70)]
+MOST_CORRELATED = 5000
+"""Inputs, for a matrix of their covariances."""
 
 
 class Inputs(Kind):
@@ -80,20 +84,74 @@ class UniformInputs(_Bounded):
         return simulation.Inputs(law, self.interval(self.dimension), self.fixed)
 
 
+def _number_or_list(given: Any) -> Any:
+    if not all(map(is_number, given if isinstance(given, list) else [given])):
+        raise SettingError("", f"must be a number, or a list with one for each input, not {given!r}.")
+    return given
+
+
 class GaussianInputs(Inputs):
     sd: Annotated[Positive, Field(le=1e70)] = 1.0
     dimension: Dimension = 1
     decay: Annotated[NotNegative, Field(le=50)] = 0.0
     fixed: bool = False
+    mean: Annotated[Bounded | list[Bounded], BeforeValidator(_number_or_list)] = optional(0.0)
+    correlation: Annotated[float, Field(gt=-1, lt=1)] = optional(0.0)
+    covariance: Annotated[list[list[Bounded]], Field(min_length=1, max_length=MOST_CORRELATED)] | None = (
+        optional()
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_dimension(cls, given: Any) -> Any:
+        lists = [given[key] for key in ("covariance", "mean") if isinstance(given.get(key), list)]
+        return {"dimension": len(lists[0])} | given if lists and lists[0] else given
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        size = self.dimension
+        if isinstance(self.mean, list) and len(self.mean) != size:
+            raise SettingError(
+                "mean", f"has {len(self.mean)} values for {size} inputs. Give one, or one for each."
+            )
+        if self.covariance is None:
+            return self
+        if (self.sd, self.decay, self.correlation) != (1, 0, 0):
+            raise SettingError("covariance", "stands beside sd, decay or correlation. Keep one or the other.")
+        if {len(self.covariance), *map(len, self.covariance)} != {size}:
+            raise SettingError("covariance", f"must have {size} rows of {size} numbers, one for each input.")
+        matrix = np.array(self.covariance)
+        with np.errstate(all="ignore"):
+            scaled = matrix / np.outer(self.scales, self.scales)
+        if not np.allclose(scaled, scaled.T, rtol=0, atol=1e-10) or np.linalg.eigvalsh(scaled)[0] < 1e-12:
+            remedy = "Correct it, or leave out an input that the others determine."
+            raise SettingError("covariance", f"must be symmetric and positive definite. {remedy}")
+        return self
 
     @property
     def scales(self) -> Array:
+        if self.covariance is not None:
+            return np.asarray(np.sqrt(np.diag(self.covariance)))
         return self.sd * np.arange(1.0, self.dimension + 1) ** (-self.decay / 2)
 
+    def covariances(self) -> Array:
+        if self.covariance is not None:
+            return np.array(self.covariance)
+        places = np.arange(self.dimension)
+        return np.outer(self.scales, self.scales) * self.correlation ** np.abs(places[:, None] - places)
+
     def build(self) -> simulation.Inputs:
-        scales = self.scales
-        interval = Interval(-3 * scales, 3 * scales)
-        return simulation.Inputs(lambda rng, shape: scales * rng.standard_normal(shape), interval, self.fixed)
+        scales, mean, rho = self.scales, np.array(self.mean), self.correlation
+        root = None if self.covariance is None else np.linalg.cholesky(self.covariance)
+
+        def law(rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
+            z = rng.standard_normal(shape)
+            for j in range(1, shape[-1] if rho else 0):
+                z[..., j] = rho * z[..., j - 1] + (1 - rho * rho) ** 0.5 * z[..., j]
+            centred = scales * z if root is None else z @ root.T
+            return centred + mean if mean.any() else centred
+
+        return simulation.Inputs(law, Interval(mean - 3 * scales, mean + 3 * scales), self.fixed)
 
 
 class Noise(Kind):
@@ -251,9 +309,13 @@ class SimulatedData(Data):
             raise SettingError(for_tables[0], "applies only to data from a file. Use test.size.")
         inputs = {"kind": data["inputs"]} if isinstance(data["inputs"], str) else data["inputs"]
         law = {key: value for key, value in inputs.items() if key != "fixed"}
-        return validate(
-            SimulatedTest, {"inputs": law | {"kind": "uniform"} if law["kind"] == "grid" else law} | test
-        )
+        law = law | {"kind": "uniform"} if law["kind"] == "grid" else law
+        own = test.get("inputs", {})
+        if not isinstance(own, dict) or "kind" in own:
+            return validate(SimulatedTest, test)
+        settings = validate(SimulatedTest, test | {"inputs": law | own})
+        settings._changes = own
+        return settings
 
     def describe(
         self, test: "SimulatedTest", table: Table | None, varied: Collection[str]
@@ -315,7 +377,14 @@ class SimulatedData(Data):
         if isinstance(self.noise.size, str) or test.inputs.model_copy(update={"fixed": False}) != self.inputs:
             return None
         noise = self.noise.standard()[1] * self.noise.size**2
-        return GaussianDesign(self.target.beta(self.inputs.dimension), self.inputs.scales**2, noise)
+        inputs = self.inputs
+        is_correlated = inputs.correlation or inputs.covariance
+        if (is_correlated or np.any(inputs.mean)) and inputs.dimension > MOST_CORRELATED:
+            return None
+        mean, beta = np.broadcast_to(inputs.mean, inputs.dimension), self.target.beta(inputs.dimension)
+        return GaussianDesign(
+            beta, inputs.scales**2, noise, mean, inputs.covariances if is_correlated else None
+        )
 
 
 def weight_function(text: str | None, dimension: int, noise: simulation.AnyNoise | None) -> Function | None:
@@ -335,3 +404,9 @@ class SimulatedTest(Section):
     noun = "a simulated test set"
     size: Annotated[Whole, Field(ge=1, le=10**7)] = 10_000
     inputs: AnyInputs
+    _changes: dict[str, Any] | None = PrivateAttr(None)
+
+    @property
+    def as_written(self) -> dict[str, Any]:
+        """Inputs without a kind are changes to those of the data, which they must go on following."""
+        return {} if self._changes is None else {"inputs": self._changes}

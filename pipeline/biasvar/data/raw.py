@@ -14,6 +14,7 @@ import numpy as np
 
 from biasvar.arrays import Index
 from biasvar.errors import InputError
+from biasvar.settings.objects import PythonObject, hold
 
 
 def is_sparse(values: Any) -> bool:
@@ -52,6 +53,9 @@ class Raw:
             )
         return found
 
+    def followed_by(self, values: Any) -> Raw:
+        return Raw("", self.description, _joined(self.values, values))
+
     @cached_property
     def _by_row(self) -> Any:
         return self.values.tocsr() if is_sparse(self.values) else self.values
@@ -67,6 +71,18 @@ class Raw:
             )
         indexed = getattr(values, "iloc", values)
         return indexed[rows] if columns is None else np.asarray(values)[np.ix_(rows, columns)]
+
+
+def held_by_content(params: dict[str, Any]) -> dict[str, Any]:
+    """Arrays are named by their hash, so that a record stays short and tells them apart."""
+
+    def held(value: Any) -> Any:
+        if not (len(getattr(value, "shape", ())) or (isinstance(value, list | tuple) and len(value) > 12)):
+            return hold(value)
+        name = f"{length(value):,} values with SHA-256 {Raw.of(value).digest[:16]}"
+        return hold(PythonObject.table(value) | {"name": name})
+
+    return {name: held(value) for name, value in params.items()}
 
 
 def _joined(train: Any, test: Any) -> Any:

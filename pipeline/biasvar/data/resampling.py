@@ -42,6 +42,7 @@ class Resampling(Source):
     arrange: Callable[[Index], Index] = np.asarray
     """Puts the drawn rows into the order in which a model gets them. (replicate, point)"""
     shares: Mapping[int, float] = field(default_factory=dict)
+    label_noise: float = 0.0
 
     @property
     def groups(self) -> Index | None:
@@ -163,7 +164,19 @@ class Resampling(Source):
     def sample(self, size: int, replicates: range, *, inputs: int = 0, labels: int = 0) -> Sample:
         rows = self.rows(size, redrawn(replicates, inputs))
         weights = None if self.weights is None else self.weights[rows]
-        return Sample(np.array(replicates), self.x[rows], self.y[rows], weights, rows=rows)
+        y = self.y[rows]
+        if self.label_noise:
+            numbers = redrawn(replicates, inputs + _DRAWS_PER_FOLD * self.fold)
+            y = np.array([self._noisy(own, size, number) for own, number in zip(y, numbers, strict=True)])
+        return Sample(np.array(replicates), self.x[rows], y, weights, rows=rows)
+
+    def _noisy(self, y: Array, size: int, replicate: int) -> Array:
+        """Every level of noise makes the same draws, so a higher one changes all that a lower one does."""
+        rng = generator(self.seed, Stream.LABEL_NOISE, size, replicate)
+        if not self.classes:
+            return y + self.label_noise * rng.standard_normal(y.shape)
+        changed, shifts = rng.random(y.shape) < self.label_noise, rng.integers(1, len(self.classes), y.shape)
+        return np.asarray((y + changed * shifts) % len(self.classes))
 
     def rows(self, size: int, replicates: range) -> Index:
         """(replicate, point)"""

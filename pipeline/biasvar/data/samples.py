@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from biasvar.arrays import Array, Index
 from biasvar.stats.blocks import Blocks
@@ -38,6 +39,10 @@ class Sample:
     """Asks the learner to disturb its matrices at the level of rounding, to see how many digits hold."""
     rows: Index | None = None
     """The points' positions in the user's data, if they come from there. (replicate, point)"""
+    truth: Array | None = None
+    """The noiseless labels, where a generator gives them. Shaped like y."""
+    raw: NDArray[np.object_] | None = None
+    """For each replicate, a generator's inputs that are no table. x then counts on from the test set's."""
 
     @property
     def size(self) -> int:
@@ -62,8 +67,8 @@ class Sample:
         )
 
     def take(self, which: slice | Index) -> Sample:
-        rows = None if self.rows is None else self.rows[which]
-        picked = replace(self, replicates=self.replicates[which], y=self.y[which], rows=rows)
+        each = {name: getattr(self, name) for name in ("replicates", "y", "rows", "truth", "raw")}
+        picked = replace(self, **{name: values[which] for name, values in each.items() if values is not None})
         if len(self.x) == 1:
             return picked
         return replace(picked, x=self.x[which], weights=None if self.weights is None else self.weights[which])

@@ -18,11 +18,14 @@ from biasvar.stats.uncertainty import Sampling
 
 @dataclass(frozen=True)
 class GaussianDesign:
-    """A linear truth, constant noise, and one law of independent Gaussian inputs for training and testing."""
+    """A linear truth, constant noise, and one law of Gaussian inputs for training and testing."""
 
     beta: Array
     variances: Array
     noise: float
+    mean: Array
+    covariances: Callable[[], Array] | None
+    """Their matrix, unless the inputs are independent."""
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,10 @@ class Stream(IntEnum):
     SPLITS = 13
     PAIRS = 14
     SINGLE_ROWS = 15
+    GENERATOR = 16
+    PILOT = 17
+    LABEL_NOISE = 18
+    STATISTICS = 19
 
 
 def generator(seed: int, stream: Stream, sample_size: int = 0, index: int = 0) -> np.random.Generator:

@@ -17,8 +17,8 @@ from biasvar.data.source import Data, Source
 from biasvar.data.splits import Split, Units, own_splits, smallest_pool
 from biasvar.data.streams import Stream, generator
 from biasvar.data.table import POSITION, Table
-from biasvar.settings.section import Section, SettingError, Whole, optional, validate
-from biasvar.settings.wording import counted, shortened
+from biasvar.settings.section import NotNegative, Section, SettingError, Whole, optional, validate
+from biasvar.settings.wording import counted, in_words, shortened
 from biasvar.stats.losses.loss import Loss
 
 FRAME = "a data frame"
@@ -62,6 +62,7 @@ class TableData(Data):
     order: str | None = optional()
     row_order: Literal["table", "drawn"] = optional("table")
     float32: bool = optional(False)
+    label_noise: Annotated[NotNegative, Field(le=1e70)] = optional(0.0)
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -82,7 +83,7 @@ class TableData(Data):
         # Rows in the order of their draw leave no mark, since the earliest stores have them so.
         is_sorted = (self.groups or self.order) and self.row_order == "table"
         marks = {"resample": self.resample, "row_order": is_sorted and "table", "float32": self.float32}
-        return {key: value for key, value in marks.items() if value}
+        return {key: value for key, value in (marks | {"label_noise": self.label_noise}).items() if value}
 
     @classmethod
     def read_test(cls, test: dict[str, Any], data: dict[str, Any]) -> "TableTest":
@@ -114,7 +115,16 @@ class TableData(Data):
             outputs[0],
             more_y=outputs[1:],
             **self.model_dump(
-                exclude={"file", "table", "y", "resample", "row_order", "float32", "sample_weight"}
+                exclude={
+                    "file",
+                    "table",
+                    "y",
+                    "resample",
+                    "row_order",
+                    "float32",
+                    "sample_weight",
+                    "label_noise",
+                }
             ),
             weights=self.sample_weight,
             keeps_weightless=True,
@@ -144,6 +154,14 @@ class TableData(Data):
             raise SettingError(
                 "model.weights", "is a formula of a table's columns, but x is no table. Remove it."
             )
+        if self.label_noise > 1 and loss.of_classes:
+            raise SettingError(
+                "data.label_noise",
+                f"is the chance of another class, not {self.label_noise:g}. Give at most 1.",
+            )
+        if self.label_noise and loss.log_link:
+            reason = f"could make labels negative, which the {loss.words.error} does not allow"
+            raise SettingError("data.label_noise", f'{reason}. Remove it, or use loss = "squared".')
         weigh, splits = weight_function(weights, len(table.columns), None), test.splits(table, seed)
         labels, y = classes_of(table) if loss.of_classes else ((), table.y)
         of_fold = partial(
@@ -158,6 +176,7 @@ class TableData(Data):
             folds=len(splits),
             smallest_pool=smallest_pool(table, splits),
             arrange=np.asarray if self.row_order == "drawn" else table.in_order,
+            label_noise=self.label_noise,
         )
         return [of_fold(split, fold=fold) for fold, split in enumerate(splits)]
 
@@ -172,6 +191,8 @@ class TableData(Data):
         assert table is not None
         data = f"{table.response.name if table.outputs else self.y} in {self.file or 'your table'}"
         data += f" ({facts_of(table)}), {RESAMPLING[self.resample]}"
+        if self.label_noise or "data.label_noise" in varied:
+            data += f" with label noise {in_words(self.label_noise, varied, 'data.label_noise')}"
         return data, test.describe(table)
 
 

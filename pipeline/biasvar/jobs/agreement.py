@@ -126,6 +126,8 @@ def _scale(ds: xr.Dataset, name: str) -> xr.DataArray:
         error = xr.ones_like(error)
     elif "metric" in values.dims:
         error = abs(ds["score"]).fillna(0) + abs(ds["constant_score"]).fillna(0) + FLOOR
+    elif "statistic_name" in values.dims:
+        error = abs(ds["statistic"]).fillna(0) + ds["statistic_sd"].fillna(0) + FLOOR
     elif name == "curve_mean":
         error = error**0.5
     elif name == "integration_error":

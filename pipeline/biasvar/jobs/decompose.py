@@ -68,6 +68,7 @@ def decompose(
     workers: int | None = None,
     name: str | None = None,
     overwrite: bool = False,
+    stages: str | None = None,
 ) -> xr.Dataset:
     """Split the error of your models on your table into variance, and bias² plus noise.
 
@@ -134,6 +135,8 @@ def decompose(
         What the summary and the page call the result. By default it is the name of y.
     overwrite : bool
         Discard what the store holds.
+    stages : str, optional
+        For a single model, the axis that counts calls of its `partial_fit`. One run serves all its values.
 
     Returns
     -------
@@ -151,7 +154,7 @@ def decompose(
     """
     if cv is not None and folds != 5:
         raise InputError("cv and folds both choose the test rows. Pass one of them.")
-    models = _with_params(model_tables(model, axes), params)
+    models = _with_params(model_tables(model, axes, stages), params)
     noise = noise_setting(noise, keep)
     roles: Document = {
         "noise": noise_column(noise),

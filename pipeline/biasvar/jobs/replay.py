@@ -9,6 +9,7 @@ from biasvar.analysis.cells import prepared, value_on_axis
 from biasvar.data.table import input_names
 from biasvar.errors import InputError
 from biasvar.recorders.theory import CONDITIONS
+from biasvar.report.names import number
 from biasvar.runtime.threads import one_thread
 from biasvar.settings.section import naming, suggest
 from biasvar.study import result, stored
@@ -23,7 +24,7 @@ def replay(
     sample_size: int | None = None,
     study: StudyLike | None = None,
     fold: int | None = None,
-    **vary: float,
+    **vary: Any,
 ) -> xr.Dataset:
     """Draw one replicate's training data again.
 
@@ -38,7 +39,7 @@ def replay(
     study : optional
         For a result that was made with Python objects: the study that holds them, or the `model` that
         `decompose` was given.
-    **vary : float
+    **vary
         A value of each setting of the data under `[vary]`, by the name of its dimension.
 
     Returns
@@ -71,6 +72,8 @@ def replay(
         )
         source = sources[_fold(fold, len(sources))].with_shares(settings.grid.shares)
         sample = source.sample(cell["sample_size"], replicates)
+    if sample.raw is not None:
+        raise InputError("This generator's inputs are no table, so a Dataset cannot hold them.")
     x, names = sample.x[0], table.names if table else input_names(sample.x.shape[2])
     inputs = (
         xr.DataArray(x[:, 0], dims="point")
@@ -86,7 +89,8 @@ def replay(
     )
     if table and sample.rows is not None and source.holdout.rows is not None:
         rows = sample.rows[0]
-        found["y"] = found["y"].copy(data=table.y[rows])
+        if source.classes:
+            found["y"] = found["y"].copy(data=np.unique(table.y)[sample.y[0].astype(int)])
         found = found.assign_coords(output=list(table.outputs)) if table.outputs else found
         found = found.assign_coords(row=("point", rows, {"long_name": "row of the table"}))
         found["test_rows"] = (
@@ -111,9 +115,7 @@ def _data_cell(ds: xr.Dataset, given: dict[str, Any]) -> dict[str, Any]:
     for name, axis in axes.items():
         present = ds[name].values.ravel().tolist() if name in ds.coords else axis
         if name not in given and len(present) > 1 and not name.startswith("model_"):
-            raise InputError(
-                f"Say which {name} to replay. {suggest('', (f'{value:g}' for value in present))}"
-            )
+            raise InputError(f"Say which {name} to replay. {suggest('', map(number, present))}")
         cell[name] = value_on_axis(name, axis, given.get(name, present[0]))
     return cell
 

@@ -115,11 +115,11 @@ def _spot(
         return np.asarray(relative_gaps(other, per_fit(found), np.fmax(scale, other)).max(axis=0))
 
     gaps = gaps_to(stored)
-    if "score" in found:
-        # An edited scorer changes no error.
-        scores = summary["replicate_score"].value[..., offset : offset + len(replicates)]
-        again = found["score"][..., : scores.shape[-1]]
-        gaps = np.maximum(gaps, relative_gaps(scores, again, np.fmax(np.abs(scores), 1e-6)).max(axis=2))
+    # An edited scorer or statistic changes no error.
+    for name in found.keys() & {"score", "statistic"}:
+        values = summary[f"replicate_{name}"].value[..., offset : offset + len(replicates)]
+        again = (found[name].mean(axis=3) if name == "statistic" else found[name])[..., : values.shape[-1]]
+        gaps = np.maximum(gaps, relative_gaps(values, again, np.fmax(np.abs(values), 1e-6)).max(axis=2))
     inaccurate = (summary["n_inaccurate"].value > 0) | found["n_inaccurate"].any(axis=-1)
     left_out = np.broadcast_to(inaccurate[..., None], gaps.shape)
     if lenient and (gaps[~left_out] > TOLERANCE).any():

@@ -6,12 +6,14 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from biasvar.errors import DamagedStoreError, InputError
 from biasvar.jobs import agreement, older_stores, spot_check
 from biasvar.jobs.run import assemble, run_plan
 from biasvar.recorders.noise import BOUND
+from biasvar.recorders.theory import Theory
 from biasvar.report.names import name_cells
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
@@ -153,6 +155,10 @@ def verify_store(
             problems=[f"The checkpoints in {folder} do not belong to the study and table that it holds."],
         )
     derived = assemble(plan, checkpoints, manifest.replicates, [])
+    if ds.attrs["format_version"] < derived.attrs["format_version"] and "theory_variance" in derived:
+        # There are more closed forms now, and one that is infinite marks a heavy tail.
+        forms = {name: ds[name].fillna(derived[name].variable) for name in Theory.variables if name in ds}
+        ds = ds.assign(forms, heavy_tail=ds["heavy_tail"] | np.isinf(derived["theory_variance"].values))
     # Inaccurate fits differ between machines, but not from their own checkpoints.
     whole = [side.drop_vars(["theory_bias2", "theory_variance"], errors="ignore") for side in (ds, derived)]
     if ds.attrs["format_version"] == derived.attrs["format_version"]:

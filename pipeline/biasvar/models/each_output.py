@@ -33,6 +33,8 @@ class EachOutput:
             x=self._for_each(sample.x),
             y=y.mT.reshape(-1, sample.size),
             weights=None if sample.weights is None else self._for_each(sample.weights),
+            rows=None,
+            truth=None,
         )
         return self._joined(self.regressor.fit(singly))
 
@@ -68,4 +70,5 @@ class EachOutput:
             suspect=of_any(fits.suspect),
             digits_lost=of_any(fits.digits_lost),
             perturbed=perturbed if fits.perturbed else None,
+            output_coef=[coef.reshape(*coef.shape[:2], -1, self.outputs) for coef in fits.coef],
         )

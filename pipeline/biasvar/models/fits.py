@@ -27,6 +27,7 @@ class Fits:
     train_error: Array  # (row, column, replicate); the masks broadcast to this
     working: list[Array] = field(default_factory=list)  # (column, term, replicate), in the working basis
     coef: list[Array] = field(default_factory=list)  # the same in the user's basis, if they were asked for
+    output_coef: list[Array] = field(default_factory=list)  # with several outputs, which are a last axis
     failed: Mask = field(default_factory=_nowhere)
     deficient: Mask = field(default_factory=_nowhere)
     suspect: Mask = field(default_factory=_nowhere)
@@ -39,6 +40,8 @@ class Fits:
     """The fitted objects of another library, where they were asked for."""
     respond: Callable[[Array, Sequence[str]], list[Array]] | None = None
     """As `predict` at (point, input), by the first of these methods that a classifier has."""
+    statistics: Callable[[], Array] | None = None
+    """The user's own, of each fit. (row, column, statistic, replicate)"""
 
 
 class Learner(Protocol):

@@ -141,7 +141,10 @@ class LinearModel(PenalisedModel):
         on_inputs = self.basis.kind == "linear" or (
             self.basis.kind == "polynomial" and setup.axes[0].values[-1] <= 1
         )
-        plain = not (self.constant or self.weights or self.standardize) and self.penalty.kind == "ridge"
+        plain = (
+            not (self.intercept == "penalized" or self.weights or self.standardize)
+            and self.penalty.kind == "ridge"
+        )
         return self.lams(setup) if on_inputs and plain and self._direct else None
 
     def diagnose(self, setup: Setup, sample: Sample, fits: Fits) -> Diagnosis:

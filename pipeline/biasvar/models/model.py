@@ -16,6 +16,7 @@ from biasvar.models.fits import Fits, Learner
 from biasvar.models.linear_fits import LinearLearner
 from biasvar.models.scaling import Standardized
 from biasvar.models.setup import Cost, Inputs, Setup
+from biasvar.models.statistics import WithStatistics
 from biasvar.settings import formula
 from biasvar.settings.axes import Axis, dimension_name
 from biasvar.settings.section import Section, SettingError, optional
@@ -98,9 +99,10 @@ class Model(Section):
     def learner(self, setup: Setup) -> Learner: ...
 
     def whole_learner(self, setup: Setup) -> Learner:
-        """The learner with what a study may put around it: scaled inputs, and a fit for each output."""
+        """The learner with what a study may put around it: scaled inputs, several outputs, statistics."""
         learner = Standardized(self.learner, setup) if self.standardize else self.learner(setup)
-        return EachOutput(learner, setup.outputs, setup.answer) if setup.outputs > 1 else learner
+        learner = EachOutput(learner, setup.outputs, setup.answer) if setup.outputs > 1 else learner
+        return WithStatistics(learner, setup, self.constant) if setup.statistics else learner
 
     def whole_cost(self, setup: Setup) -> Cost:
         cost, fits = self.cost(setup), setup.outputs
@@ -260,7 +262,7 @@ class Model(Section):
         return None
 
     def ridge_on_inputs(self, setup: Setup) -> Array | None:
-        """The values of λ, if this is plain ridge on the first `n_params` inputs, without a constant."""
+        """The values of λ, if this is plain ridge on the first inputs, and any constant is free."""
         return None
 
 

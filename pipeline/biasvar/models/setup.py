@@ -2,8 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from biasvar.data.samples import Interval
 from biasvar.data.table import Column, Predictions, Table, input_names
 from biasvar.linalg.family import Family
 from biasvar.settings.axes import Axis
+from biasvar.settings.objects import PythonObject
 from biasvar.stats.losses.loss import Answer
 
 PASS, CALL = 1e-9, 2e-6
@@ -69,8 +70,10 @@ class Setup:
     targets: tuple[str, ...] = ()
     """The names of the numbers to predict, if there are several."""
     answer: Answer = "number"
-    needs_ranking: bool = False
-    """Whether a score asks a classifier for more than the class."""
+    asked: tuple[tuple[str, ...], ...] = ()
+    """For each kind of score, the methods of a classifier from which it takes the first that there is."""
+    statistics: Mapping[str, PythonObject] = field(default_factory=dict)
+    """The user's functions of a fit, by name."""
     wants_coef: bool = False
     features: tuple[Family, ...] | None = None
     """The model's `shared_features`, if they are built already."""

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from biasvar.arrays import Array, Mask, chunks, squared_norms, triangular_factor
 from biasvar.data.samples import Sample
-from biasvar.data.source import Source
+from biasvar.data.source import GaussianDesign, Source
 from biasvar.models.fits import Fits
 from biasvar.models.linear_fits import LinearLearner
 from biasvar.models.smoother import root_weights, weighted_span
@@ -82,6 +82,39 @@ def _noise_directions(source: Source, learner: LinearLearner, sample: Sample) ->
     root, (span, _) = root_weights(sample), weighted_span(learner, sample)
     rows = triangular_factor(span * (root * sd)[:, None]) @ span.T
     return np.asarray(rows / np.where(root > 0, root, 1))
+
+
+def of_design(
+    design: GaussianDesign, terms: int, size: int, lams: list[float], *, intercept: bool
+) -> list[Point]:
+    """Ridge on the first `terms` inputs, with a free intercept or none. For each λ."""
+    shifted = not intercept and bool(design.mean.any())
+    beta, variances = design.beta, design.variances
+    if design.covariances or shifted:
+        moments = design.covariances() if design.covariances else np.diag(variances)
+        beta, variances = _uncorrelated(beta, moments + shifted * np.outer(design.mean, design.mean), terms)
+    if size <= intercept:
+        return [_UNKNOWN] * len(lams)
+    points = [gaussian_design(beta, variances, design.noise, terms, size - intercept, lam) for lam in lams]
+    if not intercept:
+        # Inputs with a mean behave like centred ones of the same second moments, as their number grows.
+        return [point._replace(exact=point.exact and not shifted) for point in points]
+    # The slopes are those of one point fewer. The means are independent of them, and add 1/m of all error.
+    return [
+        point._replace(variance=point.variance + (point.bias2 + point.variance + design.noise) / size)
+        for point in points
+    ]
+
+
+def _uncorrelated(beta: Array, moments: Array, terms: int) -> tuple[Array, Array]:
+    """Coefficients and variances of an equal problem: the kept inputs rotated, and then all that they miss."""
+    kept, across, omitted = moments[:terms, :terms], moments[:terms, terms:] @ beta[terms:], beta[terms:]
+    variances, axes = np.linalg.eigh(kept)
+    if terms and not variances[0] > 1e-10 * variances[-1]:
+        return np.full(terms + 1, np.nan), np.ones(terms + 1)
+    explained = axes.T @ across / variances
+    missed = max(omitted @ moments[terms:, terms:] @ omitted - explained**2 @ variances, 0)
+    return np.append(axes.T @ beta[:terms] + explained, missed**0.5), np.append(variances, 1)
 
 
 def gaussian_design(beta: Array, variances: Array, noise: float, terms: int, size: int, lam: float) -> Point:

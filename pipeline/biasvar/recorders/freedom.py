@@ -23,7 +23,7 @@ class DegreesOfFreedom(Recorder):
     variables = with_sem("degrees_of_freedom", Variable("degrees of freedom", undefined=_UNDEFINED))
 
     def check(self) -> None:
-        self.require_law("a second draw of the noise on the labels")
+        self.require("a second draw of the noise on the labels", given=self.subject.source.law is not None)
 
     def load(self) -> Load:
         subject, points = self.subject, self.subject.sample_size

@@ -24,7 +24,7 @@ class IntegrationErrors(Recorder):
     dimensions = {"order": "order of the integration error"}
 
     def check(self) -> None:
-        self.require_law("the noiseless truth")
+        self.require("the noiseless truth", given=self.subject.source.knows_truth)
 
     def load(self) -> Load:
         numbers = self.subject.cells * len(self.wanted)

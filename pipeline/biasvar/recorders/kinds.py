@@ -20,6 +20,7 @@ from biasvar.recorders import (
     rows,
     scores,
     sources,
+    statistics,
     theory,
 )
 from biasvar.recorders.errors import Errors
@@ -32,6 +33,7 @@ RECORDERS: list[type[Recorder]] = [
     health.Health,
     outputs.OutputErrors,
     scores.UserScores,
+    statistics.UserStatistics,
     curves.Curves,
     coefficients.Coefficients,
     noiseless.NoiselessVariance,

@@ -72,12 +72,15 @@ class Noise(Recorder):
     @classmethod
     def covers(cls, new: Any, stored: Any) -> bool:
         """Only a reference's fits are work that could be lost."""
-        return (stored not in (BOUND,) and not isinstance(stored, PythonObject)) or is_bound(new)
+        old, wanted = (own == BOUND or isinstance(own, PythonObject) for own in (stored, new))
+        return wanted or not old
 
     def check(self) -> None:
         source = self.subject.source
         if source.knows_truth:
             raise SettingError("keep.noise", "is for a table. Here the truth is known, and so is the noise.")
+        if not source.table_rows:
+            raise SettingError("keep.noise", "is for a table. Let the generator return the truth instead.")
         if not is_bound(self.wanted) and not self.subject.loss.squared_error:
             raise SettingError("keep.noise", 'can be known only under squared error. Use "bound".')
 

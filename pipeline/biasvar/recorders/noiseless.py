@@ -23,15 +23,18 @@ class NoiselessVariance(ByRefitting):
         return subject.keep.get(cls.key) is True
 
     def check(self) -> None:
-        self.require_law("the noiseless truth")
+        source = self.subject.source
+        self.require("the noiseless truth", given=source.knows_truth and source.trains)
 
     def load(self) -> Load:
         return Load(held=self.subject.coordinates, summary=2 * self.subject.coordinates, refits=1)
 
     def measure(self, batch: Batch) -> Measurements:
         law = self.subject.source.law
-        assert law is not None
-        truth = np.broadcast_to(law.truth(batch.sample.x), batch.sample.y.shape)
+        truth = (
+            np.broadcast_to(law.truth(batch.sample.x), batch.sample.y.shape) if law else batch.sample.truth
+        )
+        assert truth is not None
         fits = batch.learner.fit(replace(batch.sample, y=truth))
         failed = np.broadcast_to(fits.failed, batch.failed.shape)
         errors = batch.fold.scoring.errors(fits)

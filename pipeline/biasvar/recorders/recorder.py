@@ -188,10 +188,14 @@ class Recorder(ABC):
         if self.subject.setup.targets:
             raise SettingError(f"keep.{self.key}", "is defined only for a single output. Remove it.")
 
-    def require_law(self, what: str) -> None:
+    def require(self, what: str, *, given: bool) -> None:
+        """Refuse data that do not give something."""
         self.require_squared_error()
-        if self.subject.source.law is None:
-            raise SettingError(f"keep.{self.key}", f"needs {what}, which a table does not have. Remove it.")
+        if not given:
+            lack = (
+                "a table does not have" if self.subject.source.table_rows else "this generator does not give"
+            )
+            raise SettingError(f"keep.{self.key}", f"needs {what}, which {lack}. Remove it.")
 
     def units(self, values: Array) -> Array:
         """The independent values along the last axis: replicates, or the means of their pairs."""

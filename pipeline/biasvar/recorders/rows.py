@@ -32,7 +32,7 @@ class Rows(Recorder):
         return subject.keeps_rows
 
     def check(self) -> None:
-        if self.subject.source.law is not None:
+        if not self.subject.source.table_rows:
             raise SettingError("keep.rows", "needs a table, and a simulation has none. Remove it.")
 
     def load(self) -> Load:

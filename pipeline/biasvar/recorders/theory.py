@@ -14,7 +14,7 @@ from biasvar.stats.moments import Summary
 
 CONDITIONS = (
     "There are closed forms for ridge or tikhonov with the direct solver on fixed inputs, and for ridge on "
-    "redrawn Gaussian inputs with a linear target, the linear basis, no intercept, "
+    "redrawn Gaussian inputs with a linear target, the linear basis, a free intercept or none, "
     "no weights and constant noise."
 )
 _UNDEFINED = "no closed form applies there, or rounding would decide its value"
@@ -82,14 +82,12 @@ class Theory(Recorder):
         lams = subject.model.ridge_on_inputs(subject.setup)
         if design is None or lams is None:
             return None
+        constant = subject.model.constant
         points = [
-            [
-                closed_forms.gaussian_design(
-                    design.beta, design.variances, design.noise, terms, subject.sample_size, lam
-                )
-                for lam in lams.tolist()
-            ]
-            for terms in subject.n_params or ()
+            closed_forms.of_design(
+                design, size - constant, subject.sample_size, lams.tolist(), intercept=constant
+            )
+            for size in subject.n_params or ()
         ]
         bias2, variance, exact = np.array(points, float).transpose(2, 0, 1)
         return ClosedForm(

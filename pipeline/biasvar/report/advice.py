@@ -173,7 +173,6 @@ def _of_flexibility(verdict: Verdict, outlook: Outlook) -> str:
         )
     if verdict.bound and verdict.bound.by_reference:
         return "The reference model is not clearly better, but it may miss what another would find."
-    return (
-        f"One table cannot tell {bias} from noise. To find out, decompose a more flexible model beside this "
-        "one."
-    )
+    subject = "One table" if "table_y" in ds else "Labels alone"
+    remedy = "To find out, decompose a more flexible model beside this one."
+    return f"{subject} cannot tell {bias} from noise. {remedy}"

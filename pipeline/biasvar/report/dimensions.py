@@ -10,6 +10,23 @@ from biasvar.analysis.cells import axes_of, grid_dims, is_numeric, model_dims
 from biasvar.arrays import Array
 from biasvar.report.names import label, number
 
+RATIO = "p/m"
+"""What a chart can run along in place of the dimension on which the parameters or the sample size grow."""
+
+
+def ratio_dim(ds: xr.Dataset) -> str:
+    """That dimension, if there is one."""
+    if not {"n_params", "sample_size"} <= set(ds.coords) or "table_groups" in ds:
+        return ""
+    dims = [dim for dim in swept(ds) if dim in (*ds["n_params"].dims, "sample_size") and is_numeric(ds, dim)]
+    return max(dims, key=lambda dim: ds.sizes[dim], default="")
+
+
+def along_ratio(ds: xr.Dataset, dim: str) -> xr.Dataset:
+    """One curve, with p/m in place of its dimension."""
+    ratio = (ds["n_params"] / ds["sample_size"]).broadcast_like(ds[dim])
+    return ds.assign_coords({RATIO: (dim, ratio.values)}).swap_dims({dim: RATIO}).sortby(RATIO)
+
 
 def swept(ds: xr.Dataset) -> list[str]:
     return [dim for dim in grid_dims(ds) if ds.sizes[dim] > 1]
@@ -56,6 +73,8 @@ def fixed(ds: xr.Dataset) -> dict[str, Any]:
 
 
 def axis_label(ds: xr.Dataset, dim: str) -> str:
+    if dim == RATIO:
+        return "parameters for each training point, p/m"
     if dim == "sample_size":
         return "sample size m, in groups" if "table_groups" in ds else "sample size m"
     axis = axes_of(ds).get(dim)

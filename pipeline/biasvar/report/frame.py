@@ -5,7 +5,7 @@ import itertools
 import pandas as pd
 import xarray as xr
 
-from biasvar.analysis.cells import grid_dims, kept, prepared, with_sample_size
+from biasvar.analysis.cells import grid_dims, kept, prepared, statistics_of, with_sample_size
 from biasvar.analysis.metrics import metrics_of, of_metric
 
 _FIRST_COLUMNS = {
@@ -48,6 +48,9 @@ def to_frame(ds: xr.Dataset) -> pd.DataFrame:
     frame = frame[sorted(frame.columns, key=_age)]
     for metric, end in itertools.product(metrics_of(ds), ("", "_se", "_low", "_high")):
         frame[f"score_{metric}{end}"] = of_metric(ds, metric)[f"score{end}"].transpose(*dims).values.ravel()
+    for name, end in itertools.product(statistics_of(ds), ("", "_sem", "_sd")):
+        values = ds[f"statistic{end}"].sel(statistic_name=name)
+        frame[f"statistic_{name}{end}"] = values.transpose(*dims).values.ravel()
     return frame.reset_index()
 
 

@@ -38,6 +38,7 @@ LOOKS = {
     "truth": Look("truth", "#000000", "--"),
     "fit": Look("fit", "#56B4E9"),
     "mean_fit": Look("mean fit", "#0072B2"),
+    "statistic": Look("mean over the fits", "#332288"),
     "weight_norm": Look("mean ‖w‖", "#332288"),
 }
 

@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis import rank
-from biasvar.analysis.cells import bias_name, independent, loss_of, prepared, with_sample_size
+from biasvar.analysis.cells import bias_name, independent, loss_of, prepared, statistics_of, with_sample_size
 from biasvar.analysis.metrics import as_error, metrics_of
 from biasvar.analysis.standing import cells_at
 from biasvar.analysis.verdict import Verdict, verdicts
-from biasvar.report import places, scores, wording
+from biasvar.report import places, scores, tables, wording
 from biasvar.report.advice import THRESHOLD, advice
 from biasvar.report.blocks import Block, Heading, Paragraph, Rows, Text
 from biasvar.report.cautions import cautions
@@ -46,6 +46,10 @@ def summary(ds: xr.Dataset) -> str:
     blocks += [Paragraph(f"{topic}: {text}") for topic, text in setting(ds).items()]
     for verdict in verdicts(ds):
         blocks += _answers(verdict)
+    if statistics_of(ds):
+        table = tables.statistics(ds, 2 * MOST_ROWS)
+        part = f" ({len(table.rows)} of {table.total:,} cells)" * (table.total > len(table.rows))
+        blocks += [Heading(table.title + part), Rows(table.header, table.rows)]
     blocks += [Heading("How far can this be trusted?"), Paragraph(f"{coverage(ds)} {THRESHOLD}")]
     blocks += [Paragraph(caution.text, caution.cells[:MOST_ROWS]) for caution in cautions(ds)]
     return Text.of(blocks)

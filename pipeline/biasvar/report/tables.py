@@ -7,11 +7,21 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 from biasvar.analysis import best, rank
-from biasvar.analysis.cells import axes_of, grid_dims, independent, kept, loss_of, model_dims, slices, spaced
+from biasvar.analysis.cells import (
+    axes_of,
+    grid_dims,
+    independent,
+    kept,
+    loss_of,
+    model_dims,
+    slices,
+    spaced,
+    statistics_of,
+)
 from biasvar.analysis.choice import complexity
 from biasvar.analysis.metrics import as_error, metrics_of
 from biasvar.analysis.models import each_model
-from biasvar.analysis.standing import contending, count_cases, standings
+from biasvar.analysis.standing import cells_at, contending, count_cases, standings
 from biasvar.report import scores
 from biasvar.report.flags import flag_words, flags
 from biasvar.report.names import (
@@ -41,6 +51,8 @@ class Table(NamedTuple):
 
 def tables(ds: xr.Dataset) -> Iterator[Table]:
     yield lowest(ds, MOST_ROWS, simplest=True)
+    if statistics_of(ds):
+        yield statistics(ds, MOST_ROWS)
     groups = list(slices(ds, [dim for dim in grid_dims(ds) if dim not in model_dims(ds)]))
     split = next(
         (group for group in reversed(groups) if "overlap" not in ds or not ds["overlap"].sel(group).any()),
@@ -93,6 +105,27 @@ def lowest(ds: xr.Dataset, most: int, *, simplest: bool) -> Table:
     flagged = [bool(standing.flags) for standing in found]
     title = f"Best {deciding[0]}" if deciding else "Lowest error"
     return Table(f"{title} per sample size", header, rows, flagged, count_cases(ds))
+
+
+def statistics(ds: xr.Dataset, most: int) -> Table:
+    """The user's own, in every cell or in some from the first to the last."""
+    dims, count = [dim for dim in grid_dims(ds) if ds.sizes[dim] > 1], ds["n_failed"].size
+    rows = []
+    for cell in cells_at(ds, dims, spaced(count, most)):
+        columns = (ds[f"statistic{end}"].sel(cell).values.ravel() for end in ("", "_sem", "_sd"))
+        values = [
+            f"{with_error(mean, sem)} (sd {sd:.3g})" if math.isfinite(mean) else "n/a"
+            for mean, sem, sd in zip(*columns, strict=True)
+        ]
+        rows.append([*map(number, cell.values()), *values, ""])
+    header = [*(label(ds, dim) for dim in dims), *statistics_of(ds), ""]
+    return Table(
+        "Your statistics: the mean ± its SEM, and the sd of single fits",
+        header,
+        rows,
+        [False] * len(rows),
+        count,
+    )
 
 
 def _models(title: str, ds: xr.Dataset) -> Table:

@@ -223,6 +223,8 @@ def _by_average(verdict: Verdict) -> str:
             f"is {shown_parts['noise']}."
         )
     rest = f"{text} The other {shown_parts['bias2_plus_noise']} is {bias} plus noise"
+    if "table_y" not in verdict.ds:
+        return f"{rest}, which can be told apart if the generator also returns the truth."
     return f"{rest}." if verdict.bound else f"{rest}, which one table cannot tell apart."
 
 

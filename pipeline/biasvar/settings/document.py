@@ -36,12 +36,16 @@ def read(path: Path) -> Document:
 def plain(value: Any, key: str = "") -> Any:
     """A deep copy in TOML's types, from whatever sequences and numbers Python users pass.
 
-    `key` is the dotted key of the value. The values of a model's axes, the arguments of its fit and a
-    user's folds stay the objects that they are.
+    `key` is the dotted key of the value. The values of a model's axes, the arguments of its fit or of
+    a generator, and a user's folds stay the objects that they are.
     """
     if re.search(r"(^|\.)axes\.", key):
         return _axis_values(value)
-    if ".fit_params." in key or key.endswith(".test.cv"):
+    if (
+        ".fit_params." in key
+        or key.startswith((".data.params.", ".test.params."))
+        or key.endswith(".test.cv")
+    ):
         return value.item() if isinstance(value, np.generic) else value
     if isinstance(value, Mapping):
         if ".params." in key and not all(isinstance(name, str) for name in value):

@@ -3,6 +3,7 @@
 import math
 import re
 import sys
+from copy import deepcopy
 from dataclasses import is_dataclass
 from typing import Annotated, Any
 
@@ -38,17 +39,22 @@ class PythonObject(Kind):
             )
         return self.held.value
 
-    def call(self, key: str, x: Array, *arguments: int, columns: bool = False) -> Array:
-        """Call with one row per point: shape (point,) for a single input, else (point, input)."""
+    def call(self, key: str, x: Array, *arguments: Any, columns: bool = False) -> Array:
+        """Call with one row per point: shape (point,) for a single input, else (point, input).
+
+        It gets copies, so that a random generator among the arguments keeps its state.
+        """
         function, points = self.get(key), x.reshape(-1, x.shape[-1]).copy()
         try:
-            returned = np.asarray(function(points[:, 0] if x.shape[-1] == 1 else points, *arguments))
+            returned = np.asarray(
+                function(points[:, 0] if x.shape[-1] == 1 else points, *deepcopy(arguments))
+            )
             values = returned.astype(float, casting="same_kind")
             if values.shape[:1] != (len(points),) or (not columns and values.size != len(points)):
                 raise ValueError(f"it returned shape {values.shape} for {len(points)} points")
         except Exception as error:
             form = (
-                f"f(x{', degree' * len(arguments)}) and return a row"
+                f"f({', '.join(('x', 'degree', 'rng')[: 1 + len(arguments)])}) and return a row"
                 if columns
                 else "f(x) and return a number"
             )
@@ -61,7 +67,7 @@ class PythonObject(Kind):
             else values.reshape(x.shape[:-1])
         )
 
-    def require_no_randomness(self, key: str, x: Array, *arguments: int, columns: bool = False) -> None:
+    def require_no_randomness(self, key: str, x: Array, *arguments: Any, columns: bool = False) -> None:
         """A point must get the same value in every call, wherever it stands among the others."""
         first, again, reordered = (
             self.call(key, points, *arguments, columns=columns) for points in (x, x, x[::-1])
@@ -71,7 +77,7 @@ class PythonObject(Kind):
         for other, share in ((again, 1e-12), (reordered[::-1], 1e-5)):
             if other.shape != first.shape or not np.allclose(first, other, 0, share * size, equal_nan=True):
                 remedy = (
-                    "Draw its features once, outside the function, or use the basis relu or cosine."
+                    "Write it as basis(x, degree, rng), and draw its features from rng alone."
                     if arguments
                     else "Return the noiseless value, and give the noise as data.noise."
                 )
@@ -87,6 +93,14 @@ def hold(value: Any) -> Any:
     if isinstance(value, PythonObject) or (_is_plain(value) and not _is_record(value)):
         return value
     return PythonObject.model_validate(value if _is_record(value) else PythonObject.table(value))
+
+
+def function_setting(given: Any) -> PythonObject:
+    """A validator for a setting that only a function can fill."""
+    if not (callable(given) or isinstance(given, PythonObject) or _is_record(given)):
+        raise SettingError("", f"must be a function, from Python, not {given!r}.")
+    held: PythonObject = hold(given)
+    return held
 
 
 def unhold(value: Any, key: str) -> Any:

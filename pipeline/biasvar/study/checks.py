@@ -29,6 +29,11 @@ def check_noise(settings: Settings, table: Table | None) -> None:
         by_row(REPEATS, table)
 
 
+def check_outputs(experiments: list[Experiment]) -> None:
+    if len({len(experiment.source.targets) for experiment in experiments}) > 1:
+        raise SettingError("vary", "changes the number of outputs. Run a study for each number.")
+
+
 def check_values(experiment: Experiment) -> None:
     """Evaluate the formulas where they will be used. Each raises if it is not finite there."""
     source = experiment.source

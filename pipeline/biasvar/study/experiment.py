@@ -98,6 +98,8 @@ class Experiment:
         )
         apart = {str(kind.key) for kind in RECORDERS if not kind.in_fingerprint}
         decisive["keep"] = Keep(**self.keep).model_dump(mode="json", exclude_defaults=True, exclude=apart)
+        if self.keep["statistics"]:
+            decisive["order of statistics"] = list(self.keep["statistics"])
         return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
 
     @cached_property
@@ -106,7 +108,10 @@ class Experiment:
         if rows is None:
             return Inputs.numeric(len(self.source.interval.low))
         inputs = self.model.inputs(rows, self.axes)
-        return replace(inputs, float32="float32" in self.settings.data.marks, table=self.table)
+        drawn_single = not rows.from_frame and rows.columns[0].dtype == "float32"
+        return replace(
+            inputs, float32=drawn_single or "float32" in self.settings.data.marks, table=self.table
+        )
 
     @cached_property
     def sources(self) -> Sequence[Source]:
@@ -136,7 +141,7 @@ class Experiment:
         return tuple(Fold(source, self.model, self._setup(source), self._plain) for source in self.sources)
 
     def _setup(self, source: Source) -> Setup:
-        law = source.law
+        law, statistics = source.law, self.keep["statistics"]
         return Setup(
             axes=self.model.joint_axes(self.axes, len(self.inputs.names)),
             inputs=self.inputs,
@@ -151,8 +156,9 @@ class Experiment:
             classes=source.classes,
             targets=source.targets,
             answer=self.settings.loss.answer,
-            needs_ranking=any("predict" not in scorer.methods for scorer in self.scorers),
-            wants_coef=self.keep["coefficients"],
+            asked=tuple(dict.fromkeys(scorer.methods for scorer in self.scorers)),
+            wants_coef=self.keep["coefficients"] or (bool(statistics) and self.model.has_coefficients),
+            statistics=statistics,
             tolerant=self.settings.grid.on_failure == "skip",
             one_thread=True,
         )
@@ -164,7 +170,8 @@ class Experiment:
         if (
             self.inputs.categories != (None,)
             or not self._plain
-            or (self.table and (len(self.table.columns) > 1 or self.table.raw))
+            or self.inputs.raw
+            or (self.table and len(self.table.columns) > 1)
         ):
             return None
         if self.source.law:

@@ -4,7 +4,10 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from biasvar.recorders.kinds import RECORDERS
+from biasvar.settings.axes import is_number
 from biasvar.settings.document import flatten
 from biasvar.study.experiment import Experiment
 from biasvar.study.plan import Plan
@@ -18,7 +21,7 @@ def conflict(
     new = plan.settings
     for key, values in stored.vary.items():
         # biasvar 0.1.0 stored a 1 beside fractions as 1.0, so that may become 1 again.
-        allowed = [*new.vary.get(key, values), *map(float, new.vary.get(key, ()))]
+        allowed = [*new.vary.get(key, values), *map(float, filter(is_number, new.vary.get(key, ())))]
         if _dropped(values, allowed):
             return _difference(f"vary.{key}", values, new.vary[key])
     available: dict[str, list[Experiment]] = {}
@@ -86,12 +89,13 @@ def _lost_axis(stored: Experiment, new: Experiment) -> str | None:
 
 def _dropped(stored: Iterable[Any], new: Iterable[Any]) -> list[Any]:
     """1 is not 1.0 here."""
-    present = set(map(json.dumps, new))
-    return [value for value in stored if json.dumps(value) not in present]
+    present = set(map(json.dumps, to_jsonable_python(new)))
+    return [value for value in to_jsonable_python(stored) if json.dumps(value) not in present]
 
 
 def _difference(key: str, stored: Any, new: Any) -> str:
     def shown(value: Any) -> str:
+        value = to_jsonable_python(value)
         if isinstance(value, list) and len(value) > 12:
             return f"[{value[0]}, {value[1]}, …, {value[-1]}] ({len(value)} values)"
         return "unset" if value is None else json.dumps(value, ensure_ascii=False)

@@ -31,7 +31,7 @@ _OF_ANALYSES = {
     "inputs",
 }
 _OF_STORES = {"checkpoints"}
-_IF_USED = {"output", "metric", "score"}
+_IF_USED = {"output", "metric", "score", "statistic"}
 
 
 def with_free_dimensions(

@@ -110,10 +110,11 @@ class Plan:
                         for size in settings.grid.sample_size
                     )
             plan._check_memory()
-            for experiment in plan.distinct_in("data"):
+            for experiment in plan.distinct_in("data", "test"):
                 with plan.naming(experiment):
                     checks.check_values(experiment.fresh())
             checks.check_noise(settings, table)
+            checks.check_outputs(experiments)
             if plan.reference:
                 with plan.naming(plan.reference.experiment):
                     checks.check_settings(plan.reference.experiment)
@@ -141,9 +142,9 @@ class Plan:
                 if all(reasons):
                     raise SettingError(f"keep.{kind.key}", str(reasons[0]))
 
-    def distinct_in(self, section: str) -> list[Experiment]:
+    def distinct_in(self, *sections: str) -> list[Experiment]:
         """The experiments at the first value of each setting under [vary] that belongs to another section."""
-        others = [axis.dim for axis in self.settings.vary_axes if not axis.key.startswith(f"{section}.")]
+        others = [axis.dim for axis in self.settings.vary_axes if axis.key.split(".")[0] not in sections]
         return [own for own in self.experiments if not any(own.place[dim] for dim in others)]
 
     @property
@@ -222,7 +223,9 @@ class Plan:
         complete = self.settings.model_dump(mode="json")
         # By default the test inputs follow those of the data. If these vary, no one value can be written.
         if any(experiment.settings.test != self.settings.test for experiment in self.experiments):
-            del complete["test"]["inputs"]
+            complete["test"] |= (written := getattr(self.settings.test, "as_written", {}))
+            if written == {"inputs": {}}:
+                del complete["test"]["inputs"]
         return complete
 
     @property

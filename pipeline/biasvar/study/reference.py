@@ -69,7 +69,7 @@ class Reference(Experiment):
             model=kinds.reference(
                 None if wanted == "bound" else wanted, positive=bool(settings.loss.log_link)
             ),
-            data=settings.data.model_copy(update={"resample": "subsample"}),
+            data=settings.data.model_copy(update={"resample": "subsample", "label_noise": 0.0}),
             grid=Grid(sample_size=[WHOLE], replicates=2, pool_shares={str(WHOLE): 1.0}),
             keep=Keep(),
             scoring={},

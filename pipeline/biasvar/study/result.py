@@ -42,7 +42,7 @@ def assemble(plan: Plan, summary_of: Callable[[Unit], Summary]) -> xr.Dataset:
         found |= {name: _merged(found[name], weights, starts) for name in found if name.startswith("block_")}
         for name in ("label_mean_square", "label_variance"):
             facts[name] = max(facts[name], getattr(holdout, name))
-        if classes := recorders.subject.setup.classes:
+        if len(classes := recorders.subject.setup.classes) > len(json.loads(facts.get("classes", "[]"))):
             facts["classes"] = json.dumps(classes, ensure_ascii=False)
         facts["sampling"] = json.dumps(asdict(recorders.subject.sampling))
         return found
@@ -77,11 +77,13 @@ def _labelled(plan: Plan, estimates: Callable[[Unit, Recorders], Estimates]) -> 
     )
     notes: defaultdict[type[Recorder], set[Any]] = defaultdict(set)
     coordinates: dict[str, tuple[str, Any]] = {}
+    spans: set[bytes | None] = set()
     grid = plan.settings.grid
     of_rows = Layout(plan.settings.updated(grid=grid.model_copy(update={"sample_size": [grid.rows_at or 0]})))
     for experiment, unit in plan.walk():
         recorders = experiment.recorders(unit.sample_size)
         found, subject = estimates(unit, recorders), recorders.subject
+        spans.add(None if subject.curve is None else subject.curve.tobytes())
         for name, values in found.items():
             (of_rows if name.startswith("row_") else layout).put(unit, name, variables[name].dims, values)
         if subject.n_params:
@@ -100,6 +102,9 @@ def _labelled(plan: Plan, estimates: Callable[[Unit, Recorders], Estimates]) -> 
             notes[type(recorder)] |= recorder.notes()
             coordinates |= recorder.coordinates()
     ds = with_model_labels(layout.dataset(), plan.settings)
+    if len(spans) > 1 and plan.table is None:
+        # Inputs that vary in their range or their number have no axis in common.
+        ds = ds.drop_dims("x", errors="ignore")
     if rows := of_rows.dataset().isel(sample_size=0, drop=True) if grid.rows_at is not None else None:
         ds = ds.assign({name: own.variable for name, own in rows.items()})
     for name in variables.keys() & ds.keys():
@@ -124,7 +129,7 @@ def _merged(means: Array, weights: Array, starts: Index) -> Array:
 
 
 def _with_truth(ds: xr.Dataset, plan: Plan) -> xr.Dataset:
-    if "x" not in ds.dims:
+    if "x" not in ds.dims or plan.experiments[0].source.law is None:
         return ds
     axes = [axis for axis in plan.settings.vary_axes if axis.key.startswith("data.target")]
     truth = np.empty((*(len(axis.values) for axis in axes), ds.sizes["x"]))

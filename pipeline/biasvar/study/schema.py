@@ -133,6 +133,7 @@ class Settings(Section):
         found = [Contender.of(name, model, self.grid.degree, self.grid.lam) for name, model in models.items()]
         used = ["output"] * isinstance(getattr(self.data, "y", None), list)
         used += ["metric", "score"] * bool(self.scoring)
+        used += ["statistic"] * bool(getattr(self.keep, "statistics", None))
         return [with_free_dimensions(contender, self.vary, used) for contender in found]
 
     @cached_property

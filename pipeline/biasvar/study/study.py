@@ -92,14 +92,15 @@ def plan_of(study: StudyLike) -> Plan:
     return (study if isinstance(study, Study) else Study(study))._plan
 
 
-def model_tables(model: Any, axes: Any = None) -> Document:
+def model_tables(model: Any, axes: Any = None, stages: str | None = None) -> Document:
     """The part of a study for the `model` of `decompose`: an estimator, or a dict that names several
     models."""
     if not isinstance(model, Mapping):
-        return dict(document.plain({"model": {"estimator": model, "axes": {} if axes is None else axes}}))
-    if axes is not None:
-        example = '{"knn": {"estimator": ..., "axes": {...}}}'
-        raise InputError(f"axes belongs to a single model. Give each model its own, as in {example}.")
+        table = {"estimator": model, "axes": {} if axes is None else axes}
+        return dict(document.plain({"model": table | ({} if stages is None else {"stages": stages})}))
+    if axes is not None or stages is not None:
+        name, example = "stages" if axes is None else "axes", '{"knn": {"estimator": ..., "axes": {...}}}'
+        raise InputError(f"{name} belongs to a single model. Give each model its own, as in {example}.")
     return dict(document.plain({"models": model}))
 
 

@@ -1,4 +1,4 @@
-"""The [vary] table: numeric settings that become further dimensions."""
+"""The [vary] table: settings that become further dimensions."""
 
 import itertools
 import math
@@ -11,9 +11,8 @@ from biasvar.study.schema import Settings
 
 MAX_COMBINATIONS = 10_000
 
-_FIXED = {"seed", "name", "loss", "grid", "keep", "test", "vary"} | {
-    f"data.inputs.{key}" for key in ("dimension", "low", "high", "sd")
-}
+_FIXED = {"seed", "name", "loss", "grid", "keep", "test", "vary"}
+_OF_GENERATOR = ("data.params.", "test.params.")
 
 
 def points(values: dict[str, list[Any]]) -> list[dict[str, Any]]:
@@ -35,7 +34,7 @@ def resolve(document: Document) -> tuple[Settings, list[Settings]]:
     given, known = dict(sorted(varied(document).items())), flatten(first(document).model_dump())
     document, values = document | {"vary": {}}, {}
     for key, axis in given.items():
-        if isinstance(known.get(key), str):
+        if isinstance(known.get(key), str) and not key.startswith(_OF_GENERATOR):
             raise SettingError(
                 f"vary.{key}",
                 "is not a numeric setting. Make it one of model.axes, or run a study for each of its values.",
@@ -52,15 +51,17 @@ def resolve(document: Document) -> tuple[Settings, list[Settings]]:
 
 
 def _check_key(key: str, *, several_models: bool) -> None:
-    if key in _FIXED or key.split(".")[0] in _FIXED:
-        reason = "the seed, grid, keep, test and the inputs' dimension and interval are common to all cells"
+    if key.split(".")[0] in _FIXED and not key.startswith(("test.inputs.", "test.params.")):
+        reason = "the seed, the loss, grid, keep and the size of the test set are common to all cells"
         raise SettingError(f"vary.{key}", f"cannot vary: {reason}. Run a study for each value.")
-    if ".axes." in key or (several_models and not key.startswith("data.")):
+    if ".axes." in key or (several_models and not key.startswith(("data.", "test."))):
         raise SettingError(f"vary.{key}", "cannot vary here. Make it one of that model's axes.")
 
 
 def _expand(key: str, axis: Any, *, whole: bool | None) -> list[Any]:
     with within(f"vary.{key}"):
+        if key.startswith(_OF_GENERATOR):
+            return axes.as_written(axis)
         numbers = axes.expand(axis, whole=bool(whole))
         return axes.as_written(axis) if whole is None else numbers
 

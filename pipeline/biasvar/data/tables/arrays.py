@@ -128,10 +128,25 @@ def _table(
     return rows.finish(part, reading, named=names is not None, from_frame=from_frame)
 
 
-def inputs_like(x: Any, columns: tuple[Column, ...], named: bool, *, missing: Missing = "refuse") -> Array:
+def inputs_alone(x: Any) -> Table:
+    """A table for its columns' sake. Its labels are 0 and 1 in turn."""
+    return _table(x, {"y": np.arange(length(x)) % 2.0, "groups": None}, None, (), Reading("y", missing="keep"))
+
+
+def inputs_like(
+    x: Any,
+    columns: tuple[Column, ...],
+    named: bool,
+    *,
+    missing: Missing = "refuse",
+    refuses_unseen: bool = False,
+) -> Array:
     """New rows, coded as a fitted model's columns. -> (row, column)"""
     reading = Reading("y", missing=missing)
     part = _inputs_like(to_pandas(x), columns, named, "x", reading)
+    for column, known in zip(part.columns, columns, strict=True):
+        if refuses_unseen and (unseen := column.levels[len(known.levels) :]):
+            raise InputError(f"{column.name} has the further category {unseen[0]!r}. Raise test.size.")
     return rows.for_prediction(_complete(part, "x", reading), columns)
 
 

@@ -13,6 +13,12 @@ from biasvar.models.bases.basis import Basis, Domain
 from biasvar.settings.section import Positive
 
 
+def generators(seed: int, stream: Stream, sample: Sample) -> list[np.random.Generator]:
+    """One for each replicate. The fits to a replicate's classes all have its number, and share one."""
+    numbers = sample.replicates if np.ptp(sample.replicates) else sample.replicates[:1]
+    return [generator(seed, stream, sample.size, int(k)) for k in numbers]
+
+
 @dataclass(frozen=True)
 class RandomFeatures:
     seed: int
@@ -31,11 +37,7 @@ class RandomFeatures:
         return np.cos(z, out=z)
 
     def _generators(self, stream: Stream, sample: Sample) -> list[np.random.Generator]:
-        if self.redraw:
-            # The fits to a replicate's classes all have its number, and share its features.
-            numbers = sample.replicates if np.ptp(sample.replicates) else sample.replicates[:1]
-            return [generator(self.seed, stream, sample.size, int(k)) for k in numbers]
-        return [generator(self.seed, stream)]
+        return generators(self.seed, stream, sample) if self.redraw else [generator(self.seed, stream)]
 
     def _directions(self, sample: Sample) -> Array:
         """(replicate | 1, input, feature)"""

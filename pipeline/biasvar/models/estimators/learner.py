@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +20,11 @@ from biasvar.models.estimators.classifying import Classifier
 from biasvar.models.estimators.maker import Maker, own_global_generators
 from biasvar.models.estimators.sharing import Line, Together
 from biasvar.models.estimators.shortcuts.shortcut import Method
+from biasvar.models.estimators.stages import Stepping
 from biasvar.models.fits import Fits, mean_squared_errors
 from biasvar.models.scaling import Scaling
 from biasvar.models.setup import Setup
+from biasvar.models.statistics import of_fit
 from biasvar.settings.objects import describe
 
 
@@ -41,6 +44,7 @@ class _Fit(NamedTuple):
     """(point, input) -> (cell, point × output)"""
     respond: Callable[[Array, Sequence[str]], Array | None]
     """The same from the first of these methods that a classifier has, or None if `predict` serves."""
+    statistics: Callable[[], list[float]]
 
 
 class EstimatorLearner:
@@ -53,8 +57,9 @@ class EstimatorLearner:
         *,
         standardize: bool,
         fit_params: dict[str, Any] | None = None,
+        stages: str | None = None,
     ) -> None:
-        self._fit_params = fit_params or {}
+        self._fit_params, self.stages = fit_params or {}, stages
         self._source, self._fixed, self.cells = source, fixed, cells
         self._setup, self._standardize = setup, standardize
         self._builder: Builder | None = None
@@ -100,11 +105,19 @@ class EstimatorLearner:
                     found[fit.cells, k] = own if other is None else other
             return by_row(found)
 
+        def statistics() -> Array:
+            values = np.full((len(self.cells), count, len(self._setup.statistics)), np.nan)
+            for k, fit in fitted:
+                values[fit.cells, k] = fit.statistics()
+            return np.array(by_row(values))
+
         y = (one_hot(sample.y, self._setup.outputs) if self._setup.classes else sample.y).reshape(count, -1)
         estimators = [fit.estimator for _, fit in fitted] if self._setup.wants_coef else []
         train_error = mean_squared_errors(by_row(train), y)
         failed = failed.reshape(*shape, count)
-        return Fits(predict, train_error, failed=failed, estimators=estimators, respond=respond)
+        return Fits(
+            predict, train_error, failed=failed, estimators=estimators, respond=respond, statistics=statistics
+        )
 
     @property
     def _unknown(self) -> float:
@@ -137,6 +150,10 @@ class EstimatorLearner:
     def _fit_all(self, sample: Sample, points: Array) -> Iterator[tuple[_Fit, Array]]:
         """Fits that cover all cells, for one replicate, with their predictions at the points."""
         seed = self._seed(sample)
+        if self.stages:
+            for cells in sharing.along(self.stages, self._setup.axes):
+                yield from self.in_stages(cells, sample, points)
+            return
         for cells, line in self._lines(sample):
             if line and (shared := self._shared(cells, line, sample, seed, points)):
                 yield shared
@@ -145,6 +162,33 @@ class EstimatorLearner:
                 with self._tolerating():
                     fit = self._fit([cell], None, sample, seed)
                     yield fit, fit.predict(points)
+
+    def in_stages(self, cells: list[int], sample: Sample, points: Array) -> list[tuple[_Fit, Array]]:
+        """One run through cells that differ only in their steps, which ascend. A failure ends it."""
+        seed, reached = self._seed(sample), []
+
+        def go_on(live: _Fit, stepping: Stepping) -> None:
+            for cell in cells:
+                with self._naming(cell, sample):
+                    stepping.go_on(self.cells[cell][str(self.stages)])
+                reached.append((self._as_it_is_now(live, cell, sample, seed), live.predict(points)))
+
+        with self._tolerating():
+            self._fit(cells[:1], None, sample, seed, go_on)
+        return reached
+
+    def _as_it_is_now(self, live: _Fit, cell: int, sample: Sample, seed: int) -> _Fit:
+        """Not every network can be copied, so what is known to be needed is taken at once. For anything else
+        it is trained again."""
+        again, test = cache(lambda: self._fit([cell], None, sample, seed)), self._setup.prefetched[:1]
+        known = {methods: live.respond(x, methods) for methods in self._setup.asked for x in test}
+        statistics = live.statistics() if self._setup.statistics else []
+
+        def respond(x: Array, methods: Sequence[str]) -> Array | None:
+            is_known = tuple(methods) in known and x is test[0]
+            return known[tuple(methods)] if is_known else again().respond(x, methods)
+
+        return _Fit([cell], None, lambda x: again().predict(x), respond, lambda: statistics)
 
     def _shared(
         self, cells: list[int], line: Line, sample: Sample, seed: int, points: Array
@@ -170,10 +214,11 @@ class EstimatorLearner:
     def _needs_plain_fits(self, example: Any, sample: Sample) -> bool:
         """Shortcuts are made for a table, one output and one kind of answer, with weights at most."""
         setup = self._setup
-        two_answers = setup.needs_ranking and setup.answer == "class"
+        two_answers = setup.answer == "class" and any("predict" not in methods for methods in setup.asked)
+        needs_estimator = setup.wants_coef or setup.statistics or self.stages
         further = self._arguments(example, sample).keys() - {"sample_weight"}
         return bool(
-            setup.wants_coef or setup.plain or setup.targets or setup.inputs.raw or two_answers or further
+            needs_estimator or setup.plain or setup.targets or setup.inputs.raw or two_answers or further
         )
 
     def _lines(self, sample: Sample) -> list[tuple[list[int], Line | None]]:
@@ -188,15 +233,46 @@ class EstimatorLearner:
                 self._known_lines.append((cells, line))
         return self._known_lines
 
-    def _fit(self, cells: list[int], line: Line | None, sample: Sample, seed: int) -> _Fit:
+    def _fit(
+        self,
+        cells: list[int],
+        line: Line | None,
+        sample: Sample,
+        seed: int,
+        then: Callable[[_Fit, Stepping], None] | None = None,
+    ) -> _Fit:
+        """`then` may train it further, on the same random streams."""
         maker = self._maker(cells[0], sample)
         prepare, libraries = self._preparation(sample, maker.example), networks.loaded()
-        with self._naming(cells[0], sample), maker.seeded(seed), maker.validating_once():
-            estimator = Together(line, maker.new(seed)) if line else maker.new(seed)
-            trained = self._trained(estimator, sample, prepare, len(cells))
-        if networks.loaded() != libraries:
-            # The fit has imported a library, too late for it to be seeded.
-            return self._fit(cells, line, sample, seed)
+        with maker.seeded(seed), maker.validating_once():
+            with self._naming(cells[0], sample):
+                estimator = Together(line, maker.new(seed)) if line else maker.new(seed)
+                trainee = self._trainee(estimator, cells[0])
+                trained = self._trained(trainee, sample, prepare, len(cells))
+            is_seeded = networks.loaded() == libraries
+            fit = self._as_fit(cells, estimator, trained, sample, prepare, seed)
+            if then and is_seeded:
+                then(fit, trainee)
+        # Otherwise the fit has imported a library, too late for it to be seeded.
+        return fit if is_seeded else self._fit(cells, line, sample, seed, then)
+
+    def _trainee(self, estimator: Any, cell: int) -> Any:
+        return (
+            Stepping(estimator, self.cells[cell][self.stages], self._setup.classes)
+            if self.stages
+            else estimator
+        )
+
+    def _as_fit(
+        self,
+        cells: list[int],
+        estimator: Any,
+        trained: Any,
+        sample: Sample,
+        prepare: Callable[[Array], Any],
+        seed: int,
+    ) -> _Fit:
+        maker = self._maker(cells[0], sample)
 
         def predict(x: Array) -> Array:
             with self._naming(cells[0], sample), maker.seeded(seed + 1):
@@ -204,13 +280,14 @@ class EstimatorLearner:
                 return found.reshape(len(cells), len(x) * self._setup.outputs)
 
         def respond(x: Array, methods: Sequence[str]) -> Array | None:
-            if line or not self._setup.classes:
+            if isinstance(estimator, Together) or not self._setup.classes:
                 return None
             with self._naming(cells[0], sample), maker.seeded(seed + 1):
                 found: Array | None = trained.respond(prepare(x), methods)
                 return None if found is None else found.reshape(1, -1)
 
-        return _Fit(cells, estimator, predict, respond)
+        statistics = partial(of_fit, self._setup, estimator, lambda: prepare(sample.x[0]), sample)
+        return _Fit(cells, estimator, predict, respond, statistics)
 
     def _trained(self, estimator: Any, sample: Sample, prepare: Callable[[Array], Any], cells: int) -> Any:
         setup = self._setup
@@ -227,7 +304,7 @@ class EstimatorLearner:
 
     def reaches(self, name: str) -> bool:
         """Whether a parameter is sure to reach the model. This is known after the first fit."""
-        return self._builder is not None and self._builder.reaches(name)
+        return name == self.stages or (self._builder is not None and self._builder.reaches(name))
 
     @property
     def wraps_a_model(self) -> bool:
@@ -235,20 +312,24 @@ class EstimatorLearner:
 
     def _maker(self, cell: int, sample: Sample) -> Maker:
         def train(estimator: Any) -> None:
-            self._trained(estimator, sample, self._preparation(sample, estimator), 1)
+            trainee = Stepping(estimator, 1, self._setup.classes) if self.stages else estimator
+            self._trained(trainee, sample, self._preparation(sample, estimator), 1)
 
         if cell not in self._makers:
             with self._naming(cell, sample):
                 if self._builder is None:
                     with own_global_generators(0):
                         self._builder = builder_of(self._source, train)
-                values = self._fixed | self.cells[cell]
+                values = self._fixed | {
+                    name: own for name, own in self.cells[cell].items() if name != self.stages
+                }
                 self._makers[cell] = Maker(self._builder, values, one_thread=self._setup.one_thread)
         return self._makers[cell]
 
     def _preparation(self, sample: Sample, estimator: Any) -> Callable[[Array], Any]:
         inputs = self._setup.inputs
-        if raw := inputs.raw:
+        if inputs.raw:
+            raw = inputs.raw if sample.raw is None else inputs.raw.followed_by(sample.raw[0])
             columns = positions(sample.x[0]) if parts.is_pairwise(estimator) else None
             return lambda x: raw.take(positions(x), columns)
         scaling = Scaling.of(sample.x, inputs) if self._standardize else None

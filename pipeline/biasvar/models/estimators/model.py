@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, SerializeAsAny
 
 from biasvar.arrays import Array
-from biasvar.data.raw import Raw, length
+from biasvar.data.raw import held_by_content
 from biasvar.data.samples import Interval, Sample
 from biasvar.data.table import Column, Table
 from biasvar.models.estimators import networks, parts, routing, sharing, simplicity, trial
@@ -60,18 +60,6 @@ def _held(params: dict[str, Any]) -> dict[str, Any]:
     return {name: value if isinstance(value, float) else hold(value) for name, value in params.items()}
 
 
-def _held_by_content(params: dict[str, Any]) -> dict[str, Any]:
-    """Arrays are named by their hash, so that a record stays short and tells them apart."""
-
-    def held(value: Any) -> Any:
-        if not (len(getattr(value, "shape", ())) or (isinstance(value, list | tuple) and len(value) > 12)):
-            return hold(value)
-        name = f"{length(value):,} values with SHA-256 {Raw.of(value).digest[:16]}"
-        return hold(PythonObject.table(value) | {"name": name})
-
-    return {name: held(value) for name, value in params.items()}
-
-
 class Estimator(Section):
     noun = "an estimator"
     name: SerializeAsAny[Annotated[str | PythonObject, PlainValidator(_name)]]
@@ -104,7 +92,8 @@ class EstimatorModel(Model):
         Estimator, BeforeValidator(lambda given: given if isinstance(given, dict) else {"name": given})
     ]
 
-    fit_params: Annotated[dict[str, Any], AfterValidator(_held_by_content)] = optional({})
+    fit_params: Annotated[dict[str, Any], AfterValidator(held_by_content)] = optional({})
+    stages: str | None = optional()
 
     @classmethod
     def matches(cls, given: dict[str, Any]) -> bool:
@@ -122,6 +111,12 @@ class EstimatorModel(Model):
                 )
         name = key.removeprefix("estimator.params.")
         complexity = simplicity.complexity(as_text(self.estimator.name), name, values)
+        if key == self.stages:
+            if not all(type(value) is int and value > 0 for value in values):
+                raise SettingError(
+                    f"model.axes.{key}", "counts steps of training. Give whole numbers from 1."
+                )
+            complexity = tuple(values)
         return Axis(key, tuple(values), dimension_name(key), key, complexity)
 
     def grid_axes(self, degree: list[int] | None, lam: list[float]) -> tuple[Axis, ...]:
@@ -151,6 +146,7 @@ class EstimatorModel(Model):
             setup,
             standardize=standardize,
             fit_params=params,
+            stages=self.stages,
         )
 
     def whole_learner(self, setup: Setup) -> EstimatorLearner:
@@ -186,7 +182,7 @@ class EstimatorModel(Model):
         used = [
             (f"{KEY}.{axis.key}" if axis.mapped else f"model.axes.{axis.key}", axis.label)
             for axis in setup.axes
-            if not axis.idle
+            if not axis.idle and axis.label != self.stages
         ]
         used += [(f"{KEY}.params.{name}", name) for name in self.estimator.params]
         for i, (key, name) in enumerate(used):
@@ -203,7 +199,22 @@ class EstimatorModel(Model):
                 raise SettingError(key, f"sets {name}, which is already mapped to an axis. Keep one.")
             if name.endswith("random_state"):
                 raise SettingError(key, "is set for each replicate from the seed. Remove it.")
+        self._check_stages(setup, title)
         self._check_arguments(setup, title)
+
+    def _check_stages(self, setup: Setup, title: str) -> None:
+        example, names = self._example(setup.axes), list(self._swept(setup).values())
+        if self.stages is None:
+            if example is not None and not hasattr(example, "fit") and hasattr(example, "partial_fit"):
+                example_text = 'axes = { epochs = [1, 10] } and stages = "epochs"'
+                raise SettingError("model", f"has no fit. To train it by partial_fit, give {example_text}.")
+        elif self.stages not in names:
+            raise SettingError(
+                "model.stages", f"names {self.stages!r}, which is no axis. {suggest(self.stages, names)}"
+            )
+        elif example is not None and not hasattr(example, "partial_fit"):
+            remedy = "Sweep its own number of iterations as an ordinary axis."
+            raise SettingError("model.stages", f"needs partial_fit, which this {title} lacks. {remedy}")
 
     def _check_arguments(self, setup: Setup, title: str) -> None:
         example, table = self._example(setup.axes), setup.inputs.table
@@ -227,6 +238,9 @@ class EstimatorModel(Model):
         return {"predict"} | (own if setup.classes else set())
 
     def try_out(self, setup: Setup, sample: Sample, labels: Array) -> None:
+        # Two steps show as much as thousands would.
+        axes = (replace(axis, values=(1, 2)) if axis.label == self.stages else axis for axis in setup.axes)
+        setup = replace(setup, axes=tuple(axes))
         trial.try_out(self.whole_learner(setup), setup, sample, labels)
 
     def needs_plain_fits(self, setup: Setup, draw: Callable[[], Sample]) -> bool:
@@ -284,7 +298,7 @@ class EstimatorModel(Model):
         return maker and maker.example
 
     def _first_maker(self, axes: tuple[Axis, ...]) -> Maker | None:
-        values = {axis.label: axis.given(0) for axis in axes if not axis.idle}
+        values = {axis.label: axis.given(0) for axis in axes if not axis.idle and axis.label != self.stages}
         try:
             with own_global_generators(0):
                 return Maker(builder_of(self.estimator.source()), self.estimator.fixed() | values)
@@ -320,6 +334,7 @@ class EstimatorModel(Model):
     def describe(self, varied: Collection[str] = ()) -> str:
         spec = self.estimator
         details = [f"{key} sets {name}" for key, name in (("degree", spec.degree), ("λ", spec.lam)) if name]
+        details += [f"one run serves all {self.stages}"] * bool(self.stages)
         for name, value in spec.params.items():
             details.append(
                 f"{name} {'varied' if f'estimator.params.{name}' in varied else shortened(as_text(value))}"

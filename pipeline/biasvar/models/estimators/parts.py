@@ -13,7 +13,7 @@ _DEPTH = 8
 
 
 def is_estimator(value: Any) -> bool:
-    return not isinstance(value, type) and hasattr(value, "fit")
+    return not isinstance(value, type) and (hasattr(value, "fit") or hasattr(value, "partial_fit"))
 
 
 def parts(value: Any, depth: int = _DEPTH, seen: set[int] | None = None) -> Iterator[Any]:

@@ -26,12 +26,17 @@ def _inner(estimator: Any) -> Any:
     return None
 
 
+def _steps(estimator: Any) -> list[tuple[str, Any]]:
+    """A pipeline's. Another estimator may count its steps of training under that name."""
+    return list(estimator.steps) if hasattr(estimator, "named_steps") else []
+
+
 def weights_name(estimator: Any) -> str | None:
     """None if it takes no weights."""
     if _is_routed(estimator) or not hasattr(estimator, "fit"):
         return "sample_weight"
-    if hasattr(estimator, "steps"):
-        step, last = estimator.steps[-1]
+    if steps := _steps(estimator):
+        step, last = steps[-1]
         return (name := weights_name(last)) and f"{step}__{name}"
     parameters = inspect.signature(estimator.fit).parameters
     if "sample_weight" in parameters:
@@ -43,7 +48,7 @@ def weights_name(estimator: Any) -> str | None:
 
 def groups_names(estimator: Any) -> list[str]:
     """One for each search in it whose splitter needs the groups."""
-    steps = [(f"{step}__", own) for step, own in getattr(estimator, "steps", ())]
+    steps = [(f"{step}__", own) for step, own in _steps(estimator)]
     steps += [] if _inner(estimator) is None else [("", _inner(estimator))]
     names = [prefix + name for prefix, own in steps for name in groups_names(own)]
     requests = getattr(getattr(estimator, "cv", None), "get_metadata_routing", None)

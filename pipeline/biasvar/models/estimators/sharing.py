@@ -33,12 +33,16 @@ def has_shortcut(estimator: Any) -> bool:
 
 def lines(example: Any, axes: tuple[Axis, ...]) -> list[list[int]]:
     """All cells, in groups that differ only in the parameter of the example's shortcut."""
-    kind, parameter = _shortcut(example)
+    return along(_shortcut(example)[1], axes)
+
+
+def along(parameter: str, axes: tuple[Axis, ...]) -> list[list[int]]:
+    """All cells, in groups that differ only in one parameter."""
     grid = np.arange(math.prod(len(axis.values) for axis in axes))
     for i, axis in enumerate(axes):
-        if kind and axis.label == parameter and not axis.idle:
-            along = np.moveaxis(grid.reshape([len(own.values) for own in axes]), i, -1)
-            return list(along.reshape(-1, len(axis.values)).tolist())
+        if axis.label == parameter and not axis.idle:
+            last = np.moveaxis(grid.reshape([len(own.values) for own in axes]), i, -1)
+            return list(last.reshape(-1, len(axis.values)).tolist())
     return list(grid[:, None].tolist())
 
 

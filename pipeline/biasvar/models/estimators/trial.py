@@ -8,7 +8,7 @@ import numpy as np
 from biasvar.arrays import Array
 from biasvar.data.samples import Sample
 from biasvar.errors import BiasvarWarning
-from biasvar.models.estimators import parts
+from biasvar.models.estimators import parts, sharing
 from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner, alike
 from biasvar.models.setup import Setup
 from biasvar.settings.section import SettingError
@@ -44,7 +44,16 @@ def try_out(learner: EstimatorLearner, setup: Setup, sample: Sample, labels: Arr
             raise SettingError("model.estimator", text) from error.__cause__
 
     found = {cell: predictions(cell) for cell in cells}
-    if not alike([found[cells[-1]], predictions(cells[-1])]):
+    is_repeatable = alike([found[cells[-1]], predictions(cells[-1])])
+    if is_repeatable and learner.stages:
+        steps = sharing.along(learner.stages, setup.axes)[0]
+        if not alike([found[steps[-1]], learner.in_stages(steps, sample, points)[-1][1][0]]):
+            raise SettingError(
+                "model.stages",
+                "cannot be used, since predicting changes how the estimator goes on learning. Let predict "
+                "leave it as it was. In torch, call eval() in predict, and train() in partial_fit.",
+            )
+    if not is_repeatable:
         warnings.warn(
             f"{setup.title} gives other "
             "predictions when "

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import xarray as xr
 
 from biasvar.analysis.by_row import rows_size
-from biasvar.analysis.cells import independent, model_dims
+from biasvar.analysis.cells import independent, model_dims, statistics_of
 from biasvar.analysis.metrics import metrics_of
 from biasvar.analysis.models import each_model
 from biasvar.analysis.peaks import crossing
-from biasvar.report.dimensions import across_dim, main_dim, path_dim, swept
+from biasvar.report.dimensions import RATIO, across_dim, main_dim, path_dim, ratio_dim, swept
 from biasvar.report.figures import boundaries, charts, sources
 from biasvar.report.figures.charts import Chart
 from biasvar.report.refit import without_objects
@@ -77,6 +77,8 @@ def _of_each_model(ds: xr.Dataset) -> Named:
 def _errors(ds: xr.Dataset) -> Named:
     if "candidate" not in ds.dims and (through := crossing(ds)):
         yield "double_descent", Drawing(ds, charts.double_descent(through))
+        if ratio_dim(ds):
+            yield "p_over_m", Drawing(ds, charts.on_own_axis(ds, charts.decomposition(ds, RATIO)))
     if "train_error" in ds and (along := main_dim(ds)):
         yield "train_test", Drawing(ds, charts.train_test(along))
     across = across_dim(ds, "sample_size")
@@ -107,6 +109,8 @@ def _places(ds: xr.Dataset) -> Named:
 
 def _optional(ds: xr.Dataset) -> Named:
     along = main_dim(ds)
+    for name in statistics_of(ds):
+        yield f"statistic_{file_stem(name)[:LONGEST_MODEL_STEM]}", Drawing(ds, charts.statistic(name, along))
     wanted = {
         "variance_sources": charts.variance_sources(ds, along),
         "variance_anova": charts.variance_anova(along),

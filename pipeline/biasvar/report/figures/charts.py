@@ -1,7 +1,7 @@
 """The charts: what each draws, and which dimensions it takes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,8 @@ import xarray as xr
 
 from biasvar.analysis.cells import choice_dims, grid_dims
 from biasvar.analysis.standing import by_model
-from biasvar.report.dimensions import axis_label
+from biasvar.errors import InputError
+from biasvar.report.dimensions import RATIO, axis_label, ratio_dim
 from biasvar.report.figures import (
     boundaries,
     coefficients,
@@ -21,9 +22,11 @@ from biasvar.report.figures import (
     places,
     scores,
     sources,
+    statistics,
 )
 from biasvar.report.figures.panel import Panel
 from biasvar.settings.document import Document
+from biasvar.settings.wording import shortened
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Chart:
     most_panels: int = 9
     panel_size: tuple[float, float] | None = None
     """In inches, where the usual size would not do."""
+    as_ratio: bool = False
+    """Whether `along` is drawn as p/m."""
 
     @property
     def axes(self) -> tuple[str, ...]:
@@ -49,6 +54,22 @@ class Chart:
     def dims(self) -> tuple[str, ...]:
         """Those that one panel takes whole. All others become panels, or are held at one value."""
         return (*self.axes, *self.chooses)
+
+
+def on_own_axis(ds: xr.Dataset, chart: Chart) -> Chart:
+    """A chart along p/m, with the dimension that this stands for."""
+    if chart.along != RATIO:
+        return chart
+    if chart.across or not ratio_dim(ds):
+        raise InputError(
+            "Only a curve of a built-in model whose parameters or sample size vary can run along p/m."
+        )
+    return replace(chart, along=ratio_dim(ds), as_ratio=True)
+
+
+def statistic(name: str, along: str) -> Chart:
+    draw = partial(statistics.draw, name=name)
+    return Chart(f"The statistic {shortened(name, 40)}", draw, along, needs="statistic")
 
 
 def decomposition(ds: xr.Dataset, along: str) -> Chart:

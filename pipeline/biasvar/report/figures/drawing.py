@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from biasvar.analysis.cells import grid_dims, slices
-from biasvar.report.dimensions import cell_name, fixed
+from biasvar.report.dimensions import RATIO, along_ratio, cell_name, fixed
 from biasvar.report.figures.arrangement import arrange, geometry
 from biasvar.report.figures.charts import Chart
 from biasvar.report.figures.panel import Panel, settle
@@ -71,9 +71,11 @@ def draw_into(ds: xr.Dataset, chart: Chart, ax: Axes) -> None:
 
 def _panel(ds: xr.Dataset, chart: Chart, cell: dict[str, Any], ax: Axes, scale: str | None = None) -> Panel:
     own = ds.sel(cell)
-    panel = Panel(
-        ax, own.squeeze([dim for dim in grid_dims(own) if dim not in chart.dims]), chart.along, scale=scale
-    )
+    own = own.squeeze([dim for dim in grid_dims(own) if dim not in chart.dims])
+    if chart.as_ratio:
+        panel = Panel(ax, along_ratio(own, chart.along), RATIO, scale=scale)
+    else:
+        panel = Panel(ax, own, chart.along, scale=scale)
     chart.draw(panel)
     return panel
 
