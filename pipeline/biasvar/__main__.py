@@ -5,12 +5,14 @@ import gc
 import sys
 
 from biasvar.cli import main
+from biasvar.runtime import forking
 
 
 def _command() -> int:
     # Searching the imported libraries for garbage costs a second, during the imports and again at exit.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    forking.allow()
     return main()
 
 

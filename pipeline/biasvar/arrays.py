@@ -1,6 +1,6 @@
 """Array types, and the few operations on them that the whole core shares."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,3 +40,10 @@ def highest(scores: Array, axis: int = -1) -> Array:
     """1 for the class of the highest score. Tied classes share it, so their order does not matter."""
     top = scores >= scores.max(axis=axis, keepdims=True) - TIE
     return np.asarray(top / top.sum(axis=axis, keepdims=True))
+
+
+def alike(predictions: Sequence[Array]) -> bool:
+    """To rounding, since threads may add in any order."""
+    first = predictions[0]
+    allowed = 1e-9 * np.abs(first[np.isfinite(first)]).max(initial=0)
+    return all(np.allclose(other, first, rtol=0, atol=allowed, equal_nan=True) for other in predictions[1:])

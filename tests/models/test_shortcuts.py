@@ -15,6 +15,8 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, tree
 from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_diabetes
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
@@ -35,6 +37,8 @@ from support import on_axes
 
 # Not in sorted order, so that a tie between classes must go to the same one as in the library.
 CLASSES = ("pear", "apple", "fig")
+
+COUNTING = [shortcut for shortcut in SHORTCUTS if shortcut.takes(1) and not shortcut.takes(0.5)]
 
 
 @dataclass
@@ -149,7 +153,7 @@ def on_one_thread():
 
 
 @pytest.mark.parametrize("kind", ["smooth", "lattice", "copies"])
-@pytest.mark.parametrize("shortcut", SHORTCUTS, ids=lambda shortcut: shortcut.__name__)
+@pytest.mark.parametrize("shortcut", COUNTING, ids=lambda shortcut: shortcut.__name__)
 def test_each_class_of_each_shortcut_predicts_as_plain_fits_do(shortcut, kind, shared):
     examples = EXAMPLES[shortcut.__name__]
     assert {type(example).__name__ for example in examples} == set(shortcut.names)
@@ -318,7 +322,7 @@ def test_lightgbm_has_the_same_error_beside_longer_runs_although_rounds_find_no_
     assert beside.expected_error[0].item() == pytest.approx(alone.expected_error[0].item(), rel=1e-14)
 
 
-@pytest.mark.parametrize("shortcut", SHORTCUTS, ids=lambda shortcut: shortcut.__name__)
+@pytest.mark.parametrize("shortcut", COUNTING, ids=lambda shortcut: shortcut.__name__)
 def test_a_shortcut_declines_a_parameter_that_it_does_not_know(shortcut, monkeypatch):
     example = EXAMPLES[shortcut.__name__][0]
     cells, get_params = [{shortcut.parameter: value} for value in (1, 2)], type(example).get_params
@@ -489,10 +493,10 @@ def random_case(shortcut, rng):
                 return estimator, found, pick(answers_of(estimator))
 
 
-@pytest.mark.parametrize("shortcut", SHORTCUTS, ids=lambda shortcut: shortcut.__name__)
+@pytest.mark.parametrize("shortcut", COUNTING, ids=lambda shortcut: shortcut.__name__)
 def test_random_parameters_give_the_predictions_of_plain_fits(shortcut, shared):
     """No study's own check stands between the shortcut and this comparison."""
-    seeds, taken = range(FIRST_SEED, FIRST_SEED + CASES // len(SHORTCUTS)), 0
+    seeds, taken = range(FIRST_SEED, FIRST_SEED + CASES // len(COUNTING)), 0
     for seed in seeds:
         rng = np.random.default_rng(seed)
         estimator, found, answer = random_case(shortcut, rng)
@@ -508,3 +512,43 @@ def test_random_parameters_give_the_predictions_of_plain_fits(shortcut, shared):
         taken += bool(shared)
     print(f"{shortcut.__name__}: {len(seeds)} cases, {taken} through the shortcut")
     assert taken >= len(seeds) / 4
+
+
+ALPHAS = [np.geomspace(1e-3, 100, count).tolist() for count in (4, 15)]
+
+
+@pytest.mark.parametrize("alphas", ALPHAS)
+@pytest.mark.parametrize(("kind", "inputs"), [("plain", 3), ("weighted", 3), ("plain", 50), ("weighted", 50)])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        Ridge(),
+        Ridge(fit_intercept=False),
+        KernelRidge(),
+        KernelRidge(kernel="rbf", gamma=0.3),
+        make_pipeline(MinMaxScaler(), Ridge()),
+    ],
+    ids=str,
+)
+def test_one_gram_matrix_gives_the_fits_of_every_alpha(shared, estimator, kind, inputs, alphas):
+    is_pipeline = hasattr(estimator, "steps")
+    own = data("plain" if is_pipeline else kind, inputs)
+    compare(estimator, {"ridge__alpha" if is_pipeline else "alpha": alphas}, own, rtol=1e-9)
+    assert shared
+
+
+@pytest.mark.parametrize(
+    "estimator", [Ridge(solver="lsqr"), Ridge(positive=True), KernelRidge(kernel=np.dot)], ids=str
+)
+def test_ridge_by_other_means_is_fitted_plainly(shared, estimator):
+    compare(estimator, {"alpha": ALPHAS[0]}, data("plain"))
+    assert not shared
+
+
+def test_ridge_shares_its_work_among_outputs_too(shared):
+    own = data("plain", rows=60)
+    y, options = np.c_[own.y, own.x[:, 1]], {"sample_size": 20, "folds": 2, "replicates": 4}
+    together = biasvar.decompose(Ridge(), own.x, y, axes={"alpha": [0.1, 10.0]}, **options)
+    assert shared
+    alone = biasvar.decompose(Ridge(alpha=10.0), own.x, y, **options)
+    np.testing.assert_allclose(together.output_error[1], alone.output_error, rtol=1e-10)

@@ -1,6 +1,6 @@
 """Every direct fit has six digits of its risk, or is counted. The reference is mpmath.
 
-BIASVAR_EXACT_CASES sets how many random studies are drawn.
+BIASVAR_EXACT_CASES sets how many random studies are drawn, and BIASVAR_FIRST_CASE the first seed.
 """
 
 import itertools
@@ -20,6 +20,7 @@ from oracle import source_of
 from support import GRID, UNIFORM, linear_study, study
 
 CASES = int(os.environ.get("BIASVAR_EXACT_CASES", "100"))
+FIRST_CASE = int(os.environ.get("BIASVAR_FIRST_CASE", "0"))
 PENALTIES = ["ridge", "tikhonov", "lasso", "quartic", "squared_ridge"]
 BASES = ["polynomial"] * 6 + ["linear"] * 2 + ["legendre", "chebyshev", "sine", "gaussian", "sigmoid", "tanh"]
 BASES += ["kernel", "relu", "cosine", "custom"]
@@ -296,9 +297,20 @@ def test_random_ridge_studies_are_right_or_flagged_in_the_kernel():
     assert_right_or_flagged(lambda case: assign(draw_study(case), "model.penalty", "ridge"))
 
 
-def assert_right_or_flagged(draw):
-    cells = [(case, cell) for case in range(CASES) for cell in judge(draw(case))]
+@pytest.mark.usefixtures("either_backend")
+def test_diagonal_tikhonov_by_the_routes_of_ridge_is_right_or_flagged():
+    def narrow(case):
+        rng, document = np.random.default_rng([case, 1]), draw_study(case)
+        while "diagonal" not in (penalty := draw_tikhonov(rng, 26)):
+            pass
+        return assign(assign(document, "model.penalty", penalty), "grid.sample_size", 24)
+
+    assert_right_or_flagged(narrow, CASES // 5)
+
+
+def assert_right_or_flagged(draw, count=CASES):
+    cells = [(case, cell) for case in range(FIRST_CASE, FIRST_CASE + count) for cell in judge(draw(case))]
     well = Counter(cell.verdict for _, cell in cells if cell.well_conditioned)
-    print(f"{CASES} studies: {Counter(cell.verdict for _, cell in cells)}; well conditioned: {well}")
+    print(f"{count} studies: {Counter(cell.verdict for _, cell in cells)}; well conditioned: {well}")
     assert [(case, cell) for case, cell in cells if cell.verdict == "wrong"] == []
     assert well["flagged"] < well.total() / 10

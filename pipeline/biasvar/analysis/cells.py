@@ -184,6 +184,16 @@ def independent(ds: xr.Dataset, variable: str | None = None) -> xr.DataArray:
     return ((first + second) / 2).assign_coords(replicate=np.arange(pairs))
 
 
+def has_one_pair(ds: xr.Dataset) -> bool:
+    """In each fold, so that the SEMs come from the folds."""
+    return sampling_of(ds).paired and ds.sizes.get("replicate") == 2 and int(ds["n_replicates"].max()) == 2
+
+
+def can_be_paired(ds: xr.Dataset) -> bool:
+    """Whether enough replicates are kept to set cells against each other."""
+    return kept(ds).sizes["replicate"] >= (4 if sampling_of(ds).paired else 2) or has_one_pair(ds)
+
+
 def sampling_of(ds: xr.Dataset) -> Sampling:
     """Stores of formats 1 and 2 do not say, and their errors cover the replicates alone."""
     return Sampling(**json.loads(ds.attrs["sampling"])) if "sampling" in ds.attrs else Sampling(0)

@@ -273,7 +273,7 @@ def _assumed_test_error(ds: xr.Dataset) -> float:
         return 0
     test = settings_of(ds).test.model_dump()
     if "size" in test:
-        points = np.inf if test["inputs"]["kind"] == "grid" else test["size"]
+        points = np.inf if test.get("inputs", {}).get("kind") == "grid" else test["size"]
     else:
         points = ds.sizes.get("row", np.inf) * (test.get("fraction") or 1)
     return float(np.sqrt(2 / points))

@@ -9,9 +9,11 @@ import xarray as xr
 from biasvar.analysis.cells import (
     Estimate,
     block_weights,
+    can_be_paired,
     choice_dims,
     error_of,
     grid_dims,
+    has_one_pair,
     independent,
     loss_name,
     prepared,
@@ -78,13 +80,17 @@ def difference(
     first, second = (side.drop_vars(_of_one_cell(ds, side)) for side in (first, second))
     ours, theirs = independent(first, variable), independent(second, variable)
     gaps, count = ours - theirs, ours.sizes["replicate"]
-    sem = _sem(gaps)
-    variances = sum(side.var("replicate", ddof=1, skipna=False) for side in (ours, theirs))
+    if has_one_pair(ds):
+        unpaired = sem = _unpaired_sem(
+            gaps, *(side[f"{variable or loss_name(ds)}_sem"] for side in (first, second))
+        )
+    else:
+        sem, unpaired = _sem(gaps), (_sem(ours) ** 2 + _sem(theirs) ** 2) ** 0.5
     found = xr.Dataset(
         {
             "difference": gaps.mean("replicate", skipna=False),
             "difference_sem": sem,
-            "unpaired_sem": (variances / count) ** 0.5,
+            "unpaired_sem": unpaired,
             "heavy_tail": first["heavy_tail"] | second["heavy_tail"],
             "n_replicates": count * (2 if sampling_of(ds).paired else 1),
         }
@@ -127,9 +133,8 @@ def rank(ds: xr.Dataset, *, metric: str | None = None) -> xr.Dataset:
     error = ds["expected_error"]
     best = at_lowest(ds)
     gaps, gap = independent(ds) - independent(best).variable, error - best["expected_error"].variable
-    # The kept replicates give the scatter, and all replicates give the mean.
     units = _units(ds)
-    se = sem = _sem(gaps) * (gaps.sizes["replicate"] / units) ** 0.5
+    se = sem = _sem_of_all(gaps, ds, best)
     blocks, found = None, {}
     if "block_error" in ds:
         blocks = ds["block_error"] - best["block_error"].variable
@@ -175,14 +180,14 @@ def _wild_and_worse(
 
 def error_of_gap(first: xr.Dataset, second: xr.Dataset) -> xr.DataArray:
     """The standard error of the difference in expected error between two selections from one result."""
-    if independent(first).sizes["replicate"] < 2:
+    if not can_be_paired(first):
         # Unpaired errors are wider, so they claim less.
         ours, theirs = (error_of(side, "expected_error") for side in (first, second))
         assert ours is not None
         assert theirs is not None
         return (ours**2 + theirs.variable**2) ** 0.5
     gaps = independent(first) - independent(second).variable
-    sem: xr.DataArray = _sem(gaps) * (gaps.sizes["replicate"] / _units(first)) ** 0.5
+    sem = _sem_of_all(gaps, first, second)
     if "block_error" not in first:
         return sem
     size = first["sample_size"].clip(min=second["sample_size"].variable)
@@ -222,6 +227,20 @@ def _interval(
         output_core_dims=[[], []],
     )
     return {"difference_low": low, "difference_high": high}
+
+
+def _sem_of_all(gaps: xr.DataArray, first: xr.Dataset, second: xr.Dataset) -> xr.DataArray:
+    """The kept replicates give the scatter, and all replicates give the mean."""
+    if has_one_pair(first):
+        return _unpaired_sem(gaps, first["expected_error_sem"], second["expected_error_sem"].variable)
+    sem: xr.DataArray = _sem(gaps) * (gaps.sizes["replicate"] / _units(first)) ** 0.5
+    return sem
+
+
+def _unpaired_sem(gaps: xr.DataArray, first: xr.DataArray, second: Any) -> xr.DataArray:
+    """A result lacks the folds' own gaps. This is wider than their SEM, but for a cell against itself."""
+    sem: xr.DataArray = ((first**2 + second**2) ** 0.5).where((gaps != 0).any("replicate"), 0)
+    return sem
 
 
 def _sem(gaps: xr.DataArray) -> xr.DataArray:

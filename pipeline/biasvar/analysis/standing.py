@@ -10,10 +10,10 @@ import xarray as xr
 from biasvar.analysis.cells import (
     Cell,
     Estimate,
+    can_be_paired,
     choice_dims,
     error_of,
     grid_dims,
-    independent,
     interval_of,
     loss_of,
     parts_of,
@@ -53,7 +53,7 @@ def contending(ds: xr.Dataset) -> xr.DataArray:
     error = ds["expected_error"]
     if not choice_dims(ds):
         return error.notnull()
-    if independent(ds).sizes["replicate"] > 1:
+    if can_be_paired(ds):
         return rank(ds, metric=LOSS)["tied"]
     best = at_lowest(ds)
     close: xr.DataArray = error - best["expected_error"].variable <= TIE * error_of_gap(ds, best)

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 
 from biasvar.cli.arguments import parser
 from biasvar.errors import BiasvarError, StoppedError
+from biasvar.runtime import forking
 from biasvar.terminal import on_the_command_line, say
 
 BUG, INTERRUPTED = 70, 130
@@ -50,6 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(), on_the_command_line():
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            if getattr(arguments, "workers", 0) and not (arguments.scheduler or arguments.dask_config):
+                forking.start()
             module, function = arguments.handler.split(":")
             status: int = getattr(importlib.import_module(f"biasvar.cli.{module}"), function)(arguments)
         sys.stdout.flush()

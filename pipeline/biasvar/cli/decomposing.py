@@ -50,10 +50,13 @@ def decompose(arguments: Namespace) -> int:
     for key in changes:
         if key.split(".")[0] in ("data", "test"):
             raise InputError(f"--set cannot change {key} here. Use the command's own options for the table.")
+    if "keep.variance_sources" in changes:
+        study = assign(study, "keep.variance_sources", changes["keep.variance_sources"])
     study, newer = completed(study, table, loss, changes.get("grid.sample_size", sizes), arguments.replicates)
     with naming(ORIGIN):
         for key, value in changes.items():
             study = assign(study, key, value)
+    newer = [keys for keys in newer if keys[0] not in changes]
     study, newer_keep = with_usual_keep(study, table, reading.noise(arguments), ORIGIN)
     with_workable_sizes(partial(_work, arguments), study, table, newer + newer_keep)
     return 0

@@ -10,12 +10,15 @@ from biasvar.cli import summary
 from biasvar.errors import UnfinishedStoreError
 from biasvar.jobs import forecast
 from biasvar.jobs.run import load, run_plan
+from biasvar.report import wording
 from biasvar.runtime import config
 from biasvar.runtime.driver import Listener, Silent
 from biasvar.runtime.placement import Placement
 from biasvar.runtime.progress import Reporter
 from biasvar.settings.document import file_stem, parse_assignment
 from biasvar.settings.wording import counted
+from biasvar.store import publishing
+from biasvar.store.folder import open_folder
 from biasvar.study.plan import Plan
 from biasvar.study.study import Study, plan_of
 
@@ -91,6 +94,8 @@ def show(arguments: Namespace) -> int:
         terminal.show(
             f"{name} is unfinished: {done:,} of {total:,} fits ({100 * done // total}%) are stored."
         )
+        if (earlier := publishing.earlier_result(open_folder(arguments.store))) is not None:
+            terminal.show(terminal.wrapped(wording.first_answer(earlier)))
         terminal.show("If no run is working on it, run the same command again to resume.")
         return 0
     if arguments.csv:

@@ -94,8 +94,13 @@ class Resampling(Source):
             return np.asarray(counts / counts.sum())
         return np.atleast_1d(np.average(y, 0, weights))
 
-    def with_shares(self, shares: Mapping[int, float]) -> "Resampling":
+    def with_shares(self, shares: Mapping[int, float], *, rounds_up: bool = False) -> "Resampling":
+        if rounds_up and self.method != "bootstrap" and self.pool == self.smallest_pool + 1:
+            shares = {self.smallest_pool: 1.0, **shares}
         return replace(self, shares=shares)
+
+    def is_whole(self, size: int) -> bool:
+        return self.count(size) == self.pool and self.method != "bootstrap" and not self.label_noise
 
     def count(self, size: int) -> int:
         """How many rows, or groups, a sample size stands for in this fold."""

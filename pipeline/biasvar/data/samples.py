@@ -66,6 +66,14 @@ class Sample:
             numbers, np.concatenate([own.x for own in parts]), y, np.concatenate(weights) if weights else None
         )
 
+    def thinned(self, most: int) -> Sample:
+        """With every so many points, if it has more."""
+        if self.size <= most:
+            return self
+        some = np.arange(most) * self.size // most
+        each = {name: getattr(self, name) for name in ("x", "y", "weights", "rows", "truth")}
+        return replace(self, **{name: values[:, some] for name, values in each.items() if values is not None})
+
     def take(self, which: slice | Index) -> Sample:
         each = {name: getattr(self, name) for name in ("replicates", "y", "rows", "truth", "raw")}
         picked = replace(self, **{name: values[which] for name, values in each.items() if values is not None})

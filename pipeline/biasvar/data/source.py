@@ -107,9 +107,16 @@ class Source(ABC):
         """Whether samples of one size differ in their number of points, so that they must come singly."""
         return False
 
-    def with_shares(self, shares: Mapping[int, float]) -> "Source":
-        """These sample sizes then stand for shares of its own pool."""
+    def with_shares(self, shares: Mapping[int, float], *, rounds_up: bool = False) -> "Source":
+        """These sample sizes then stand for shares of its own pool.
+
+        With `rounds_up`, the size of the smallest pool also stands for a pool that has one row more.
+        """
         return self
+
+    def is_whole(self, size: int) -> bool:
+        """Whether all samples of this size hold the same points and labels, in whatever order."""
+        return False
 
     def points_in(self, size: int) -> int:
         """How many a sample of this size usually has."""

@@ -109,8 +109,7 @@ class _Part:
         self.layout = Layout(self.family.sizes)
 
     def problem(self, sample: Sample) -> Problem:
-        learner = self.learner
-        return Problem(self.family, sample, learner.lams, learner.free_constant, learner.wants_coef)
+        return self.learner.problem(self.family, sample)
 
     def totals_for(self, problem: Problem) -> Totals:
         if self.totals is None:

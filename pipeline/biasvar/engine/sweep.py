@@ -9,7 +9,7 @@ from itertools import chain
 
 import numpy as np
 
-from biasvar.arrays import EPS, Array, chunks
+from biasvar.arrays import EPS, Array, alike, chunks
 from biasvar.data.samples import Sample
 from biasvar.engine.fused import Fused
 from biasvar.models.fits import Learner
@@ -164,14 +164,49 @@ class Sweep:
         ]
 
     def _on_all_folds(self, replicates: range) -> list[Measurements]:
+        if (once := self._of_every_replicate) is not None:
+            return [
+                {name: values.repeat(len(replicates), axis=-1) for name, values in own.items()}
+                for own in once
+            ]
+        return self._combined(
+            [self._on_fold(number, replicates) for number in range(len(self.subject.folds))]
+        )
+
+    def _on_fold(self, number: int, replicates: range) -> list[Measurements]:
         compiled = self.kernel is not None and replicates.start >= self.kernel.first
-        learners, folds = self._compiled_learners if compiled else self.learners, []
-        for fold, learner in zip(self.subject.folds, learners, strict=True):
-            batch = self._fitted(fold, learner, replicates, self._sample(fold, replicates))
-            folds.append([recorder.measure(batch) for recorder in self.recorders])
+        fold, learner = (
+            self.subject.folds[number],
+            (self._compiled_learners if compiled else self.learners)[number],
+        )
+        batch = self._fitted(fold, learner, replicates, self._sample(fold, replicates))
+        return [recorder.measure(batch) for recorder in self.recorders]
+
+    def _combined(self, folds: list[list[Measurements]]) -> list[Measurements]:
         if len(folds) == 1:
             return folds[0]
         return [recorder.combine(own) for recorder, *own in zip(self.recorders, *folds, strict=True)]
+
+    @cached_property
+    def _of_every_replicate(self) -> list[Measurements] | None:
+        """Those of the first, if all have the same rows and the second predicts alike on the first fold."""
+        subject, size = self.subject, self.subject.sample_size
+        draws_more = subject.setup.statistics or any(recorder.load().refits for recorder in self.recorders)
+        if draws_more or not (
+            subject.setup.economizes and all(fold.source.is_whole(size) for fold in subject.folds)
+        ):
+            return None
+        if size not in (known := subject.folds[0].settled):
+            known.clear()
+            first, second = (self._on_fold(0, range(k, k + 1)) for k in (0, 1))
+            names = [name for name in first[0] if name.startswith("errors/")]
+            is_settled = np.isfinite(first[0]["risk"]).all() and all(
+                alike([first[0][name], second[0][name]]) for name in names
+            )
+            others = (self._on_fold(number, range(1)) for number in range(1, len(subject.folds)))
+            known[size] = self._combined([first, *others]) if is_settled else None
+        measured: list[Measurements] | None = known[size]
+        return measured
 
     def _sample(self, fold: Fold, replicates: range) -> Sample:
         sample = fold.source.sample(self.subject.sample_size, replicates)

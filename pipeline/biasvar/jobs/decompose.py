@@ -1,6 +1,7 @@
 """From a model and a table to a finished study, with every choice made."""
 
 import warnings
+from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -38,6 +39,8 @@ T = TypeVar("T")
 ORIGIN = "decompose"
 HALVINGS = 4
 FEWEST_ROWS = 10
+LARGE_ROWS = (2000, 5000, 10_000, 20_000)
+"""At each of these a fold loses a pair of training sets. From the first on, a study economizes."""
 
 
 def decompose(
@@ -94,7 +97,7 @@ def decompose(
         below 1, all are shares of each fold's own training rows, and "all" is the whole of them.
     replicates : int or stopping rule, optional
         Training sets for each fold; 10 by default, or 50 with `test`, and four times that under
-        "log" and "zero_one".
+        "log" and "zero_one". From 2,000 rows on the default falls, to a fifth of that at 20,000.
     folds : int
         Every row is tested in one of these.
     cv : splitter, int or list of (train, test), optional
@@ -290,10 +293,14 @@ def completed(
 
     Beside it come the plan's `newer_defaults`.
     """
-    if replicates is None:
-        # A vote, or a mean of logarithms, needs more fits than a variance does.
-        replicates = (10 if table.is_test is None else 50) * (1 if loss_kind(loss).quadratic else 4)
     grid, newer = {"sample_size": sample_size, "replicates": replicates}, list[tuple[str, ...]]()
+    is_large = len(table.y) >= LARGE_ROWS[0]
+    if replicates is None:
+        grid["replicates"] = _usual_replicates(study, table, loss_kind(loss))
+        newer += [("grid.replicates",)] * is_large
+    if is_large:
+        grid["economize"] = True
+        newer.append(("grid.economize",))
     with naming(ORIGIN):
         if sample_size is None:
             grid |= {"sample_size": _usual_sizes(study, table), "on_failure": "skip"}
@@ -301,6 +308,22 @@ def completed(
     if sample_size is None and table.splits is None and "pool_shares" in study["grid"]:
         newer.append(("grid.pool_shares", "grid.sample_size"))
     return study, newer
+
+
+def _usual_replicates(study: Document, table: Table, loss: Loss) -> int:
+    """The more test rows there are, the more a single pair of fits shows. Whole groups count as rows do."""
+    rows = len(table.y) if table.groups is None else int(table.groups.max()) + 1
+    if table.is_test is not None:
+        rows = min(rows, 5 * int(table.is_test.sum()))
+    pairs = 5 - bisect_right(LARGE_ROWS, rows)
+    if table.is_test is not None:
+        pairs *= 5
+    elif pairs == 1:
+        with naming(ORIGIN):
+            is_usual = len(pools_of(study, table)) >= 5 and study["data"].get("resample") == "disjoint"
+        pairs = 1 if is_usual and not study.get("keep", {}).get("variance_sources") else 2
+    # A vote, or a mean of logarithms, needs more fits than a variance does.
+    return 2 * pairs * (1 if loss.quadratic else 4)
 
 
 def _usual_sizes(study: Document, table: Table) -> list[Any]:

@@ -70,7 +70,9 @@ def replay(
         sources = experiment.settings.data.sources(
             experiment.settings.test, settings.seed, settings.loss, table
         )
-        source = sources[_fold(fold, len(sources))].with_shares(settings.grid.shares)
+        source = sources[_fold(fold, len(sources))].with_shares(
+            settings.grid.shares, rounds_up=settings.grid.economize
+        )
         sample = source.sample(cell["sample_size"], replicates)
     if sample.raw is not None:
         raise InputError("This generator's inputs are no table, so a Dataset cannot hold them.")

@@ -16,6 +16,7 @@ from biasvar.jobs import older_stores, pace
 from biasvar.jobs.admission import admit, new_manifest, resumes_overwrite, units_of
 from biasvar.jobs.older_stores import with_stored_defaults
 from biasvar.models.troubles import FAILED, collecting
+from biasvar.report import wording
 from biasvar.report.cautions import undefined_values
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
@@ -37,7 +38,7 @@ from biasvar.study.plan import Plan
 from biasvar.study.reference import WHOLE
 from biasvar.study.schema import Precision
 from biasvar.study.study import StudyLike, plan_of
-from biasvar.terminal import duration
+from biasvar.terminal import duration, wrapped
 
 LONG_SECONDS = 20.0
 
@@ -158,7 +159,9 @@ def run_plan(
         if folder is None:
             try_out(plan, guided=guided)
             plan = _timed(plan, None, listener) if guided else plan
-            return _Run(plan, drivers.enter_context(_scratch(plan)), new_manifest(plan)).compute(drivers)
+            return _Run(plan, drivers.enter_context(_scratch(plan)), new_manifest(plan)).compute(
+                drivers, guided=guided
+            )
         # Refusals come before the lock, which would leave a file behind, and again under it.
         stored = admit(plan, folder, overwrite=overwrite)
         if not overwrite and (ds := _finished(plan, folder, stored)) is not None:
@@ -169,7 +172,7 @@ def run_plan(
         plan = _timed(plan, reused, listener) if guided else plan
         with lock.writing(folder) as locked:
             try:
-                return _write(plan, locked, drivers, overwrite=overwrite, admitted=stored)
+                return _write(plan, locked, drivers, overwrite=overwrite, admitted=stored, guided=guided)
             except StoppedError as error:
                 raise StoppedError(
                     f"{error}\nFinished work is kept. Run the same command again to resume."
@@ -247,7 +250,7 @@ def _scratch(plan: Plan) -> Iterator[Folder]:
 
 
 def _write(
-    plan: Plan, folder: Folder, drivers: Drivers, *, overwrite: bool, admitted: Manifest | None
+    plan: Plan, folder: Folder, drivers: Drivers, *, overwrite: bool, admitted: Manifest | None, guided: bool
 ) -> xr.Dataset:
     stored, manifest = admit(plan, folder, overwrite=overwrite, admitted=admitted), new_manifest(plan)
     if stored and overwrite and not resumes_overwrite(plan, stored):
@@ -266,8 +269,8 @@ def _write(
             arrays=stored.arrays,
             troubles=stored.troubles,
         )
-    job = _Run(plan, folder, manifest)
-    ds = job.compute(drivers)
+    job = _Run(plan, folder, manifest, is_store=True)
+    ds = job.compute(drivers, guided=guided)
     for unit in plan.distinct_units:
         job.checkpoints.trim(unit.fingerprint, unit.workload.tree, job.manifest.replicates)
     # A larger grid supersedes the old units. Otherwise they are an extension that may yet be resumed.
@@ -300,11 +303,26 @@ def _finished(plan: Plan, folder: Folder, stored: Manifest | None) -> xr.Dataset
 
 
 class _Run:
-    def __init__(self, plan: Plan, folder: Folder, manifest: Manifest) -> None:
-        self.plan, self.folder, self.manifest = plan, folder, manifest
+    def __init__(self, plan: Plan, folder: Folder, manifest: Manifest, *, is_store: bool = False) -> None:
+        self.plan, self.folder, self.manifest, self.is_store = plan, folder, manifest, is_store
         self.checkpoints = Checkpoints(folder)
 
-    def compute(self, drivers: Drivers) -> xr.Dataset:
+    def _answer_early(self, drivers: Drivers) -> None:
+        """On a long run that has just begun. Its fits count towards the whole."""
+        seconds = self.plan.seconds(self.plan.stages()[0])
+        is_fresh = not self.checkpoints.reach(self.manifest.units) and not self.manifest.arrays
+        if not is_fresh or seconds <= LONG_SECONDS or (look := self.plan.first_look()) is None:
+            return
+        driver, total = drivers.for_work(seconds), look.stages()[0]
+        self._record()
+        replace(driver, listener=Silent()).complete(look, self.checkpoints, total, self._saw)
+        ds = assemble(look, self.checkpoints, total, self.manifest.environments)
+        ds = notices.with_notices(ds, look, self.manifest.troubles)
+        if self.is_store:
+            self.manifest = publishing.preview(self.folder, self.manifest, ds)
+        driver.listener.note(wrapped(wording.first_answer(ds)))
+
+    def compute(self, drivers: Drivers, *, guided: bool = False) -> xr.Dataset:
         plan, checkpoints = self.plan, self.checkpoints
         stages = plan.stages(
             at_least=max(self.manifest.published_replicates, checkpoints.reach(self.manifest.units))
@@ -314,6 +332,8 @@ class _Run:
                 f"{key(unit, piece)} in {self.folder} is damaged. It is computed again.", BiasvarWarning, 2
             )
         checkpoints.remove(damaged)
+        if guided:
+            self._answer_early(drivers)
         for total in stages:
             gaps = missing(plan, checkpoints, total)
             driver = drivers.for_work(sum(gap.seconds for gap in gaps)) if gaps else None

@@ -54,19 +54,19 @@ class Conversion:
                 matrix[row, column] = value
         return matrix
 
-    def balanced(self, terms: int, points: int, lam: float, free_constant: bool) -> tuple[Array, Array]:
-        """Gram-Schmidt on the working basis, under points·‖v‖² + λ‖Cv‖². Returns the result in both bases."""
+    def balanced(self, terms: int, points: int, lam: float, scales: tuple[float, ...]) -> tuple[Array, Array]:
+        """Gram-Schmidt on the working basis, under points·‖v‖² + λ‖scales × Cv‖², in both bases."""
         with decimal.localcontext(prec=self._digits):
             user = np.full((terms, terms), Decimal(0))
             for row, column, value in self._entries(to_user=True):
                 if column < terms:
                     user[row, column] = value
             working = np.eye(terms, dtype=object) * Decimal(1)
-            first, strength = int(free_constant), Decimal(lam)
+            strengths = np.array([Decimal(lam) * Decimal(scale) ** 2 for scale in scales])
             for j in range(terms):
                 own = slice(j + 1)
                 products = points * (working[own, j] @ working[own, j:])
-                products += strength * (user[first : j + 1, j] @ user[first : j + 1, j:])
+                products += (strengths[own] * user[own, j]) @ user[own, j:]
                 for basis in (working, user):
                     basis[own, j + 1 :] -= np.outer(basis[own, j], products[1:] / products[0])
                     basis[own, j] /= products[0].sqrt()

@@ -33,7 +33,7 @@ class Change(Protocol):
     def from_user(self) -> Array:
         """The inverse of C, computed on its own so that both are correctly rounded."""
 
-    def balanced(self, terms: int, points: int, lam: float, free_constant: bool) -> tuple[Array, Array]:
+    def balanced(self, terms: int, points: int, lam: float, scales: tuple[float, ...]) -> tuple[Array, Array]:
         """A nested basis, near orthonormal for data and ridge penalty together, in working and user terms."""
 
     @property

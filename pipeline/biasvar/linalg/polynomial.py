@@ -133,8 +133,8 @@ class Powers:
     def from_user(self) -> Array:
         return self._conversion.matrix(to_user=False)
 
-    def balanced(self, terms: int, points: int, lam: float, free_constant: bool) -> tuple[Array, Array]:
-        return self._balanced(terms, points, lam, free_constant)
+    def balanced(self, terms: int, points: int, lam: float, scales: tuple[float, ...]) -> tuple[Array, Array]:
+        return self._balanced(terms, points, lam, scales)
 
     @cached_property
     def cancellation(self) -> Array:
@@ -155,7 +155,7 @@ class Powers:
         return Conversion(self.terms, self.interval, self.degree, self.constant)
 
     @cached_property
-    def _balanced(self) -> Callable[[int, int, float, bool], tuple[Array, Array]]:
+    def _balanced(self) -> Callable[[int, int, float, tuple[float, ...]], tuple[Array, Array]]:
         return lru_cache(1024)(self._conversion.balanced)
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from biasvar.arrays import EPS, Array, Index, Mask
+from biasvar.arrays import EPS, Array, Index, Mask, squared_norms
 from biasvar.data.samples import Sample
 from biasvar.linalg.family import Family
 
@@ -33,6 +33,14 @@ class Problem:
     free_constant: bool
     wants_user: bool
     """Whether coefficients in the user's basis are needed beside the working ones."""
+    scales: Array | None = None
+    """With a diagonal penalty, g(w) = ½ ‖scales × w‖². Only the narrow routes take these."""
+
+    def penalty_scales(self, terms: int) -> Array:
+        """How much of each coefficient the penalty sees."""
+        scales = np.ones(terms) if self.scales is None else self.scales[:terms].copy()
+        scales[: int(self.free_constant)] = 0
+        return scales
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -88,6 +96,13 @@ class Problem:
         working = convert(change.from_user, coef) if change else coef
         return Solution.of(working, coef if self.wants_user else [], rss)
 
+    def residual_squares(self, working: list[Array]) -> Array:
+        """(size, lam, replicate)"""
+        count, _, width = self.labels.shape
+        by_design = (coef.reshape(*coef.shape[:2], count, width).swapaxes(1, 2) for coef in working)
+        residuals = (self.labels - self.design[:, :, : coef.shape[2]] @ coef for coef in by_design)
+        return np.array([squared_norms(own).reshape(len(own), -1) for own in residuals])
+
     def _weigh(self, rows: Array) -> Array:
         weights = self.sample.weights
         return rows if weights is None else rows * np.sqrt(weights)[:, :, None]
@@ -128,6 +143,16 @@ class Solution:
             self.user[size][lam][:, replicates] = fit.user[0][0]
         self.suspect[size, lam, replicates] = fit.suspect[0, 0]
         self.digits_lost[size, lam, replicates] = fit.digits_lost[0, 0]
+
+    def put(self, part: Solution, replicates: Index, first_size: int = 0) -> None:
+        """Put a solution of the last sizes and the first λ in place of some replicates."""
+        columns = slice(len(part.working[0]))
+        for own, new in ((self.working, part.working), (self.user, part.user)):
+            for coef, values in zip(own[first_size:], new, strict=True):
+                coef[columns, :, replicates] = values
+        for name in ("rss", "failed", "deficient", "suspect", "digits_lost"):
+            if getattr(part, name) is not None:
+                getattr(self, name)[first_size:, columns, replicates] = getattr(part, name)
 
     @classmethod
     def along_sizes(cls, parts: Sequence[Solution]) -> Solution:

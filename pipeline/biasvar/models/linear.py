@@ -44,8 +44,9 @@ class LinearModel(PenalisedModel):
     def learner(self, setup: Setup) -> LinearLearner:
         families = setup.features or self.basis.families(self.domain(setup))
         free = self.intercept == "free"
-        solver = compiled.solve if setup.compiled else self._solver(setup.seed)
-        return LinearLearner(families, solver, self.lams(setup), free, setup.wants_coef)
+        solver = self._solver(setup.seed)
+        solver = partial(compiled.solve, in_numpy=solver) if setup.compiled else solver
+        return LinearLearner(families, solver, self.lams(setup), free, setup.wants_coef, self.penalty.scales)
 
     def _solver(self, seed: int) -> Solver:
         schedule = self.solver.schedule(seed)
@@ -120,7 +121,12 @@ class LinearModel(PenalisedModel):
     def suits_kernel(self, setup: Setup) -> bool:
         sizes = self.n_params(setup)
         narrow = [size for size in sizes if size <= max(setup.sample_size, STIFF_TERMS)]
-        return self._direct and self.penalty.kind == "ridge" and 0 < max(narrow, default=0) <= MOST_TERMS
+        return self._direct and self._like_ridge(setup) and 0 < max(narrow, default=0) <= MOST_TERMS
+
+    def _like_ridge(self, setup: Setup) -> bool:
+        """Whether its fits take the routes of ridge, and so about its time and memory."""
+        is_narrow = max(self.n_params(setup)) <= setup.sample_size
+        return self.penalty.kind == "ridge" or (self.penalty.scales is not None and is_narrow)
 
     def linear_smoother(self, setup: Setup) -> LinearLearner | None:
         usable = (
@@ -169,12 +175,14 @@ class LinearModel(PenalisedModel):
     def _scratch(self, setup: Setup) -> int:
         m, sizes, lams = setup.sample_size, self.n_params(setup), setup.shape[1]
         terms = max(sizes)
-        plain = self._linear_in_labels and self.weights is None and self.penalty.kind == "ridge"
+        plain = self._linear_in_labels and self.weights is None and self._like_ridge(setup)
         iterative = self.solver.kind == "direct" and not self._linear_in_labels
         shared_design = setup.fixed_inputs and self.basis.shared
         own_design = not shared_design or iterative or isinstance(self.solver, Stochastic)
         design = m * terms * own_design * (4 if terms <= m or not plain else 1 + 2 * self.constant)
-        square = terms**2 * (12 if iterative else 4 if self.penalty.kind == "tikhonov" else 0)
+        square = terms**2 * (
+            12 if iterative else 4 if self.penalty.kind == "tikhonov" and not self._like_ridge(setup) else 0
+        )
         return design + square + 2 * lams * sum(sizes) + (0 if plain else 2 * setup.cells * m)
 
     def _fit_seconds(self, setup: Setup) -> float:

@@ -22,12 +22,14 @@ class LinearLearner:
     lams: Array
     free_constant: bool
     wants_coef: bool
+    scales: Array | None = None
+    """Of a diagonal penalty."""
+
+    def problem(self, family: Family, sample: Sample) -> Problem:
+        return Problem(family, sample, self.lams, self.free_constant, self.wants_coef, self.scales)
 
     def fit(self, sample: Sample) -> Fits:
-        solutions = [
-            self.solver(Problem(family, sample, self.lams, self.free_constant, self.wants_coef))
-            for family in self.families
-        ]
+        solutions = [self.solver(self.problem(family, sample)) for family in self.families]
         predict = partial(self._predict, sample, [solution.working for solution in solutions])
         whole = Solution.along_sizes(solutions)
         if whole.rss is not None and sample.weights is None:
@@ -52,9 +54,10 @@ class LinearLearner:
         )
 
     def _predict(self, sample: Sample, coef: list[list[Array]], x: Array) -> list[Array]:
-        predictions = []
+        # The fits to a replicate's outputs all have its number, and share its features.
+        predictions, is_one = [], len(sample.y) > 1 and not np.ptp(sample.replicates)
         for family, own in zip(self.families, coef, strict=True):
-            route = _predict_shared if family.shared and len(x) == 1 else _predict_each
+            route = _predict_shared if (family.shared or is_one) and len(x) == 1 else _predict_each
             predictions += route(family, sample, own, x)
         return predictions
 
@@ -64,7 +67,10 @@ def _predict_shared(family: Family, sample: Sample, coef: list[Array], x: Array)
     points = x.shape[1]
     rows = [np.ascontiguousarray(c.transpose(2, 0, 1)).reshape(count * lams, c.shape[1]) for c in coef]
     out = np.empty((len(coef), count * lams, points))
-    for block in chunks(points, max(256, FEATURE_BLOCK // max(1, family.sizes[-1]))):
+    # Random features are drawn again for each block, so theirs are long.
+    for block in chunks(
+        points, max(256, FEATURE_BLOCK // max(1, family.sizes[-1])) * (1 if family.shared else 16)
+    ):
         columns = family.columns(x[:, block], sample)[0]
         for i, size in enumerate(family.sizes):
             np.matmul(rows[i], columns[:, :size].T, out=out[i, :, block])

@@ -7,6 +7,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from biasvar.arrays import Array
 from biasvar.linalg import penalties, ridge
 from biasvar.linalg.descent import Schedule
 from biasvar.linalg.problem import Solver
@@ -22,6 +23,11 @@ class Penalty(Kind):
 
     def smooth(self) -> penalties.Differentiable:
         raise SettingError("model.penalty", f'{self.kind} has no gradient at zero. Use solver = "direct".')
+
+    @property
+    def scales(self) -> Array | None:
+        """If it is ridge on the coefficients times some numbers that are not all 1."""
+        return None
 
     def check(self, terms: int) -> None:
         """Refuse a model with more parameters than the penalty covers."""
@@ -69,6 +75,10 @@ class TikhonovPenalty(Penalty):
 
     def direct(self) -> Solver:
         return partial(tikhonov.solve, penalty=self.smooth())
+
+    @property
+    def scales(self) -> Array | None:
+        return tikhonov.scales_of(self.smooth())
 
     def smooth(self) -> penalties.Tikhonov:
         matrix = np.diag(self.diagonal) if self.diagonal else np.array(self.matrix)

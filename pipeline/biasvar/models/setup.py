@@ -10,7 +10,7 @@ import numpy as np
 
 from biasvar.arrays import Array
 from biasvar.data.raw import Raw
-from biasvar.data.samples import Interval
+from biasvar.data.samples import Interval, Sample
 from biasvar.data.table import Column, Predictions, Table, input_names
 from biasvar.linalg.family import Family
 from biasvar.settings.axes import Axis
@@ -19,6 +19,9 @@ from biasvar.stats.losses.loss import Answer
 
 PASS, CALL = 1e-9, 2e-6
 """Seconds for one element of an array operation, and for one call, on a core of a laptop."""
+
+MOST_SCORED = 2000
+"""Training points, where a study economizes. This belongs to the store format."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,8 @@ class Setup:
     """Whether an exception in a fit marks it as failed, and does not end the work."""
     one_thread: bool = False
     """Whether the fits are to leave the other cores to other tasks."""
+    economizes: bool = False
+    """Whether the training error may come from some of the rows, and equal fits may stand for each other."""
     flop: float = 5e-11
     """Seconds for an operation in a matrix product. Only a forecast puts in the machine's own."""
 
@@ -110,6 +115,10 @@ class Setup:
     @property
     def cells(self) -> int:
         return math.prod(self.shape)
+
+    def scored(self, sample: Sample) -> Sample:
+        """The points that give the training error. They are evenly spread, since rows may come sorted."""
+        return sample.thinned(MOST_SCORED) if self.economizes else sample
 
     def combinations(self) -> list[dict[str, Any]]:
         """The values of the axes in each cell, row by row."""

@@ -107,7 +107,7 @@ def of_design(
 
 
 def _uncorrelated(beta: Array, moments: Array, terms: int) -> tuple[Array, Array]:
-    """Coefficients and variances of an equal problem: the kept inputs rotated, and then all that they miss."""
+    """An equal problem's coefficients and variances: the kept inputs rotated, and all that they miss."""
     kept, across, omitted = moments[:terms, :terms], moments[:terms, terms:] @ beta[terms:], beta[terms:]
     variances, axes = np.linalg.eigh(kept)
     if terms and not variances[0] > 1e-10 * variances[-1]:

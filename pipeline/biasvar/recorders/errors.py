@@ -121,6 +121,7 @@ class Errors(Recorder):
         """(row, column, replicate)"""
         if not fold.source.trains:
             return fits.train_error
+        sample = fold.setup.scored(sample)
         classes, weights = len(fold.setup.classes), fold.source.loss_weights(sample)
         labels = one_hot(sample.y, classes) if classes else sample.y.reshape(*sample.y.shape[:2], -1)
         rows = (
@@ -152,6 +153,10 @@ class Errors(Recorder):
                 fold[name] * share**power for fold, share in zip(folds, self.subject.shares, strict=True)
             ]
             found[name] = np.concatenate(scaled, axis=1)
+        if self.subject.paired:
+            found |= {
+                f"{name}_in_folds": np.stack([fold[name] for fold in folds], axis=2) for name in PER_FIT
+            }
         return found
 
     def reduce(self, found: Measurements, replicates: range) -> Summary:
@@ -159,6 +164,7 @@ class Errors(Recorder):
         for row in range(self.subject.setup.shape[0]):
             summary |= self.reduce_errors(found.pop(f"errors/{row}"), row, replicates)
         summary |= {f"replicate_{name}": self.first_few(found[name], replicates) for name in PER_FIT}
+        summary |= {name: Spread.of(found.pop(name)) for name in list(found) if name.endswith("_in_folds")}
         return summary | super().reduce(found, replicates)
 
     def heavy_tail(self, summary: Summary) -> Mask:
@@ -205,7 +211,6 @@ class Errors(Recorder):
         if subject.keep["noise"] is not False:
             found["block_variance"] = parts.variance_by_block
         error = risk.mean + holdout.noise
-        found |= bars.around("bias2", parts.bias2, parts.bias2_sem, parts.bias2_by_block, scale=error)
         # A fit's variance grows with the noise in the table, so it shares the error of that level.
         level = np.sqrt(variance_of_mean(block_error, bars.weights)) / error
         found |= bars.around(
@@ -219,12 +224,15 @@ class Errors(Recorder):
         if bars.sampling.pool and not self.loss.of_classes:
             above = found["variance_high"] - parts.variance
             found["variance_high"] = parts.variance + above * reach_of_inputs(holdout.x)
-        found |= bars.around("risk", risk.mean, risk.sem, risk_by_block)
+        sem = self.mean_and_sem(summary, "risk", subject.shares)[1]
+        bias2_sem = parts.bias2_sem if risk.count > 1 else np.hypot(sem, found["variance_sem"])
+        found = bars.around("bias2", parts.bias2, bias2_sem, parts.bias2_by_block, scale=error) | found
+        found |= bars.around("risk", risk.mean, sem, risk_by_block)
         # A rare large label sways every fit that is trained on it, and so the error as much as the variance.
         swayed = min(bars.tails / 2, 1.5) * np.nan_to_num(found["variance_se"], posinf=0)
-        found |= bars.around("expected_error", error, risk.sem, block_error, level=swayed)
+        found |= bars.around("expected_error", error, sem, block_error, level=swayed)
         for name in ("train_error", "test_error"):
-            found |= {name: summary[name].mean, f"{name}_sem": summary[name].sem}
+            found[name], found[f"{name}_sem"] = self.mean_and_sem(summary, name, subject.shares)
         return found
 
     def _without_truth(self, found: Estimates) -> Estimates:

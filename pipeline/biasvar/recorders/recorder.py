@@ -201,6 +201,16 @@ class Recorder(ABC):
         """The independent values along the last axis: replicates, or the means of their pairs."""
         return (values[..., ::2] + values[..., 1::2]) / 2 if self.subject.paired else values
 
+    def mean_and_sem(self, summary: Summary, name: str, shares: Any = None) -> tuple[Array, Array]:
+        """With one pair, the SEM comes from the gap between its two fits in each fold, in `NAME_in_folds`."""
+        own: Spread = summary[name]
+        if own.count > 1 or f"{name}_in_folds" not in summary:
+            return own.mean, own.sem
+        squares = summary[f"{name}_in_folds"].sem ** 2
+        return own.mean, np.sqrt(
+            squares.mean(axis=-1) / squares.shape[-1] if shares is None else squares @ np.square(shares)
+        )
+
     def first_few(self, values: Array, replicates: range) -> Kept:
         """The values of those of these replicates that are kept."""
         kept = max(self.subject.keep["replicates"], WITNESSES)

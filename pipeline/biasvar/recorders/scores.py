@@ -151,10 +151,12 @@ class UserScores(Recorder):
         return {"score": values, "block_score": blocks}
 
     def combine(self, folds: Sequence[Measurements]) -> Measurements:
-        return {name: np.mean([fold[name] for fold in folds], axis=0) for name in folds[0]}
+        means = {name: np.mean([fold[name] for fold in folds], axis=0) for name in folds[0]}
+        return means | {"score_in_folds": np.stack([fold["score"] for fold in folds], axis=3)}
 
     def reduce(self, found: Measurements, replicates: range) -> Summary:
-        return {
+        in_folds = {name: Spread.of(found[name]) for name in found.keys() & {"score_in_folds"}}
+        return in_folds | {
             "score": Spread.of(self.units(found["score"])),
             "replicate_score": self.first_few(found["score"], replicates),
             "block_score": Kept(found["block_score"][..., : max(0, JACKKNIFED - replicates.start)].copy()),
@@ -183,10 +185,10 @@ class UserScores(Recorder):
             self._pseudo_values(first, summary["block_score"].value.mean(axis=-1))
             + (own.mean - first)[..., None]
         )
-        bars = subject.error_bars(own.count)
-        even = bars.around("score", own.mean, own.sem, blocks, even=True)
+        bars, sem = subject.error_bars(own.count), self.mean_and_sem(summary, "score")[1]
+        even = bars.around("score", own.mean, sem, blocks, even=True)
         # An error is skewed, and so gets the interval that the expected error has.
-        as_error = bars.around("score", -own.mean, own.sem, -blocks)
+        as_error = bars.around("score", -own.mean, sem, -blocks)
         is_error = np.array([scorer.sign < 0 for scorer in subject.scorers]) & (own.mean < 0)
         for end, other in (("score_low", "score_high"), ("score_high", "score_low")):
             even[end] = np.where(is_error, -as_error[other], even[end])

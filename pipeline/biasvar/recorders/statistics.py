@@ -62,7 +62,10 @@ class UserStatistics(Recorder):
         }
 
     def finalize(self, summary: Summary, found: Estimates) -> Estimates:
-        return super().finalize({"statistic": summary["statistic"]}, found) | {
+        mean, sem = self.mean_and_sem(summary, "statistic")
+        return {
+            "statistic": mean,
+            "statistic_sem": sem,
             "statistic_sd": np.sqrt(summary["statistic_in_folds"].variance.mean(axis=-1)),
             "replicate_statistic": summary["replicate_statistic"].value[
                 ..., : self.subject.keep["replicates"]

@@ -59,6 +59,11 @@ class Fold:
 
         return decide
 
+    @cached_property
+    def settled(self) -> dict[int, Any]:
+        """For the latest sample size, what a sweep has found of fits that cannot differ."""
+        return {}
+
     def learner(self, *also_at: Array, compiled: bool = False, plain: bool = False) -> Learner:
         """For samples of any size. Its fits will predict on the test set, and at these further inputs."""
         prefetched = (self.source.holdout.x, *also_at)

@@ -6,7 +6,14 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis import rank
-from biasvar.analysis.cells import bias_name, independent, loss_of, prepared, statistics_of, with_sample_size
+from biasvar.analysis.cells import (
+    bias_name,
+    can_be_paired,
+    loss_of,
+    prepared,
+    statistics_of,
+    with_sample_size,
+)
 from biasvar.analysis.metrics import as_error, metrics_of
 from biasvar.analysis.standing import cells_at
 from biasvar.analysis.verdict import Verdict, verdicts
@@ -84,7 +91,7 @@ def _table(verdict: Verdict) -> Rows:
     firsts = np.unique(models, return_index=True)[1].tolist()
     others = [place for place in range(min(len(order), MOST_ROWS)) if place not in firsts]
     places = sorted([*firsts, *others[: max(0, MOST_ROWS - len(firsts))]])
-    ranked, rows = rank(last) if independent(last).sizes["replicate"] > 1 else None, []
+    ranked, rows = rank(last) if can_be_paired(last) else None, []
     for place, choice in zip(places, cells_at(ds, free, order[places]), strict=True):
         cell, above = last.sel(choice), ""
         if ranked is not None and place and not cell["n_failed"]:

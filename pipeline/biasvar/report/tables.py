@@ -9,8 +9,8 @@ import xarray as xr
 from biasvar.analysis import best, rank
 from biasvar.analysis.cells import (
     axes_of,
+    can_be_paired,
     grid_dims,
-    independent,
     kept,
     loss_of,
     model_dims,
@@ -131,7 +131,7 @@ def statistics(ds: xr.Dataset, most: int) -> Table:
 def _models(title: str, ds: xr.Dataset) -> Table:
     names, judged, metrics = _columns(ds), as_error(ds), metrics_of(ds)
     errors = judged["expected_error"].fillna(math.inf).to_series()
-    ranked, tied = rank(ds) if independent(ds).sizes["replicate"] > 1 else None, contending(judged)
+    ranked, tied = rank(ds) if can_be_paired(ds) else None, contending(judged)
     rows: list[list[str]] = []
     for candidate in errors[errors.groupby(ds["model"].values, sort=False).idxmin()].sort_values().index:
         cell, behind = ds.sel(candidate=candidate), ""

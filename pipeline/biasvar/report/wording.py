@@ -2,8 +2,10 @@
 
 import json
 
+import xarray as xr
+
 from biasvar.analysis.cells import Estimate, bias_name, is_constant, loss_of, sampling_of
-from biasvar.analysis.verdict import Verdict
+from biasvar.analysis.verdict import Verdict, verdicts
 from biasvar.report import places, scores
 from biasvar.report.flags import caveats
 from biasvar.report.names import describe, listed, model_name, plus_minus, rounded, shown, training_size
@@ -36,6 +38,16 @@ def headline(verdict: Verdict) -> str:
         _in_units(verdict) if loss.squared_error else _explained(verdict),
     ]
     return " ".join(filter(None, [*sentences, caveats(verdict.standing.flags)]))
+
+
+def first_answer(ds: xr.Dataset) -> str:
+    """From a part of the work."""
+    verdict = verdicts(ds)[-1]
+    count = int(ds["n_replicates"].max())
+    text = f"A first answer, from {count:,} replicates: {headline(verdict)}"
+    if (parts := verdict.split) and parts.shares and loss_of(ds).answer != "class":
+        text += f" With {training_size(ds, parts.size)}, {parts.shares['variance']:.0%} is variance."
+    return text
 
 
 def _with(verdict: Verdict) -> str:

@@ -12,7 +12,7 @@ from distributed import Client
 from distributed.comm.core import FatalCommClosedError
 
 from biasvar.errors import BiasvarWarning, InputError, StoppedError
-from biasvar.runtime import encryption, signals
+from biasvar.runtime import encryption, forking, signals
 from biasvar.runtime.config import Config
 from biasvar.runtime.driver import Listener
 from biasvar.terminal import as_typed
@@ -31,7 +31,7 @@ def connected(
     """
     spec, check = config.own.cluster, None
     with ExitStack() as stack:
-        stack.enter_context(dask.config.set(config.dask))
+        stack.enter_context(dask.config.set(forking.dask_settings() | config.dask))
         stack.enter_context(_without_dask_logs())
         if scheduler:
             if scheduler.startswith("tls://"):

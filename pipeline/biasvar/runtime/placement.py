@@ -9,7 +9,7 @@ from typing import Any
 
 from biasvar.errors import InputError
 from biasvar.runtime import config as configs
-from biasvar.runtime import memory
+from biasvar.runtime import forking, memory
 from biasvar.runtime.driver import Driver, Listener
 from biasvar.runtime.executors import Executor, InProcess
 from biasvar.runtime.memory import PROCESS_BYTES
@@ -91,6 +91,8 @@ class Drivers(ExitStack):
         return Driver(self._executor, placement.config.own.task_seconds, self._listener)
 
     def _on_dask(self, workers: int) -> Executor:
+        if workers and self._placement.config.own.cluster.local:
+            forking.start()
         from biasvar.runtime import clusters, on_dask
 
         config, client = self._placement.config, self._placement.client

@@ -23,9 +23,12 @@ Summary = dict[str, Any]
 
 
 def merge(earlier: Summary, later: Summary) -> Summary:
-    """Bits depend on the order of merging, so callers follow a fixed tree."""
+    """Bits depend on the order of merging, so callers follow a fixed tree.
+
+    An older checkpoint may lack a statistic, which is then left out.
+    """
     with np.errstate(all="ignore"):
-        return {name: statistic.merge(later[name]) for name, statistic in earlier.items()}
+        return {name: statistic.merge(later[name]) for name, statistic in earlier.items() if name in later}
 
 
 @dataclass(frozen=True)

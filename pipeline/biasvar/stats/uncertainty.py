@@ -21,6 +21,9 @@ _TAIL_CUTS = (1.01, 0.999, 0.995, 0.965, 0.925, 0.86, 0.71, 0.545, 0.34, 0.22)
 OF_AN_ERROR = 2.4
 OF_A_VARIANCE = 9.0
 
+FEWEST_FOLDS = 3
+"""For a SEM that comes from the folds, because each has only one pair of fits."""
+
 LARGE_GROUP = 0.1
 """A block is a large group if it holds this share of the test points, and 2.5 times an even share."""
 USUAL_LEAN = 0.25
@@ -106,7 +109,8 @@ class Sampling:
         # Welch and Satterthwaite's degrees of freedom, from the shares of the two parts.
         of_sem = np.nan_to_num((sem / spread) ** 2, nan=1.0)
         of_blocks = max(1 / (weights @ weights) - 1, 1)
-        freedom = 1 / (of_sem**2 / np.maximum(units - 1, 1) + (1 - of_sem) ** 2 / of_blocks)
+        of_units = np.maximum(np.where(units > 1, units, self.folds) - 1, 1)
+        freedom = 1 / (of_sem**2 / of_units + (1 - of_sem) ** 2 / of_blocks)
         half = stdtrit(freedom, 0.975) * spread
         if scale is None:
             return mean - half, mean + half
@@ -167,6 +171,8 @@ class ErrorBars:
         A part that may be near zero, or below it, takes the `scale` of its interval from the whole error.
         What is no error at all has an `even` one.
         """
+        if np.all(self.units == 1) and self.sampling.folds > 1:
+            sem = np.where(np.isnan(sem), sem_between_folds(blocks, self.weights, self.sampling.folds), sem)
         effect = OF_A_VARIANCE if name == "variance" else OF_AN_ERROR
         se = self.sampling.standard_error(
             sem, blocks, self.weights, units=self.units, sample_size=self.sample_size, effect=effect
@@ -182,6 +188,14 @@ class ErrorBars:
         if scale is None and not even:
             low = np.minimum(np.maximum(low, 0), mean)
         return {name: mean, f"{name}_sem": sem, f"{name}_se": se, f"{name}_low": low, f"{name}_high": high}
+
+
+def sem_between_folds(blocks: Array, sizes: Array, folds: int) -> Array:
+    """From the means of the folds, which are runs of blocks. It is generous: their test rows differ too."""
+    starts = np.unique(np.round(np.arange(folds) * len(sizes) / folds).astype(int).clip(max=len(sizes) - 1))
+    weights = np.add.reduceat(sizes, starts)
+    means = np.add.reduceat(blocks * sizes, starts, axis=-1) / np.where(weights > 0, weights, 1)
+    return np.sqrt(variance_of_mean(means, weights))
 
 
 def has_large_group(sizes: Array) -> bool:

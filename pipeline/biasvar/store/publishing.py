@@ -24,11 +24,7 @@ STAGE = f"{PARTIAL}dataset"
 
 def publish(folder: Folder, manifest: Manifest, ds: xr.Dataset) -> Manifest:
     """The root `zarr.json` goes first and comes back last; without it, nothing opens the arrays."""
-    files, arrays = _encode(ds), sorted(map(str, ds.variables))
-    for name in set(folder.names()) & set(arrays) - set(manifest.arrays):
-        raise StoppedError(
-            f"{folder} holds {name}, which biasvar did not make, but needs that name. Move it away."
-        )
+    files, arrays = _encode(ds), _free_names(folder, manifest, ds)
     _remove_leftovers(folder)
     unfinished = replace(manifest, files=None, arrays=sorted({*manifest.arrays, *arrays}))
     unfinished.write(folder)
@@ -48,6 +44,40 @@ def publish(folder: Folder, manifest: Manifest, ds: xr.Dataset) -> Manifest:
         folder.move(f"{STAGE}/{name}", name)
     folder.delete(STAGE)
     return finished
+
+
+def preview(folder: Folder, manifest: Manifest, ds: xr.Dataset) -> Manifest:
+    """A first answer, in a store that has no Dataset yet. The store stays unfinished."""
+    manifest = replace(manifest, files=None, arrays=_free_names(folder, manifest, ds))
+    manifest.write(folder)
+    for key, data in sorted(_encode(ds).items(), key=lambda file: file[0] == ROOT):
+        folder.write(key, data.to_bytes())
+    return manifest
+
+
+def earlier_result(folder: Folder) -> xr.Dataset | None:
+    """What an unfinished store shows meanwhile, if that is whole: a first answer, or its last result."""
+    with suppress(OSError, ValueError, KeyError, RuntimeError):
+        ds: xr.Dataset = xr.open_zarr(str(folder), chunks=None).load() if folder.read(ROOT) else xr.Dataset()
+        if digest(ds) == ds.attrs.get("digest"):
+            return _with_plain_texts(ds)
+    return None
+
+
+def _with_plain_texts(ds: xr.Dataset) -> xr.Dataset:
+    """Text comes back as NumPy's StringDType, on which xarray's idxmin and where fail."""
+    return ds.assign_coords(
+        {name: own.variable.astype(object) for name, own in ds.coords.items() if own.dtype.kind == "T"}
+    )
+
+
+def _free_names(folder: Folder, manifest: Manifest, ds: xr.Dataset) -> list[str]:
+    arrays = sorted(map(str, ds.variables))
+    if taken := set(folder.names()) & set(arrays) - set(manifest.arrays):
+        raise StoppedError(
+            f"{folder} holds {min(taken)}, which biasvar did not make, but needs that name. Move it away."
+        )
+    return arrays
 
 
 def _write(folder: Folder, prefix: str, files: dict[str, Buffer], manifest: Manifest) -> Manifest:
@@ -95,11 +125,7 @@ def load(folder: Folder) -> xr.Dataset:
     if not faults:
         ds: xr.Dataset = xr.open_zarr(MemoryStore(files, read_only=True), chunks=None).load().drop_encoding()
         if digest(ds) == ds.attrs.get("digest"):
-            # Text comes back as NumPy's StringDType, on which xarray's idxmin and where fail.
-            texts = {
-                name: own.variable.astype(object) for name, own in ds.coords.items() if own.dtype.kind == "T"
-            }
-            return ds.assign_coords(texts)
+            return _with_plain_texts(ds)
         faults.append("its values do not match its digest")
     more = f" (and {len(faults) - 5} more)" if len(faults) > 5 else ""
     raise DamagedStoreError(

@@ -7,6 +7,7 @@ import numpy as np
 from biasvar.data.table import Table
 from biasvar.recorders.noise import REPEATS
 from biasvar.settings.section import SettingError
+from biasvar.stats.uncertainty import FEWEST_FOLDS
 from biasvar.study.experiment import Experiment
 from biasvar.study.noise import by_row
 from biasvar.study.schema import Settings
@@ -15,6 +16,11 @@ from biasvar.study.schema import Settings
 def check_settings(experiment: Experiment) -> None:
     sizes = experiment.settings.grid.sample_size
     largest = max(set(sizes) - experiment.settings.grid.shares.keys(), default=0)
+    is_one_pair = experiment.source.paired and experiment.settings.grid.most_replicates < 4
+    if is_one_pair and len(experiment.sources) < FEWEST_FOLDS:
+        raise SettingError(
+            "grid.replicates", f"must be at least 4, unless there are {FEWEST_FOLDS} or more folds."
+        )
     for source in experiment.sources:
         source.check(largest, takes_missing=experiment.model.takes_missing)
     for size in sorted({sizes[0], sizes[-1]}):
@@ -60,11 +66,6 @@ def try_out(experiment: Experiment, size: int) -> None:
 def try_out_reference(experiment: Experiment, size: int) -> None:
     """On a few hundred of its rows."""
     subject = experiment.recorders(size).subject
-    whole, some = (
-        subject.source.sample(size, range(1)),
-        slice(None, None, -(-subject.setup.sample_size // 300)),
-    )
-    arrays = {name: getattr(whole, name) for name in ("x", "y", "weights", "rows")}
-    sample = replace(whole, **{name: own[:, some] for name, own in arrays.items() if own is not None})
+    sample = subject.source.sample(size, range(1)).thinned(300)
     with np.errstate(all="ignore"):
         experiment.model.try_out(subject.setup, sample, subject.source.known_labels(sample))

@@ -120,7 +120,9 @@ class Experiment:
         sources = settings.data.sources(
             settings.test, settings.seed, settings.loss, self.table, self.model.weights, self._encode
         )
-        return [source.with_shares(settings.grid.shares) for source in sources]
+        return [
+            source.with_shares(settings.grid.shares, rounds_up=settings.grid.economize) for source in sources
+        ]
 
     def _encode(self, x: Array) -> Array:
         return self.inputs.encode(x)
@@ -161,6 +163,7 @@ class Experiment:
             statistics=statistics,
             tolerant=self.settings.grid.on_failure == "skip",
             one_thread=True,
+            economizes=self.settings.grid.economize,
         )
 
     @cached_property

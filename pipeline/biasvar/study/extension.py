@@ -36,6 +36,8 @@ def conflict(
         return _difference("grid.sample_size", stored.grid.sample_size, new.grid.sample_size)
     if any(stored.grid.shares.get(size) != new.grid.shares.get(size) for size in stored.grid.sample_size):
         return _difference("grid.pool_shares", stored.grid.pool_shares, new.grid.pool_shares)
+    if stored.grid.economize != new.grid.economize:
+        return _difference("grid.economize", stored.grid.economize, new.grid.economize)
     for kind in (kind for kind in RECORDERS if kind.key):
         old, wanted = (getattr(settings.keep, str(kind.key)) for settings in (stored, new))
         if not kind.covers(wanted, old):

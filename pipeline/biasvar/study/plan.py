@@ -24,6 +24,7 @@ from biasvar.recorders.kinds import RECORDERS
 from biasvar.settings.document import Document
 from biasvar.settings.objects import has_objects, with_objects
 from biasvar.settings.section import SettingError, naming
+from biasvar.stats.uncertainty import FEWEST_FOLDS
 from biasvar.study import checks, vary
 from biasvar.study.experiment import Experiment
 from biasvar.study.reference import NAME, WHOLE, Reference
@@ -37,6 +38,8 @@ MAX_FITS = 10**14
 MAX_RESULT_BYTES = 4 * GIB
 MAX_TASK_BYTES = 64 * GIB
 FIRST_STAGE = 128
+FIRST_LOOK = 0.25
+"""The share of the work that a first answer should take."""
 
 
 @dataclass(frozen=True)
@@ -129,7 +132,12 @@ class Plan:
     @cached_property
     def reference(self) -> Unit | None:
         """The model whose error bounds the noise. It has no cell in the result."""
-        if (own := Reference.beside(self.units[0].experiment)) is None:
+        own = (
+            Reference.beside(self.units[0].experiment)
+            if getattr(self.settings.keep, "noise", False)
+            else None
+        )
+        if own is None:
             return None
         return Unit(
             own, WHOLE, own.workload(WHOLE), unit_fingerprint(own.fingerprint(self.table_digest), NAME)
@@ -170,6 +178,32 @@ class Plan:
     def live_document(self) -> Document:
         """The complete study with its Python objects."""
         return dict(with_objects(self.document, self.settings.model_dump()))
+
+    def first_look(self) -> Plan | None:
+        """A part of the work that gives an answer: few replicates, the smaller sizes and no reference."""
+        settings, grid = self.settings, self.settings.grid
+        fewest = 2 if settings.data.paired and settings.allows_one_pair and self.folds >= FEWEST_FOLDS else 4
+        count = min(fewest * (1 if settings.loss.quadratic else 2), self.stages()[0])
+        by_size = [
+            sum(unit.seconds for unit in self.units if unit.sample_size == m) for m in grid.sample_size
+        ]
+        affordable = count * np.cumsum(by_size) <= FIRST_LOOK * self.seconds(self.stages()[0])
+        sizes = grid.sample_size[: max(1, int(affordable.sum()))]
+        if count * sum(by_size[: len(sizes)]) > 2 * FIRST_LOOK * self.seconds(self.stages()[0]):
+            return None
+        has_rows = grid.rows_at in sizes
+        shares = {size: share for size, share in grid.pool_shares.items() if int(size) in sizes}
+        changes = {
+            "sample_size": sizes,
+            "replicates": count,
+            "pool_shares": shares,
+            "rows_at": grid.rows_at if has_rows else None,
+        }
+        keep = settings.keep.model_copy(update={"noise": False, "rows": has_rows})
+        units = [unit for unit in self.units if unit.sample_size in sizes]
+        return replace(
+            self, settings=settings.updated(grid=grid.model_copy(update=changes), keep=keep), units=units
+        )
 
     def nudged(self) -> Plan:
         """The same work on labels that are moved by a few rounding errors."""

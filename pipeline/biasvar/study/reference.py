@@ -70,7 +70,7 @@ class Reference(Experiment):
                 None if wanted == "bound" else wanted, positive=bool(settings.loss.log_link)
             ),
             data=settings.data.model_copy(update={"resample": "subsample", "label_noise": 0.0}),
-            grid=Grid(sample_size=[WHOLE], replicates=2, pool_shares={str(WHOLE): 1.0}),
+            grid=Grid(sample_size=[WHOLE], replicates=2, pool_shares={str(WHOLE): 1.0}, economize=True),
             keep=Keep(),
             scoring={},
         )

@@ -47,5 +47,5 @@ def _largest_with_split(settings: Settings, table: Table | None) -> int:
     if not settings.data.paired:
         return sizes[-1]
     source = settings.data.sources(settings.test, settings.seed, settings.loss, table)[0]
-    source = source.with_shares(settings.grid.shares)
+    source = source.with_shares(settings.grid.shares, rounds_up=settings.grid.economize)
     return max((size for size in sizes if not source.overlaps(size)), default=sizes[-1])

@@ -25,6 +25,7 @@ from biasvar.settings.axes import Axis, Degree, Lam, dimension_name
 from biasvar.settings.section import Section, SettingError, Whole, one_of, optional, validate, within
 from biasvar.stats.losses import LOSSES, SQUARED
 from biasvar.stats.losses.loss import Loss
+from biasvar.stats.uncertainty import FEWEST_FOLDS
 from biasvar.study.names import with_free_dimensions
 
 _WHOLE_AXIS = BeforeValidator(partial(axes.expand, whole=True))
@@ -59,6 +60,7 @@ class Grid(Section):
         optional({})
     )
 
+    economize: bool = optional(False)
     rows_at: int | None = optional()
     """The sample size at which rows are kept."""
 
@@ -69,7 +71,7 @@ class Grid(Section):
 
     def size_key(self, size: int) -> str:
         share = f" for a share of {self.shares[size]}" if size in self.shares else ""
-        return f"{size}{share}{' with rows' * (size == self.rows_at)}"
+        return f"{size}{share}{' with rows' * (size == self.rows_at)}{' economized' * self.economize}"
 
     @property
     def most_replicates(self) -> int:
@@ -122,10 +124,21 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.data.paired and (self.grid.most_replicates % 2 or self.grid.most_replicates < 4):
-            reason = "Disjoint training sets come in pairs, and a standard error needs two of those"
+        count = self.grid.most_replicates
+        if self.data.paired and (count % 2 or (count < 4 and not self.allows_one_pair)):
+            reason = (
+                "Disjoint training sets come in pairs, and a standard error needs two of those. One pair "
+                "will do with 3 or more folds, under squared error or the Brier score, without "
+                "keep.variance_sources"
+            )
             raise SettingError("grid.replicates", f"must be even and at least 4. {reason}.")
         return self
+
+    @property
+    def allows_one_pair(self) -> bool:
+        """Whether the SEM can come from the folds. The number of the user's own is checked with the table."""
+        has_folds = (getattr(self.test, "folds", 0) or 0) >= FEWEST_FOLDS or getattr(self.test, "cv", None)
+        return bool(has_folds) and self.loss.quadratic and not getattr(self.keep, "variance_sources", False)
 
     @cached_property
     def contenders(self) -> list[Contender]:

@@ -130,7 +130,9 @@ def _table(
 
 def inputs_alone(x: Any) -> Table:
     """A table for its columns' sake. Its labels are 0 and 1 in turn."""
-    return _table(x, {"y": np.arange(length(x)) % 2.0, "groups": None}, None, (), Reading("y", missing="keep"))
+    return _table(
+        x, {"y": np.arange(length(x)) % 2.0, "groups": None}, None, (), Reading("y", missing="keep")
+    )
 
 
 def inputs_like(

@@ -12,7 +12,7 @@ from biasvar.linalg import ridge
 from biasvar.linalg.family import Family, Products
 from biasvar.linalg.kernel import LANES, TILE
 from biasvar.linalg.kernel.library import call, vectors
-from biasvar.linalg.problem import Problem
+from biasvar.linalg.problem import SUSPECT_CONDITION, Problem
 from biasvar.linalg.ridge import narrow, primal
 
 CACHED_VECTORS = 480
@@ -84,12 +84,15 @@ class Layout:
     def routes(self, problem: Problem) -> list[Route]:
         """As `narrow.solve` chooses them."""
         terms, change, points = self.terms, problem.family.change, problem.sample.size
-        bases, identity = narrow.Bases.of(problem, terms), np.eye(terms)
+        bases, identity, scales = (
+            narrow.Bases.of(problem, terms),
+            np.eye(terms),
+            problem.penalty_scales(terms),
+        )
         strengths = np.maximum(np.sqrt(problem.lams), primal.VANISHING_ROOT if terms > points else 0)
 
         def route(which: Index, to_working: Array | None, to_user: Array) -> Route:
-            penalty = to_user.copy() if bases.in_user[which[0]] else problem.perturb(to_user).copy()
-            penalty[: int(problem.free_constant)] = 0
+            penalty = scales[:, None] * (to_user if bases.in_user[which[0]] else problem.perturb(to_user))
             columns = slice(which[0], which[-1] + 1)
             return Route(columns, strengths[columns], to_working, to_user, self.embedded(penalty)[0])
 
@@ -99,9 +102,7 @@ class Layout:
         if change:
             for j in np.flatnonzero(bases.balanced):
                 lam = float(problem.lams[j])
-                found.append(
-                    route(np.array([j]), *change.balanced(terms, points, lam, problem.free_constant))
-                )
+                found.append(route(np.array([j]), *change.balanced(terms, points, lam, tuple(scales))))
             if bases.in_user.any():
                 found.append(route(np.flatnonzero(bases.in_user), change.from_user[:terms, :terms], identity))
         return found
@@ -191,6 +192,8 @@ class Doubts(NamedTuple):
         condition = np.asarray(found).reshape(len(found), -1)[np.minimum(layout.sizes, points), :count]
         condition[np.isnan(condition)] = np.inf
         dependent = ridge.may_be_dependent(condition, points) & (not problem.full_rank)
+        if problem.scales is not None:
+            dependent |= condition > SUSPECT_CONDITION
         return cls(layout.sizes, narrow.Bases.of(problem, layout.terms), condition, dependent)
 
     @property

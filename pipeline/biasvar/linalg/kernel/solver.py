@@ -9,21 +9,23 @@ from biasvar.linalg import ridge
 from biasvar.linalg.kernel import LANES, MOST_TERMS
 from biasvar.linalg.kernel.factors import Doubts, Layout, factor, shares_design
 from biasvar.linalg.kernel.library import call, vectors
-from biasvar.linalg.problem import Problem, Solution
+from biasvar.linalg.problem import Problem, Solution, Solver
 
 
 def narrow_sizes(problem: Problem) -> tuple[int, ...]:
     """Those of a problem's sizes that the kernel fits. They are all of the primal route, or none."""
     limit = ridge.narrow_limit(problem, shared=shares_design(problem))
-    sizes = tuple(size for size in problem.sizes if size <= limit)
+    sizes = tuple(
+        size for size in problem.sizes if size <= (limit if problem.scales is None else problem.sample.size)
+    )
     return sizes if sizes and sizes[-1] <= MOST_TERMS else ()
 
 
-def solve(problem: Problem) -> Solution:
-    """As `ridge.solve`, which still takes the wide sizes and the fits that need care."""
+def solve(problem: Problem, in_numpy: Solver = ridge.solve) -> Solution:
+    """As `in_numpy`, which still takes the wide sizes and the fits that need care."""
     sizes = narrow_sizes(problem)
     if not sizes:
-        return ridge.solve(problem)
+        return in_numpy(problem)
     layout = Layout(sizes)
     triangles = factor(problem, layout)
     solution, doubts = _fit(problem, layout, triangles), Doubts.of(problem, layout, triangles)
@@ -35,9 +37,9 @@ def solve(problem: Problem) -> Solution:
         doubtful |= doubts.suspect
     in_every_column = doubtful[:, -1].any(axis=0)
     for replicates in (in_every_column, ~in_every_column):
-        _leave_to_numpy(problem, solution, doubtful & replicates)
+        _leave_to_numpy(problem, solution, doubtful & replicates, in_numpy)
     if wide := problem.sizes[len(sizes) :]:
-        rest = ridge.solve(replace(problem, family=replace(problem.family, sizes=wide)))
+        rest = in_numpy(replace(problem, family=replace(problem.family, sizes=wide)))
         return Solution.along_sizes([solution, rest])
     return solution
 
@@ -73,7 +75,7 @@ def with_company(chosen: Mask) -> Index:
     return positions
 
 
-def _leave_to_numpy(problem: Problem, solution: Solution, doubtful: Mask) -> None:
+def _leave_to_numpy(problem: Problem, solution: Solution, doubtful: Mask, in_numpy: Solver) -> None:
     """Overwrite the last sizes, the first λ and the replicates that hold all these fits."""
     if not doubtful.any():
         return
@@ -81,12 +83,10 @@ def _leave_to_numpy(problem: Problem, solution: Solution, doubtful: Mask) -> Non
     columns = slice(np.flatnonzero(doubtful.any(axis=(0, 2)))[-1] + 1)
     which = with_company(np.asarray(doubtful.any(axis=(0, 1))))
     family = replace(problem.family, sizes=problem.sizes[rows.start : rows.stop])
-    part = ridge.solve(
-        replace(problem, family=family, sample=problem.sample.take(which), lams=problem.lams[columns])
+    part = replace(problem, family=family, sample=problem.sample.take(which), lams=problem.lams[columns])
+    fit = in_numpy(part)
+    solution.put(
+        fit if fit.rss is not None else replace(fit, rss=part.residual_squares(fit.working)),
+        which,
+        rows.start,
     )
-    for i, row in enumerate(rows):
-        solution.working[row][columns, :, which] = part.working[i]
-        if solution.user:
-            solution.user[row][columns, :, which] = part.user[i]
-    for name in ("rss", "failed", "deficient", "suspect", "digits_lost"):
-        getattr(solution, name)[rows.start :, columns, which] = getattr(part, name)

@@ -34,6 +34,11 @@ class Bases:
         if change and (lams[-1] > 0 or terms > points):
             cancellation = change.cancellation[:terms]
         user_condition = (change.magnitudes[:terms].max() if change else np.inf) * np.sqrt(points / lams)
+        if change and problem.scales is not None:
+            # Heavy rows of the penalty would drown light ones in the working basis, as if digits cancelled.
+            scales, spread = _held(problem.penalty_scales(terms))
+            cancellation = cancellation * spread
+            user_condition = (change.magnitudes[:terms] / scales).max() * np.sqrt(points / lams)
         in_user = balanced = np.zeros(len(lams), bool)
         if cancellation[-1] > HARMLESS_CANCELLATION and terms <= min(points, BALANCED_TERMS):
             in_user = user_condition < HARMLESS_CONDITION
@@ -70,6 +75,13 @@ class Bases:
         return np.append(1.0, self.cancellation)[column], column > self.problem.sample.size
 
 
+def _held(scales: Array) -> tuple[Array, float]:
+    """The scales and their spread. A first term that is free does no harm, and counts as the next does."""
+    if scales[0] == 0:
+        scales = np.append(scales[1:2] if len(scales) > 1 else 1, scales[1:])
+    return scales, float(scales.max() / scales.min()) if scales.all() else np.inf
+
+
 def solve(problem: Problem, sizes: tuple[int, ...]) -> tuple[Solution, Array]:
     """Also the condition number of the design, as (size, design)."""
     change, terms, lams = problem.family.change, sizes[-1], problem.lams
@@ -95,15 +107,17 @@ def solve(problem: Problem, sizes: tuple[int, ...]) -> tuple[Solution, Array]:
 def _in_basis(
     problem: Problem, design: Array, penalty: Array, sizes: tuple[int, ...], lams: Array
 ) -> primal.Primal:
-    if problem.free_constant:
-        penalty = np.vstack([np.zeros(len(penalty)), penalty[1:]])
-    return primal.solve(design, problem.labels, penalty, sizes, lams)
+    return primal.solve(
+        design, problem.labels, problem.penalty_scales(len(penalty))[:, None] * penalty, sizes, lams
+    )
 
 
 def _balanced(problem: Problem, sizes: tuple[int, ...], lam: float) -> Solution:
     change, terms = problem.family.change, sizes[-1]
     assert change is not None
-    to_working, to_user = change.balanced(terms, problem.sample.size, lam, problem.free_constant)
+    to_working, to_user = change.balanced(
+        terms, problem.sample.size, lam, tuple(problem.penalty_scales(terms))
+    )
     fit = _in_basis(
         problem, problem.design[:, :, :terms] @ to_working, problem.perturb(to_user), sizes, np.array([lam])
     )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from biasvar.arrays import Array, Mask
+from biasvar.arrays import Array, Mask, alike
 from biasvar.data import encoding
 from biasvar.data.samples import REDRAW, Sample, one_hot
 from biasvar.data.streams import Stream, generator
@@ -68,14 +68,14 @@ class EstimatorLearner:
 
     def fit(self, sample: Sample) -> Fits:
         """A call of `predict` costs far more than a point, so all known points share one."""
-        count, shape = len(sample.y), self._setup.shape
-        ends = self._setup.outputs * np.cumsum([sample.size, *map(len, self._setup.prefetched)])
+        count, shape, scored = len(sample.y), self._setup.shape, self._setup.scored(sample)
+        ends = self._setup.outputs * np.cumsum([scored.size, *map(len, self._setup.prefetched)])
         known = np.full((len(self.cells), count, ends[-1]), self._unknown)
         failed: Mask = np.ones((len(self.cells), count), bool)
         fitted: list[tuple[int, _Fit]] = []
         for k in range(count):
             own = sample.take(slice(k, k + 1))
-            points = np.concatenate([own.x[0], *self._setup.prefetched])
+            points = np.concatenate([scored.x[k % len(scored.x)], *self._setup.prefetched])
             for fit, predictions in self._fit_all(own, points):
                 known[fit.cells, k] = predictions
                 failed[fit.cells, k] = False
@@ -86,10 +86,10 @@ class EstimatorLearner:
             return list(values.reshape(*shape, count, -1).mT)
 
         def predict(x: Array) -> list[Array]:
-            if x is sample.x:
+            if _same(x, scored.x):
                 return by_row(train.copy())
             for points, values in zip(self._setup.prefetched, prefetched, strict=True):
-                if np.array_equal(points[None], x, equal_nan=True):
+                if _same(points[None], x):
                     return by_row(values.copy())
             found = np.full((len(self.cells), count, x.shape[1] * self._setup.outputs), self._unknown)
             for k, fit in fitted:
@@ -111,7 +111,7 @@ class EstimatorLearner:
                 values[fit.cells, k] = fit.statistics()
             return np.array(by_row(values))
 
-        y = (one_hot(sample.y, self._setup.outputs) if self._setup.classes else sample.y).reshape(count, -1)
+        y = (one_hot(scored.y, self._setup.outputs) if self._setup.classes else scored.y).reshape(count, -1)
         estimators = [fit.estimator for _, fit in fitted] if self._setup.wants_coef else []
         train_error = mean_squared_errors(by_row(train), y)
         failed = failed.reshape(*shape, count)
@@ -212,14 +212,12 @@ class EstimatorLearner:
             troubles.note(troubles.FAILED, error.args[2])
 
     def _needs_plain_fits(self, example: Any, sample: Sample) -> bool:
-        """Shortcuts are made for a table, one output and one kind of answer, with weights at most."""
+        """Shortcuts are made for a table and one kind of answer, with weights at most."""
         setup = self._setup
         two_answers = setup.answer == "class" and any("predict" not in methods for methods in setup.asked)
         needs_estimator = setup.wants_coef or setup.statistics or self.stages
         further = self._arguments(example, sample).keys() - {"sample_weight"}
-        return bool(
-            needs_estimator or setup.plain or setup.targets or setup.inputs.raw or two_answers or further
-        )
+        return bool(needs_estimator or setup.plain or setup.inputs.raw or two_answers or further)
 
     def _lines(self, sample: Sample) -> list[tuple[list[int], Line | None]]:
         """All cells in groups, each with the shortcut that serves it, if one does."""
@@ -230,7 +228,8 @@ class EstimatorLearner:
                 # A user's code could tie any other parameter to the one that is swept.
                 if not (maker.needs_global_seed or self._needs_plain_fits(maker.example, sample)):
                     line = Line.of(maker.example, [self.cells[cell] for cell in cells], method)
-                self._known_lines.append((cells, line))
+                serves = line and (line.kind.several_outputs or not self._setup.targets)
+                self._known_lines.append((cells, line if serves else None))
         return self._known_lines
 
     def _fit(
@@ -356,12 +355,12 @@ class EstimatorLearner:
             raise EstimatorError(text, values, cause) from error
 
 
+def _same(first: Array, second: Array) -> bool:
+    """Two views of the same memory need no comparing."""
+    return first.__array_interface__ == second.__array_interface__ or np.array_equal(
+        first, second, equal_nan=True
+    )
+
+
 def _shown(value: Any) -> str:
     return repr(value) if isinstance(value, str | int | float | None) else describe(value)
-
-
-def alike(predictions: Sequence[Array]) -> bool:
-    """To rounding, since threads may add in any order."""
-    first = predictions[0]
-    allowed = 1e-9 * np.abs(first[np.isfinite(first)]).max(initial=0)
-    return all(np.allclose(other, first, rtol=0, atol=allowed, equal_nan=True) for other in predictions[1:])

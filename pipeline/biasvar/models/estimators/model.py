@@ -359,7 +359,7 @@ class EstimatorModel(Model):
                 3,
                 "shared work could differ from separate fits, as LightGBM's did when a round found no "
                 "split, and a tree's or forest's with categorical_features",
-            ): sharing.has_shortcut(example),
+            ): sharing.had_shortcut(example),
             Correction(3, "torch and Keras were not seeded for each fit"): is_object and networks.loaded(),
             Correction(3, "CatBoost had one seed for all fits"): parts.comes_from(example, "catboost"),
         }

@@ -27,8 +27,10 @@ def _shortcut(estimator: Any) -> tuple[type[Shortcut] | None, str]:
     return kind, prefix + kind.parameter if kind else ""
 
 
-def has_shortcut(estimator: Any) -> bool:
-    return _shortcut(estimator)[0] is not None
+def had_shortcut(estimator: Any) -> bool:
+    """One that a release had too."""
+    kind = _shortcut(estimator)[0]
+    return kind is not None and kind.parameter != "alpha"
 
 
 def lines(example: Any, axes: tuple[Axis, ...]) -> list[list[int]]:
@@ -65,7 +67,7 @@ class Line:
         if len(cells) > 1 and parameter not in cells[0]:
             return None  # An axis has put another kind of step here.
         given = [cell.get(parameter, getattr(last, kind.parameter)) for cell in cells]
-        if not all(kind.takes_none if own is None else type(own) is int and own > 0 for own in given):
+        if not all(map(kind.takes, given)):
             return None
         values = sorted(set(given), key=lambda value: value or math.inf)
         if len(values) == 1 and not kind.pays_alone:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from biasvar.arrays import Array
+from biasvar.arrays import Array, alike
 from biasvar.data.samples import Sample
 from biasvar.errors import BiasvarWarning
 from biasvar.models.estimators import parts, sharing
-from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner, alike
+from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner
 from biasvar.models.setup import Setup
 from biasvar.settings.section import SettingError
 

@@ -1,6 +1,6 @@
 """The estimators whose fits along an axis can share their work."""
 
-from biasvar.models.estimators.shortcuts import adaboost, forest, lgbm, neighbours, staged, tree, xgb
+from biasvar.models.estimators.shortcuts import adaboost, forest, lgbm, neighbours, ridge, staged, tree, xgb
 from biasvar.models.estimators.shortcuts.shortcut import Shortcut
 
 SHORTCUTS: list[type[Shortcut]] = [
@@ -12,4 +12,6 @@ SHORTCUTS: list[type[Shortcut]] = [
     adaboost.AdaBoost,
     xgb.XGBoost,
     lgbm.LightGBM,
+    ridge.Ridge,
+    ridge.KernelRidge,
 ]

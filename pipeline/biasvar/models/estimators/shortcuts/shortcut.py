@@ -17,7 +17,8 @@ class Shortcut(ABC):
     understood: ClassVar[str]
     """The names of the parameters whose effect on it is known. It declines any other that is set."""
     takes_none: ClassVar[bool] = False
-    """Whether None is a value, which then means no limit. All others are positive integers."""
+    """Whether None is a value, which then means no limit."""
+    several_outputs: ClassVar[bool] = False
     pays_alone: ClassVar[bool] = False
     """Whether it is faster than a plain fit for a single value too."""
 
@@ -36,6 +37,11 @@ class Shortcut(ABC):
         """A later release of the library may bring a parameter that changes how it fits."""
         given = {name for name, value in estimator.get_params(deep=False).items() if value is not None}
         return given <= {cls.parameter, "random_state", *cls.understood.split()}
+
+    @classmethod
+    def takes(cls, value: Any) -> bool:
+        """Whether it serves this value of its parameter."""
+        return cls.takes_none if value is None else type(value) is int and value > 0
 
     @classmethod
     def accepts(cls, estimator: Any) -> bool:
