@@ -47,3 +47,13 @@ def alike(predictions: Sequence[Array]) -> bool:
     first = predictions[0]
     allowed = 1e-9 * np.abs(first[np.isfinite(first)]).max(initial=0)
     return all(np.allclose(other, first, rtol=0, atol=allowed, equal_nan=True) for other in predictions[1:])
+
+
+def chance_of_highest(scores: Array, chances: Array) -> Array:
+    """The sum of `highest(scores) * chances` over the last axis."""
+    if scores.shape[-1] <= 16:
+        return np.asarray((highest(scores) * chances).sum(axis=-1))
+    tied = scores >= scores.max(axis=-1, keepdims=True) - TIE
+    return np.asarray(
+        np.broadcast_to(chances, tied.shape).sum(axis=-1, where=tied) / np.count_nonzero(tied, axis=-1)
+    )

@@ -66,7 +66,18 @@ class Resampling(Source):
 
     @cached_property
     def interval(self) -> Interval:
-        return Interval.around(self.x[self.split.train])
+        def of_pool() -> Interval:
+            # In the table's order, since memory is slow to jump about in.
+            in_pool = np.zeros(len(self.x), bool)
+            in_pool[self.split.train] = True
+            return Interval.around(self.x.compress(in_pool, axis=0))
+
+        # The table remembers its splits too, so their `id` stays theirs.
+        return self.table.remembered(id(self.split), of_pool) if self.x is self.table.x else of_pool()
+
+    def _inputs(self, rows: Index) -> Array:
+        """`take` is the faster way, but would first copy a table that lies column by column."""
+        return self.x.take(rows, axis=0) if self.x.flags.c_contiguous else self.x[rows]
 
     def _outputs(self, rows: Index) -> Array:
         """(row, output)"""
@@ -78,7 +89,9 @@ class Resampling(Source):
         rows = self.split.test
         groups, labels = None if self.groups is None else self.groups[rows], self._outputs(rows).ravel()
         noise_at, weights = np.zeros(len(rows)), self._counts(rows)
-        return Holdout(self.x[rows], labels, labels, noise_at, bool(self.classes), groups, rows, weights)
+        return Holdout(
+            self._inputs(rows), labels, labels, noise_at, bool(self.classes), groups, rows, weights
+        )
 
     def _counts(self, rows: Index) -> Array | None:
         return None if self.table.weights is None else self.table.weights[rows]
@@ -173,7 +186,7 @@ class Resampling(Source):
         if self.label_noise:
             numbers = redrawn(replicates, inputs + _DRAWS_PER_FOLD * self.fold)
             y = np.array([self._noisy(own, size, number) for own, number in zip(y, numbers, strict=True)])
-        return Sample(np.array(replicates), self.x[rows], y, weights, rows=rows)
+        return Sample(np.array(replicates), self._inputs(rows), y, weights, rows=rows)
 
     def _noisy(self, y: Array, size: int, replicate: int) -> Array:
         """Every level of noise makes the same draws, so a higher one changes all that a lower one does."""

@@ -164,6 +164,10 @@ class Interval:
     def around(cls, x: Array) -> Interval:
         """The range of data, widened where an input is constant. (..., input)"""
         rows = x.reshape(int(np.prod(x.shape[:-1])), x.shape[-1])
+        if len(rows) > 2**14 and rows.shape[1]:
+            # NumPy is slow along many short rows, so 256 of them are first laid side by side.
+            side_by_side = rows[len(rows) % 256 :].reshape(-1, 256, rows.shape[1])
+            rows = np.vstack([rows[:256], np.fmin.reduce(side_by_side), np.fmax.reduce(side_by_side)])
         low, high = (np.nan_to_num(end.reduce(rows, axis=0)) for end in (np.fmin, np.fmax))
         margin = np.where(low == high, np.maximum(1, np.abs(low)), 0)
         return cls(low - margin, high + margin)

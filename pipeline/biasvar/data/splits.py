@@ -25,6 +25,10 @@ class Units:
 
     def __init__(self, table: Table, rows: Index, rng: np.random.Generator) -> None:
         self.in_time = table.order is not None
+        self._grouped = table.groups is not None
+        if not (self.in_time or self._grouped):
+            self._rows, self._starts = rows[rng.permutation(len(rows))], np.arange(len(rows) + 1)
+            return
         groups = np.arange(len(rows)) if table.groups is None else _numbered(table.groups[rows])
         if table.order is None:
             place: Index = np.argsort(rng.permutation(groups.max() + 1))[groups]
@@ -32,7 +36,6 @@ class Units:
             place = _periods(groups, _numbered(table.order[rows]))[groups]
         self._rows = rows[np.lexsort((groups, place))]
         self._starts = np.append(0, np.cumsum(np.bincount(place)))
-        self._grouped = table.groups is not None
 
     def __len__(self) -> int:
         return len(self._starts) - 1

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Callable, Hashable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,10 @@ from biasvar.arrays import Array, Index, Mask
 from biasvar.data.raw import Raw
 
 Level = str | float | bool
+T = TypeVar("T")
+
+_REMEMBERED: WeakKeyDictionary[Table, dict[Hashable, Any]] = WeakKeyDictionary()
+"""Apart from the tables, so that it is not sent to workers."""
 
 PER_ROW = {
     "weights": "weight of each row of the table",
@@ -123,6 +129,13 @@ class Table:
     """Each row's group, numbered in the order of the groups' names."""
     row_names: NDArray[Any] | None = None
     """What the user calls each row, where that is not its position: a file's row number, or an index."""
+
+    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """What every model and stage of a run would otherwise work out again from all rows."""
+        known = _REMEMBERED.setdefault(self, {})
+        if key not in known:
+            known[key] = compute()
+        return cast(T, known[key])
 
     @property
     def names(self) -> list[str]:

@@ -181,7 +181,9 @@ class TableData(Data):
         return [of_fold(split, fold=fold) for fold, split in enumerate(splits)]
 
     def training_rows(self, test: "TableTest", seed: int, table: Table | None) -> Table | None:
-        return table and table.rows(test.splits(table, seed)[0].train)
+        assert table is not None
+        train = test.splits(table, seed)[0].train
+        return table.rows(train[:: max(1, len(train) // 50_000)])
 
     def numeric_inputs(self, table: Table | None) -> int:
         columns = table.columns if table and not (table.outputs or table.raw) else ()
@@ -233,6 +235,9 @@ class TableTest(Section):
         return {"fraction": None} | given if ways else given
 
     def splits(self, table: Table, seed: int) -> list[Split]:
+        return table.remembered((self.fraction, self.folds, seed), partial(self._splits, table, seed))
+
+    def _splits(self, table: Table, seed: int) -> list[Split]:
         rng = generator(seed, Stream.HOLDOUT)
         if own := own_splits(table):
             # A file may be sorted, and blocks of neighbours would then differ by more than chance.

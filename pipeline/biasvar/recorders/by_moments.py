@@ -68,7 +68,9 @@ class ByMoments(Errors):
 class ProbabilitiesByMoments(Pointwise, ByMoments):
     def averaged(self, fold: Fold, predictions: Array, truth: Array) -> Array:
         scale = fold.source.holdout.scale
-        return np.asarray((predictions - truth) * (scale if len(scale) == 1 else scale.reshape(truth.shape)))
+        errors = predictions - truth
+        errors *= scale if len(scale) == 1 else scale.reshape(truth.shape)
+        return errors
 
     def load(self) -> Load:
         load = super().load()

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from biasvar.arrays import Array, highest
+from biasvar.arrays import Array, chance_of_highest, highest
 from biasvar.data.samples import Sample
 from biasvar.models.fits import Fits
 from biasvar.recorders.errors import Errors
@@ -67,11 +67,13 @@ class Pointwise(Errors):
         least, errors = holdout.blocks.mean(loss.least(truth[:, 0])), []
         by_point: Measurements = {}
         for row, predictions in enumerate(self.predictions(fold, fits, holdout.x[None])):
-            risk[row] = holdout.blocks.mean(loss.pointwise(predictions, truth), axis=1) - least
-            test_error[row] = holdout.blocks.mean(loss.pointwise(predictions, labels), axis=1)
+            against_truth = holdout.blocks.mean(loss.pointwise(predictions, truth), axis=1)
+            risk[row], test_error[row] = against_truth - least, against_truth
+            if holdout.labels is not holdout.truth:
+                test_error[row] = holdout.blocks.mean(loss.pointwise(predictions, labels), axis=1)
             tallies = loss.tallies(predictions, truth)
             if loss.of_classes:
-                tallies["misses"] = 1 - (highest(predictions) * truth).sum(axis=-1)
+                tallies["misses"] = 1 - chance_of_highest(predictions, truth)
             by_point |= {f"{name}/{row}": values for name, values in tallies.items()}
             errors.append(
                 self.averaged(fold, predictions, truth).mT.reshape(len(predictions), -1, len(sample.y))

@@ -1,7 +1,7 @@
 """What recorders look at: a model at one sample size, on each fold of the data."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
@@ -29,6 +29,10 @@ class Fold:
     setup: Setup
     """Its sample size is not set."""
     may_project: bool
+    settled: dict[int, Any] = field(default_factory=dict, compare=False)
+    """In the first fold: for the latest sample size, what a sweep has found of fits that cannot differ."""
+    all_holdouts: list[Holdout] = field(default_factory=list, compare=False)
+    """In the first of several folds: their test sets as one."""
 
     @cached_property
     def projected(self) -> bool:
@@ -58,11 +62,6 @@ class Fold:
             return self.model.needs_plain_fits(setup, lambda: self.source.sample(size, range(1)))
 
         return decide
-
-    @cached_property
-    def settled(self) -> dict[int, Any]:
-        """For the latest sample size, what a sweep has found of fits that cannot differ."""
-        return {}
 
     def learner(self, *also_at: Array, compiled: bool = False, plain: bool = False) -> Learner:
         """For samples of any size. Its fits will predict on the test set, and at these further inputs."""
@@ -131,8 +130,10 @@ class Subject:
     @cached_property
     def holdout(self) -> Holdout:
         """The test sets of all folds, one after the other."""
-        parts = [fold.source.holdout for fold in self.folds]
-        return parts[0] if len(parts) == 1 else Holdout.joined(parts)
+        first = self.folds[0]
+        if len(self.folds) > 1 and not first.all_holdouts:
+            first.all_holdouts.append(Holdout.joined([fold.source.holdout for fold in self.folds]))
+        return first.all_holdouts[0] if first.all_holdouts else first.source.holdout
 
     @cached_property
     def sampling(self) -> Sampling:

@@ -32,7 +32,11 @@ def of_pairs(errors: Array, blocks: Blocks) -> Spread:
     """
     first, second = errors[..., ::2], errors[..., 1::2]
     starts = blocks.starts * (errors.shape[1] // blocks.points)
-    sums = np.add.reduceat([first * second, (first - second) ** 2 / 2], starts, axis=2)
+    gaps = first - second
+    gaps *= gaps
+    sums = np.array(
+        [np.add.reduceat(first * second, starts, axis=1), np.add.reduceat(gaps, starts, axis=1) / 2]
+    )
     return Spread.of(np.concatenate([sums.sum(axis=2, keepdims=True), blocks.from_sums(sums.mT).mT], axis=2))
 
 

@@ -60,6 +60,11 @@ def _copies(table: Table) -> int:
 
     Where inputs have few values, rows agree by chance. Then many also agree in their inputs alone.
     """
+    if any(
+        len(pd.unique(own)) > (1 - MANY_COPIES) * len(own)
+        for own in (table.x[:, 0], table.y.reshape(len(table.y), -1)[:, 0])
+    ):
+        return 0
     inputs, y = row_hashes(table.x), row_hashes(table.y)
     rows = pd.DataFrame({"inputs": inputs, "y": y})
     distinct = len(rows) - int(rows.duplicated().sum())

@@ -70,11 +70,14 @@ class Classifier:
             return one_hot(np.array(self._numbered(labels), float)[places], len(self._classes))
         given = np.asarray(self.estimator.predict_proba(x), float)
         totals = given.sum(axis=-1, keepdims=True)
-        if given.ndim != 2 or (given < 0).any() or (np.abs(totals - 1) > 1e-4).any():
+        if given.ndim != 2 or given.min(initial=0) < 0 or (np.abs(totals - 1) > 1e-4).any():
             raise ValueError("predict_proba must give a row of probabilities that add up to 1 for each point")
-        found = np.zeros((rows, len(self._classes)))
+        places = np.full(len(self._classes), -1)
+        places[self._columns(given.shape[1])] = np.arange(given.shape[1])
+        found = given.reshape(rows, -1).take(places, axis=1, mode="clip")
+        found[:, places < 0] = 0
         # Single precision leaves sums that miss 1 in the seventh digit.
-        found[:, self._columns(given.shape[1])] = given / totals
+        found /= totals
         return found
 
     def _columns(self, count: int) -> list[int]:

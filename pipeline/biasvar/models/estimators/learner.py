@@ -9,7 +9,7 @@ import numpy as np
 
 from biasvar.arrays import Array, Mask, alike
 from biasvar.data import encoding
-from biasvar.data.samples import REDRAW, Sample, one_hot
+from biasvar.data.samples import REDRAW, Sample
 from biasvar.data.streams import Stream, generator
 from biasvar.data.table import positions
 from biasvar.errors import StoppedError
@@ -70,7 +70,7 @@ class EstimatorLearner:
         """A call of `predict` costs far more than a point, so all known points share one."""
         count, shape, scored = len(sample.y), self._setup.shape, self._setup.scored(sample)
         ends = self._setup.outputs * np.cumsum([scored.size, *map(len, self._setup.prefetched)])
-        known = np.full((len(self.cells), count, ends[-1]), self._unknown)
+        known = np.empty((len(self.cells), count, ends[-1]))
         failed: Mask = np.ones((len(self.cells), count), bool)
         fitted: list[tuple[int, _Fit]] = []
         for k in range(count):
@@ -80,6 +80,7 @@ class EstimatorLearner:
                 known[fit.cells, k] = predictions
                 failed[fit.cells, k] = False
                 fitted.append((k, fit))
+        known[failed] = self._unknown
         train, *prefetched = np.split(known, ends[:-1], axis=-1)
 
         def by_row(values: Array) -> list[Array]:
@@ -111,9 +112,14 @@ class EstimatorLearner:
                 values[fit.cells, k] = fit.statistics()
             return np.array(by_row(values))
 
-        y = (one_hot(scored.y, self._setup.outputs) if self._setup.classes else scored.y).reshape(count, -1)
         estimators = [fit.estimator for _, fit in fitted] if self._setup.wants_coef else []
-        train_error = mean_squared_errors(by_row(train), y)
+        if self._setup.classes:
+            chances = train.reshape(len(self.cells), count, scored.size, -1)
+            of_label = np.take_along_axis(chances, scored.y.astype(int)[None, :, :, None], axis=-1)
+            squares = np.vecdot(train, train) - 2 * of_label.sum(axis=(2, 3)) + scored.size
+            train_error = squares.reshape(*shape, count) / train.shape[-1]
+        else:
+            train_error = mean_squared_errors(by_row(train), scored.y.reshape(count, -1))
         failed = failed.reshape(*shape, count)
         return Fits(
             predict, train_error, failed=failed, estimators=estimators, respond=respond, statistics=statistics

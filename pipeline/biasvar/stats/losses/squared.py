@@ -58,7 +58,12 @@ class Brier(Loss):
     }
 
     def pointwise(self, predictions: Array, truth: Array) -> Array:
-        return np.asarray(((predictions - truth) ** 2).sum(axis=-1) + self.least(truth))
+        return np.asarray(_summed_squares(predictions - truth) + self.least(truth))
 
     def least(self, truth: Array) -> Array:
-        return np.asarray(1 - (truth**2).sum(axis=-1))
+        return 1 - _summed_squares(truth)
+
+
+def _summed_squares(values: Array) -> Array:
+    """Over the last axis. A product makes no copy, but is slower for a few classes."""
+    return np.asarray(np.vecdot(values, values) if values.shape[-1] > 16 else (values**2).sum(axis=-1))
