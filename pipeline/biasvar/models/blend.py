@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 from scipy.special import softmax
 
 from biasvar.arrays import Array, Index, chunks
@@ -52,6 +51,8 @@ def fit(rows: Rows, units: Index | None, rng: np.random.Generator, *, of_classes
         guesses = np.array([member.predict(judged.x) for member in members])
         members = members if count >= MANY_ROWS else _members(rows, seed, many=False)
     root = np.sqrt(judged.weights)[:, None]
+    from scipy.optimize import nnls  # It would lengthen every start by a tenth.
+
     shares = nnls((guesses * root).reshape(len(members), -1).T, (judged.y * root).ravel(), maxiter=1000)[0]
 
     def predict(x: Array) -> Array:

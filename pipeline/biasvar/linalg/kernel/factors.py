@@ -31,7 +31,7 @@ def groups_of(replicates: int) -> int:
 
 
 class Route(NamedTuple):
-    """Some neighbouring λ, and the basis that they are solved in. All matrices are upper triangular."""
+    """Some neighbouring λ, and the basis that they are solved in. The matrices are upper triangular."""
 
     columns: slice
     strengths: Array
@@ -39,6 +39,7 @@ class Route(NamedTuple):
     """None for the working basis itself."""
     to_user: Array
     penalty: Array
+    """Transposed."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class Layout:
 
     def scratch(self) -> tuple[Array, Array, Array]:
         """For the penalty's rows, the folded triangle and a panel."""
-        return vectors(*self.square), vectors(*self.square), vectors(TILE * self.terms)
+        return vectors(*self.square), vectors(*self.square), vectors(2 * TILE * self.terms)
 
     def routes(self, problem: Problem) -> list[Route]:
         """As `narrow.solve` chooses them."""
@@ -94,7 +95,7 @@ class Layout:
         def route(which: Index, to_working: Array | None, to_user: Array) -> Route:
             penalty = scales[:, None] * (to_user if bases.in_user[which[0]] else problem.perturb(to_user))
             columns = slice(which[0], which[-1] + 1)
-            return Route(columns, strengths[columns], to_working, to_user, self.embedded(penalty)[0])
+            return Route(columns, strengths[columns], to_working, to_user, self.embedded(penalty)[0].T)
 
         found = []
         if len(plain := np.flatnonzero(~bases.in_user & ~bases.balanced)):

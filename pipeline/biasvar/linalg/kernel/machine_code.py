@@ -85,7 +85,8 @@ def _compile() -> bytes:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     done = subprocess.run(
         [sys.executable, "-P", "-m", "biasvar.linalg.kernel.code"],
-        env=environment | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        # The whole program is optimised once, at the end.
+        env=environment | {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         # numba also reads a file of settings in the working directory.
         cwd=Path(__file__).parent,
         capture_output=True,

@@ -10,7 +10,10 @@ from biasvar.linalg.kernel.machine_code import machine
 if __name__ == "__main__":
     module, target = entries.linked(fits, householder, sums), machine()
     # Seeing the whole program, LLVM finds that nothing raises, and drops the calls that would report it.
-    builder = llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(speed_level=2))
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    # The loops are so short that the branches around an unrolled one cost more than it saves.
+    options.loop_unrolling = options.loop_vectorization = False
+    builder = llvm.create_pass_builder(target, options)
     builder.getModulePassManager().run(module, builder)
     needed = [own.name for own in module.functions if own.is_declaration and not own.name.startswith("llvm.")]
     if needed:

@@ -9,22 +9,60 @@ A record is a row of vectors with a stretch for each size. `starts[s]` is where 
 from biasvar.linalg.kernel import TILE
 from biasvar.linalg.kernel.code.entries import compiled, entry
 from biasvar.linalg.kernel.code.grids import Grid, integers, numbers, tile, tile_down, vectors
-from biasvar.linalg.kernel.code.householder import reflect
-from biasvar.linalg.kernel.code.vectors import in_all_lanes, in_whole_tile, multiply_add
+from biasvar.linalg.kernel.code.householder import reflection
+from biasvar.linalg.kernel.code.vectors import in_all_lanes, in_whole_tile, multiply_add, sum_of_tile
 
 
 @compiled
 def fold(triangle: Grid, penalty: Grid, strength: float, terms: int, rows: Grid, folded: Grid) -> None:
-    """The triangle with the rows of strength × penalty added, and with its diagonal inverted."""
+    """The triangle with the rows of strength × penalty added, and with its diagonal inverted.
+
+    The penalty comes transposed.
+    """
+    if strength != 0 and terms:
+        _fold_in(triangle, penalty, strength, terms, rows, folded)
+        return
     for j in range(terms):
-        if strength == 0:
-            for column in range(j + 1, terms + 1, TILE):
-                folded[j][column] = tile(triangle[j], column)
-            folded[j][j] = 1.0 / triangle[j][j]
-        else:
-            for column in range(j, terms + 1):
-                rows[j][column] = strength * penalty[j][column]
-            folded[j][j] = reflect(triangle[j], rows, 0, j + 1, j, terms, folded[j])
+        for column in range(j + 1, terms + 1, TILE):
+            folded[j][column] = tile(triangle[j], column)
+        folded[j][j] = 1.0 / triangle[j][j]
+
+
+@compiled
+def _fold_in(triangle: Grid, penalty: Grid, strength: float, terms: int, rows: Grid, folded: Grid) -> None:
+    """One pass over the rows applies a reflection, and takes the products that the next one needs.
+
+    Those wait in the next row of `folded`. The next root begins before that pass, which hides its wait.
+    """
+    lead, diagonal = in_all_lanes(strength * penalty[0][0]), triangle[0][0]
+    rows[0][0] = lead
+    for column in range(1, terms + 1, TILE):
+        added = tile_down(penalty, column, 0) * strength
+        rows[0][column], folded[0][column] = added, added * lead
+    coming = reflection(diagonal, multiply_add(lead, lead, diagonal * diagonal))
+    for j in range(terms):
+        _, inverse, sine, cosine, sign, damping = coming
+        pivot, out, k = triangle[j], folded[j], j + 1
+        beside = multiply_add(out[k], sine, pivot[k] * cosine)
+        out[j], out[k] = inverse, beside
+        if k == terms:
+            break
+        shift, diagonal = multiply_add(pivot[k], sign, beside) * damping, triangle[k][k]
+        lead = in_all_lanes(strength * penalty[k][k])
+        square = multiply_add(lead, lead, diagonal * diagonal)
+        for i in range(k):
+            value = multiply_add(rows[i][j], shift, rows[i][k])
+            rows[i][k], square = value, multiply_add(value, value, square)
+        rows[k][k], coming = lead, reflection(diagonal, square)
+        for column in range(k + 1, terms + 1, TILE):
+            old, added = tile(pivot, column), tile_down(penalty, column, k) * strength
+            new = multiply_add(tile(out, column), sine, old * cosine)
+            step, dot = multiply_add(old, sign, new) * damping, added * lead
+            out[column], rows[k][column] = new, added
+            for i in range(k):
+                values = multiply_add(rows[i][j], step, tile(rows[i], column))
+                rows[i][column], dot = values, multiply_add(rows[i][k], values, dot)
+            folded[k][column] = dot
 
 
 @compiled
@@ -45,20 +83,32 @@ def read_out(matrix: Grid, folded: Grid, starts: Grid, panel: Grid, record: Grid
 
 
 @compiled
-def residual_squares(
-    triangle: Grid, folded: Grid, starts: Grid, panel: Grid, record: Grid, out: Grid
+def read_out_with_residuals(
+    matrix: Grid, triangle: Grid, folded: Grid, starts: Grid, panel: Grid, record: Grid, rss: Grid
 ) -> None:
-    """Of each size's fit on the data that a triangle stands for. The record is scratch."""
-    read_out(triangle, folded, starts, panel, record)
+    """As `read_out`, and by size the residual sum of squares on the data that a triangle stands for."""
     terms, unreached = len(starts) - 1, in_all_lanes(0.0)
     for size in range(terms, -1, -1):
         unreached = multiply_add(triangle[size][terms], triangle[size][terms], unreached)
-        if starts[size] >= 0:
-            total = unreached
-            for i in range(size):
-                gap = record[starts[size] + i] - triangle[i][terms]
-                total = multiply_add(gap, gap, total)
-            out[size] = total
+        rss[size] = unreached
+    # Each size gets its own tiles below, so it begins with the rows beyond those.
+    for size in range(1, terms + 1):
+        beyond = (size + TILE - 1) // TILE * TILE
+        rss[size] = rss[beyond] if beyond <= terms else in_all_lanes(0.0)
+    for top in range(0, terms, TILE):
+        total, gaps = in_whole_tile(0.0), -tile_down(triangle, top, terms)
+        for j in range(top, terms):
+            column, fitted = tile_down(matrix, top, j), tile_down(triangle, top, j)
+            for k in range(top, j):
+                factor, place = -folded[k][j], 2 * TILE * k
+                column = multiply_add(factor, tile(panel, place), column)
+                fitted = multiply_add(factor, tile(panel, place + TILE), fitted)
+            column, fitted = column * folded[j][j], fitted * folded[j][j]
+            panel[2 * TILE * j], panel[2 * TILE * j + TILE] = column, fitted
+            total, gaps = multiply_add(column, folded[j][terms], total), multiply_add(fitted, folded[j][terms], gaps)
+            if starts[j + 1] >= 0:
+                record[starts[j + 1] + top] = total
+                rss[j + 1] = rss[j + 1] + sum_of_tile(gaps * gaps)
 
 
 @entry(
@@ -83,9 +133,10 @@ def solve(
     for lam in range(len(strengths)):
         for group in range(len(triangles)):
             fold(triangles[group], penalty, strengths[lam], terms, rows, folded)
-            residual_squares(triangles[group], folded, starts, panel, record, rss[lam][group])
+            read_out_with_residuals(matrices[0], triangles[group], folded, starts, panel, record, rss[lam][group])
             for k in range(len(matrices)):
-                read_out(matrices[k], folded, starts, panel, record)
+                if k:
+                    read_out(matrices[k], folded, starts, panel, record)
                 out = products[k][lam]
                 for size in range(terms + 1):
                     for i in range(size if starts[size] >= 0 else 0):

@@ -21,20 +21,22 @@ from biasvar.linalg.kernel.code.vectors import (
 
 
 @compiled
-def reflect(pivot: Grid, rows: Grid, first: int, stop: int, j: int, terms: int, out: Grid) -> Value:
-    """Clear column j of rows `first` to `stop` against the pivot row, whose new values go to `out`.
-
-    Returns the inverse of its new diagonal entry, which is not negative.
-    """
-    diagonal = pivot[j]
-    square = diagonal * diagonal
-    for i in range(first, stop):
-        square = multiply_add(rows[i][j], rows[i][j], square)
+def reflection(diagonal: Value, square: Value) -> tuple[Value, Value, Value, Value, Value, Value]:
+    """From a pivot and the squared length of its column: that length, its inverse, and four factors."""
     norm, sign = root(square), with_sign(1.0, diagonal)
     inverse = 1.0 / norm
     # A column of zeros leaves everything as it is.
     sine, cosine = unless_zero(norm, inverse, 0.0), unless_zero(norm, diagonal * inverse, 1.0)
-    damping = unless_zero(norm, -1.0 / multiply_add(diagonal, sign, norm), 0.0)
+    return norm, inverse, sine, cosine, sign, unless_zero(norm, -1.0 / multiply_add(diagonal, sign, norm), 0.0)
+
+
+@compiled
+def _reflect(pivot: Grid, rows: Grid, first: int, stop: int, j: int, terms: int, out: Grid) -> None:
+    """Clear column j of rows `first` to `stop` against the pivot row, whose new values go to `out`."""
+    square = pivot[j] * pivot[j]
+    for i in range(first, stop):
+        square = multiply_add(rows[i][j], rows[i][j], square)
+    norm, _, sine, cosine, sign, damping = reflection(pivot[j], square)
     out[j] = norm
     for column in range(j + 1, terms + 1, TILE):
         old, dot = tile(pivot, column), in_whole_tile(0.0)
@@ -45,7 +47,6 @@ def reflect(pivot: Grid, rows: Grid, first: int, stop: int, j: int, terms: int, 
         step = multiply_add(old, sign, new) * damping
         for i in range(first, stop):
             rows[i][column] = multiply_add(rows[i][j], step, tile(rows[i], column))
-    return inverse
 
 
 @compiled
@@ -107,7 +108,7 @@ def factor(
             first = earlier_points + start == 0
             for j in range(min(count, terms + 1) if first else terms + 1):
                 pivot = rows[j] if first else triangle[j]
-                reflect(pivot, rows, j + 1 if first else 0, count, j, terms, triangle[j])
+                _reflect(pivot, rows, j + 1 if first else 0, count, j, terms, triangle[j])
 
 
 @entry(vectors(3), vectors(1), vectors(2))

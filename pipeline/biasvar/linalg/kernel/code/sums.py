@@ -8,7 +8,7 @@ from numba import types
 
 from biasvar.linalg.kernel import COEFFICIENTS, LANES, NORM, RISK, TEST, TILE
 from biasvar.linalg.kernel.code.entries import compiled, entry
-from biasvar.linalg.kernel.code.fits import fold, read_out, residual_squares
+from biasvar.linalg.kernel.code.fits import fold, read_out, read_out_with_residuals
 from biasvar.linalg.kernel.code.grids import Grid, integers, numbers, tile, vectors
 from biasvar.linalg.kernel.code.vectors import (
     in_all_lanes,
@@ -133,11 +133,10 @@ def accumulate(
             for group in range(groups):
                 record, own = records[group], values[group]
                 fold(triangles[first + group], penalty, strengths[lam], terms, rows, folded)
-                residual_squares(unweighted[first + group], folded, starts, panel, record, own)
                 if len(matrices) > 1:
                     read_out(matrices[1], folded, starts, panel, record)
                     _coefficients(record, starts, own)
-                read_out(matrices[0], folded, starts, panel, record)
+                read_out_with_residuals(matrices[0], unweighted[first + group], folded, starts, panel, record, own)
                 for i in range(len(record) if anchor >= 0 and group == 0 else 0):
                     origins[lam][i] = lane(record[i], anchor)
                 for size in range(terms + 1):

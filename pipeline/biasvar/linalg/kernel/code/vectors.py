@@ -141,3 +141,17 @@ def sum_of_lanes(_: Any, vector: Any) -> Any:
         return value if parts > 1 else builder.extract_element(value, cgutils.int32_t(0))
 
     return (Vector(parts) if parts > 1 else types.float64)(vector), lower
+
+
+@intrinsic
+def sum_of_tile(_: Any, vector: Any) -> Any:
+    """Of its groups' vectors, lane by lane."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = args[0]
+        while (half := value.type.count // 2) >= LANES:
+            halves = (shuffle(builder, value, value, list(range(first, first + half))) for first in (0, half))
+            value = builder.fadd(*halves)
+        return value
+
+    return GROUP(vector), lower
