@@ -25,6 +25,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import baselines
 import biasvar
+import on_tables
 from baselines import Work
 from timing import ROOT, Job, Stopwatch
 
@@ -34,6 +35,7 @@ Table = Iterator[tuple[str, ...]]
 PAGE, STUDIES = ROOT / "docs/performance.md", ROOT / "workflows"
 NARROW, WIDE = Job(STUDIES / "benchmarks/narrow.toml"), Job(STUDIES / "benchmarks/wide.toml")
 MILLION, LONG = NARROW.of_length(1_000_000), NARROW.of_length(2_000_000)
+TIKHONOV = NARROW.changed(f'model.penalty={{kind="tikhonov",diagonal={[j * j for j in range(16)]}}}')
 WIDEST = WIDE.changed(
     "grid.sample_size=2000", "grid.degree=[100,500,1000,1500,1900,2000,2100,2500,4000,7000,12000,20000]"
 ).of_length(4)
@@ -148,21 +150,45 @@ def loops(watch: Stopwatch) -> Table:
     yield name, f"{job.replicates:,}", rounded(ours.seconds, "s"), rounded(ratio)
 
 
+def beside(watch: Stopwatch) -> Table:
+    yield "Job", "biasvar", "The other", "biasvar takes"
+    on_tables.cheap(3000)  # It pays for the imports.
+    for job in on_tables.JOBS:
+        name, ours, theirs = job()
+        yield name, rounded(ours, "s"), rounded(theirs, "s"), rounded(ours / theirs)
+    for replicates in (1000, 10_000):
+        ours, ridge = (watch.again(job.of_length(replicates)).seconds for job in (TIKHONOV, NARROW))
+        name = f"The narrow sweep with a diagonal Tikhonov matrix, {replicates:,} replicates, against ridge"
+        yield name, rounded(ours, "s"), rounded(ridge, "s"), rounded(ours / ridge)
+
+
+def workers(watch: Stopwatch) -> Table:
+    half, together, apart = NARROW.of_length(250_000), [], []
+    for _ in range(2):
+        together.append(watch.again(replace(NARROW.of_length(500_000), workers=2)).seconds)
+        with ThreadPoolExecutor(2) as lanes:
+            both = lanes.map(lambda name: watch.command(*half.arguments, "-o", name, "--overwrite"), "ab")
+            apart.append(max(seconds for seconds, _ in both))
+    yield (
+        "500,000 replicates on two workers",
+        "Two separate runs of 250,000, side by side",
+        "The workers take",
+    )
+    yield rounded(min(together), "s"), rounded(min(apart), "s"), rounded(min(together) / min(apart))
+
+
 def release(watch: Stopwatch) -> Table:
+    """It is for judging a change, and has no place in the page."""
     released = watch.released
 
     def in_turns(name: str, job: Job) -> tuple[str, ...]:
         for _ in range(3):
             then, now = watch.again(job, released), watch.again(job)
-            # A short run varies more, and costs less to repeat.
-            if now.seconds < (0.9 if then.seconds < 8 else 1.05) * then.seconds:
-                break
         times = rounded(now.seconds, "s"), rounded(then.seconds, "s")
-        return name, f"{job.replicates:,}", *times, f"{now.seconds / then.seconds:.2f}"
+        return name, f"{job.replicates:,}", *times, rounded(then.seconds / now.seconds)
 
-    usual = {"Wide": WIDE, "Narrow": NARROW} | SHAPES | LEARNERS
-    rows = {(name, job): None for name, own in usual.items() for job in (own, own.of_length(1024))}
-    yield "Sweep", "Replicates", "Now", "The release", "Now over then"
+    rows = [("Wide", WIDE), ("Narrow", NARROW), ("Narrow", MILLION)]
+    yield "Sweep", "Replicates", "Now", "The release", "The release takes"
     # Two sweeps are under way at a time, on a core each. That slows both, so no other table uses these runs.
     with ThreadPoolExecutor(min(2, os.cpu_count() or 1)) as lanes:
         yield from lanes.map(in_turns, *zip(*rows, strict=True))
@@ -232,12 +258,17 @@ def printed(table: Table) -> Iterator[str]:
         yield lines
 
 
-PARTS = {part.__name__: part for part in (machine, release, sweeps, shapes, loops, scale, tables, forecast)}
+PARTS = {
+    part.__name__: part
+    for part in (machine, sweeps, shapes, beside, loops, scale, workers, tables, forecast, release)
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all)")
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)} (default: all but the last)"
+    )
     parser.add_argument("--write", action="store_true", help="put the tables into the page")
     parser.add_argument(
         "--processor-time",
@@ -250,10 +281,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         watch, start = Stopwatch(processor_time=options.processor_time), time.monotonic()
         watch.run(NARROW.of_length(10_000))  # It fills the caches of files and of compiled code.
-        for name in options.parts or PARTS:
+        for name in options.parts or list(PARTS)[:-1]:
             print(f"\n## {name}, from minute {(time.monotonic() - start) / 60:.1f}\n")
             table = "".join(printed(PARTS[name](watch)))
-            if options.write:
+            if options.write and name != "release":
                 before, mark, after = PAGE.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n\n")
                 rest = re.sub(r"\A(\|.*\n)*\n?", "", after)
                 PAGE.write_text(before + mark + table + "\n" * bool(rest) + rest, encoding="utf-8")

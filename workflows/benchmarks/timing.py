@@ -20,7 +20,7 @@ from biasvar.settings.document import parse_assignment
 from biasvar.study.study import plan_of
 
 ROOT = Path(__file__).resolve().parents[2]
-RELEASE = "d454008"
+RELEASE = "c1de344"
 
 # A child inherits its parent's peak of memory, so a small launcher stands between.
 LAUNCHER = """

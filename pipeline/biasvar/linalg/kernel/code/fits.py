@@ -105,7 +105,10 @@ def read_out_with_residuals(
                 fitted = multiply_add(factor, tile(panel, place + TILE), fitted)
             column, fitted = column * folded[j][j], fitted * folded[j][j]
             panel[2 * TILE * j], panel[2 * TILE * j + TILE] = column, fitted
-            total, gaps = multiply_add(column, folded[j][terms], total), multiply_add(fitted, folded[j][terms], gaps)
+            total, gaps = (
+                multiply_add(column, folded[j][terms], total),
+                multiply_add(fitted, folded[j][terms], gaps),
+            )
             if starts[j + 1] >= 0:
                 record[starts[j + 1] + top] = total
                 rss[j + 1] = rss[j + 1] + sum_of_tile(gaps * gaps)
@@ -133,7 +136,9 @@ def solve(
     for lam in range(len(strengths)):
         for group in range(len(triangles)):
             fold(triangles[group], penalty, strengths[lam], terms, rows, folded)
-            read_out_with_residuals(matrices[0], triangles[group], folded, starts, panel, record, rss[lam][group])
+            read_out_with_residuals(
+                matrices[0], triangles[group], folded, starts, panel, record, rss[lam][group]
+            )
             for k in range(len(matrices)):
                 if k:
                     read_out(matrices[k], folded, starts, panel, record)

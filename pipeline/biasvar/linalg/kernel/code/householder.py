@@ -27,7 +27,14 @@ def reflection(diagonal: Value, square: Value) -> tuple[Value, Value, Value, Val
     inverse = 1.0 / norm
     # A column of zeros leaves everything as it is.
     sine, cosine = unless_zero(norm, inverse, 0.0), unless_zero(norm, diagonal * inverse, 1.0)
-    return norm, inverse, sine, cosine, sign, unless_zero(norm, -1.0 / multiply_add(diagonal, sign, norm), 0.0)
+    return (
+        norm,
+        inverse,
+        sine,
+        cosine,
+        sign,
+        unless_zero(norm, -1.0 / multiply_add(diagonal, sign, norm), 0.0),
+    )
 
 
 @compiled

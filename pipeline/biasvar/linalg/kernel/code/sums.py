@@ -136,7 +136,9 @@ def accumulate(
                 if len(matrices) > 1:
                     read_out(matrices[1], folded, starts, panel, record)
                     _coefficients(record, starts, own)
-                read_out_with_residuals(matrices[0], unweighted[first + group], folded, starts, panel, record, own)
+                read_out_with_residuals(
+                    matrices[0], unweighted[first + group], folded, starts, panel, record, own
+                )
                 for i in range(len(record) if anchor >= 0 and group == 0 else 0):
                     origins[lam][i] = lane(record[i], anchor)
                 for size in range(terms + 1):
