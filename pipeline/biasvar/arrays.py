@@ -37,7 +37,7 @@ def triangular_factor(matrix: Array) -> Array:
         from scipy.linalg import lapack
 
         # Its recursive panels make it twice as fast as NumPy's on a large matrix.
-        return np.triu(lapack.dgeqrt(96, matrix)[0][: min(matrix.shape)])
+        return np.asarray(np.triu(lapack.dgeqrt(96, matrix)[0][: min(matrix.shape)]))
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 

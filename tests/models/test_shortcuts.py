@@ -538,7 +538,7 @@ def test_one_gram_matrix_gives_the_fits_of_every_alpha(shared, estimator, kind, 
 
 
 @pytest.mark.parametrize(
-    "estimator", [Ridge(solver="lsqr"), Ridge(positive=True), KernelRidge(kernel=np.dot)], ids=str
+    "estimator", [Ridge(solver="lsqr"), Ridge(positive=True), KernelRidge(kernel=np.dot)]
 )
 def test_ridge_by_other_means_is_fitted_plainly(shared, estimator):
     compare(estimator, {"alpha": ALPHAS[0]}, data("plain"))

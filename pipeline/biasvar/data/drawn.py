@@ -122,7 +122,7 @@ class Drawn(Source):
         generated, points = self.generated, self.generated.test
         y = self._labels(points)
         truth = labels = one_hot(y, len(self.classes)) if self.classes else y.reshape(len(y), -1)
-        noise_at = np.zeros(len(y))
+        noise_at: Array = np.zeros(len(y))
         if points.truth is not None and self.classes:
             truth = generated.probabilities(points.truth)
             noise_at = self.loss.least(truth)

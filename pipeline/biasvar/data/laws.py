@@ -138,7 +138,8 @@ class GaussianInputs(Inputs):
         if self.covariance is not None:
             return np.array(self.covariance)
         places = np.arange(self.dimension)
-        return np.outer(self.scales, self.scales) * self.correlation ** np.abs(places[:, None] - places)
+        correlations = self.correlation ** np.abs(places[:, None] - places)
+        return np.asarray(np.outer(self.scales, self.scales) * correlations)
 
     def build(self) -> simulation.Inputs:
         scales, mean, rho = self.scales, np.array(self.mean), self.correlation

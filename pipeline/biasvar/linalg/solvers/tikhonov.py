@@ -55,7 +55,7 @@ def _as_ridge(problem: Problem) -> tuple[Solution, Mask]:
         | (condition > SUSPECT_CONDITION)
     )
     doubtful |= ridge.may_be_dependent(condition, problem.sample.size)
-    by_replicate = doubtful.any(axis=0)
+    by_replicate = np.asarray(doubtful.any(axis=0))
     return solution, by_replicate | (by_replicate.any() and len(problem.labels) == 1)
 
 

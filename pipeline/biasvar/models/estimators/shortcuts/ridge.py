@@ -20,7 +20,7 @@ def _solutions(gram: Array, right: Array, alphas: list[float]) -> Array:
         # Where the eigenvalues' rounding would show, the factors below agree better with plain fits.
         if values[0] + alphas[0] > 1e-6 * values[-1]:
             scaled = (vectors.T @ right)[:, None] / np.add.outer(values, alphas)[:, :, None]
-            return vectors @ scaled.reshape(len(gram), -1)
+            return np.asarray(vectors @ scaled.reshape(len(gram), -1))
     solved, shifted = [], np.empty(gram.shape)
     for alpha in alphas:
         np.copyto(shifted, gram)
