@@ -33,7 +33,7 @@ def chromium():
 
 
 def written(ds, path="report.html"):
-    Path(path).write_text(render(prepared(ds)), encoding="utf-8")
+    Path(path).write_text(render(prepared(ds)).html, encoding="utf-8")
     return Path(path).resolve().as_uri()
 
 

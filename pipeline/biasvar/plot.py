@@ -22,6 +22,7 @@ from biasvar.report import dimensions, refit
 from biasvar.report.figures import charts, drawing
 from biasvar.report.figures.boundaries import applies as has_boundaries
 from biasvar.report.figures.sources import MEMBERS
+from biasvar.report.topics import TOPICS
 from biasvar.settings.document import Document
 from biasvar.settings.section import suggest
 from biasvar.study.study import StudyLike, objects_of
@@ -258,7 +259,7 @@ def decomposition(ds: xr.Dataset, *, along: str | None = None, ax: Axes | None =
     'degree'
     """
     ds = prepared(ds)
-    return _draw(ds, charts.decomposition(ds, _along(ds, along)), ax)
+    return _draw(ds, charts.decomposition(_along(ds, along)), ax)
 
 
 def train_test(ds: xr.Dataset, *, along: str | None = None, ax: Axes | None = None) -> Figure:
@@ -377,7 +378,7 @@ def integration_errors(ds: xr.Dataset, *, along: str | None = None, ax: Axes | N
     'degree'
     """
     ds = prepared(ds)
-    return _draw(ds, charts.integration_errors(_along(ds, along)), ax)
+    return _draw(ds, charts.curves_of(TOPICS["integration_errors"], _along(ds, along)), ax)
 
 
 def variance_sources(ds: xr.Dataset, *, along: str | None = None, ax: Axes | None = None) -> Figure:
@@ -443,7 +444,7 @@ def variance_anova(ds: xr.Dataset, *, along: str | None = None, ax: Axes | None 
     'variance'
     """
     ds = prepared(ds)
-    return _draw(ds, charts.variance_anova(_along(ds, along)), ax)
+    return _draw(ds, charts.curves_of(TOPICS["variance_anova"], _along(ds, along)), ax)
 
 
 def ensemble(ds: xr.Dataset, *, members: Iterable[int] = MEMBERS, ax: Axes | None = None) -> Figure:
@@ -515,7 +516,7 @@ def degrees_of_freedom(ds: xr.Dataset, *, along: str | None = None, ax: Axes | N
     'degrees of freedom'
     """
     ds = prepared(ds)
-    return _draw(ds, charts.degrees_of_freedom(_along(ds, along)), ax)
+    return _draw(ds, charts.curves_of(TOPICS["degrees_of_freedom"], _along(ds, along)), ax)
 
 
 def coefficient_paths(ds: xr.Dataset, *, along: str | None = None, ax: Axes | None = None) -> Figure:

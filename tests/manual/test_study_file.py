@@ -91,7 +91,7 @@ REFUSED = [
     (study(estimator=TREE, lam=0, keep={"coefficients": True}), "keep.coefficients", "no basis"),
     (study(estimator="KNeighborsRegressor", degree=0, lam=0, weights="x"), "model.weights", "sample_weight"),
     (study(vary={"seed": [1, 2]}), "vary.seed", "cannot vary"),
-    (study(vary={"data.inputs.high": [1, 2]}), "vary.data.inputs.high", "cannot vary"),
+    (study(vary={"test.size": [10, 20]}), "vary.test.size", "cannot vary"),
     (study(vary={"data.noise.sd": [-1, 2]}), "vary.data.noise.sd", "at least 0"),
     (study(vary={"data.noise.scale": [1, 2]}), "vary.data.noise.scale", "not a setting"),
     (study(vary={"data.target": [1, 2]}), "vary.data.target", "not a numeric setting"),

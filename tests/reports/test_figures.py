@@ -36,7 +36,7 @@ def drawn(ax, label):
     return next(line for line in ax.lines if line.get_label() == label)
 
 
-NEED_MORE_FITS = ("variance_anova", "ensemble", "degrees_of_freedom")
+NEED_MORE_FITS = ("statistic", "variance_anova", "ensemble", "degrees_of_freedom")
 NEED_A_TABLE = ("rows", "scores", "segments")
 
 

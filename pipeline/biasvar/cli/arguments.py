@@ -145,6 +145,8 @@ def _plot(own: argparse.ArgumentParser) -> None:
 def _report(own: argparse.ArgumentParser) -> None:
     own.add_argument("store", metavar="STORE", help=_STORE)
     own.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.html")
+    own.add_argument("--title", metavar="TEXT", help="the page's title, in place of the study's name")
+    own.add_argument("--no-rows", action="store_true", help="leave every row of your table out of the page")
 
 
 def _verify(own: argparse.ArgumentParser) -> None:

@@ -10,8 +10,10 @@ from biasvar.report import page
 
 def report(arguments: Namespace) -> int:
     outputs.check(arguments.output, ".html")
-    html = page.render(load(arguments.store))
+    made = page.render(load(arguments.store), title=arguments.title, rows=not arguments.no_rows)
     arguments.output.parent.mkdir(parents=True, exist_ok=True)
-    arguments.output.write_text(html, encoding="utf-8")
+    arguments.output.write_text(made.html, encoding="utf-8")
     terminal.show(str(arguments.output))
+    if made.rows:
+        terminal.say(terminal.wrapped(f"{made.rows} To leave them out, add --no-rows."))
     return 0

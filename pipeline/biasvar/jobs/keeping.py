@@ -7,7 +7,7 @@ import numpy as np
 
 from biasvar.data.table import Table
 from biasvar.errors import InputError
-from biasvar.recorders import rows
+from biasvar.recorders import classes, rows
 from biasvar.recorders.noise import BOUND, column_of
 from biasvar.settings.document import Document
 from biasvar.settings.section import naming
@@ -45,6 +45,10 @@ def with_usual_keep(
     if "rows" not in keep and numbers <= rows.MOST_NUMBERS:
         keep["rows"] = True
         newer.append(("keep.rows",))
+    is_labelled = settings.loss.of_classes and table.truth is None
+    if "classes" not in keep and is_labelled and outputs <= classes.MOST_CLASSES:
+        keep["classes"] = True
+        newer.append(("keep.classes",))
     return study | {
         "keep": {key: own.item() if isinstance(own, np.generic) else own for key, own in keep.items()}
     }, newer

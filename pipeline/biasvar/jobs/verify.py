@@ -158,7 +158,7 @@ def verify_store(
     if ds.attrs["format_version"] < derived.attrs["format_version"] and "theory_variance" in derived:
         # There are more closed forms now, and one that is infinite marks a heavy tail.
         forms = {name: ds[name].fillna(derived[name].variable) for name in Theory.variables if name in ds}
-        ds = ds.assign(forms, heavy_tail=ds["heavy_tail"] | np.isinf(derived["theory_variance"].values))
+        ds = ds.assign(forms | {"heavy_tail": ds["heavy_tail"] | np.isinf(derived["theory_variance"].values)})
     # Inaccurate fits differ between machines, but not from their own checkpoints.
     whole = [side.drop_vars(["theory_bias2", "theory_variance"], errors="ignore") for side in (ds, derived)]
     if ds.attrs["format_version"] == derived.attrs["format_version"]:

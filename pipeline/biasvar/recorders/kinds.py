@@ -8,6 +8,7 @@ from pydantic import Field, create_model
 
 from biasvar.recorders import (
     by_moments,
+    classes,
     coefficients,
     curves,
     freedom,
@@ -32,6 +33,7 @@ from biasvar.stats.losses.loss import Loss
 RECORDERS: list[type[Recorder]] = [
     health.Health,
     outputs.OutputErrors,
+    classes.ClassErrors,
     scores.UserScores,
     statistics.UserStatistics,
     curves.Curves,

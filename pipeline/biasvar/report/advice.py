@@ -7,6 +7,7 @@ from biasvar.analysis.outlook import MORE, WORTHWHILE, Outlook
 from biasvar.analysis.verdict import Verdict
 from biasvar.report import places, scores
 from biasvar.report.names import listed, model_name, plus_minus, training_size, with_error
+from biasvar.settings.wording import counted
 
 THRESHOLD = f"To help is to lower the error by {WORTHWHILE:.0%} or more."
 
@@ -63,6 +64,28 @@ def advice(verdict: Verdict) -> list[Advice]:
     if on_scores := scores.learning(verdict):
         found.append(Advice(*on_scores))
     return found
+
+
+def next_steps(verdict: Verdict) -> list[Advice]:
+    """In short: where to look and what would help come first, and only the first of all has its reason."""
+    found, leads = verdict.places, []
+    if found and found.segments:
+        own = found.segments[0]
+        reason = f"These {own.share:.0%} of the rows hold {own.error_share:.0%} of the error."
+        leads.append(Advice(f"Look at the rows with {own.name}.", reason))
+    if found and found.wrong:
+        leads.append(
+            Advice(f"Check the labels of {counted(found.wrong.total, 'row')}.", "All fits miss them.")
+        )
+    answers = [own for own in advice(verdict) if not own.answer.startswith("This advice")]
+    helpful = [
+        own for own in answers if own.answer.endswith("would help.") and "cannot tell" not in own.answer
+    ]
+    first, *rest = [*leads, *helpful, *(own for own in answers if own not in helpful)]
+    if not (leads or helpful):
+        # The last question's reason says what is left to try.
+        first, rest = answers[2], [own for own in answers if own != answers[2]]
+    return [first, *(Advice(own.answer) for own in rest)]
 
 
 def _of_more_data(verdict: Verdict, outlook: Outlook) -> str:

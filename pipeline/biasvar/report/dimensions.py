@@ -8,7 +8,7 @@ import xarray as xr
 
 from biasvar.analysis.cells import axes_of, grid_dims, is_numeric, model_dims
 from biasvar.arrays import Array
-from biasvar.report.names import label, number
+from biasvar.report.names import label, number, plain_key
 
 RATIO = "p/m"
 """What a chart can run along in place of the dimension on which the parameters or the sample size grow."""
@@ -76,9 +76,9 @@ def axis_label(ds: xr.Dataset, dim: str) -> str:
     if dim == RATIO:
         return "parameters for each training point, p/m"
     if dim == "sample_size":
-        return "sample size m, in groups" if "table_groups" in ds else "sample size m"
+        return "sample size m" + (", in groups" if "table_groups" in ds else ", in rows" * ("table_y" in ds))
     axis = axes_of(ds).get(dim)
-    return axis.label if axis else dim
+    return plain_key(axis.label) if axis else label(ds, dim)
 
 
 def short_label(ds: xr.Dataset, dim: str) -> str:
@@ -138,3 +138,10 @@ def terms_by_name(ds: xr.Dataset, variable: str, most: int) -> dict[str, xr.Data
             values = own.where(own["term_name"] == name).reset_coords(drop=True)
             found[name] = found[name].fillna(values) if name in found else values
     return found
+
+
+def excess_parameters(ds: xr.Dataset) -> xr.DataArray | None:
+    """p − m. With groups the sample size counts those, and says nothing of the number of rows."""
+    if {"n_params", "sample_size"} <= set(ds.coords) and "table_groups" not in ds:
+        return ds["n_params"] - ds["sample_size"]
+    return None

@@ -45,7 +45,18 @@ def label(ds: xr.Dataset, dim: str) -> str:
     axis = axes_of(ds).get(dim)
     if axis and axis.mapped:
         return axis.label
-    return {"lam": "λ", "sample_size": "sample size"}.get(dim) or (axis.key if axis else dim)
+    known = {"lam": "λ", "sample_size": "sample size", "candidate": "model"}
+    return known.get(dim) or (plain_key(axis.key) if axis else dim)
+
+
+def plain_key(key: str) -> str:
+    """`data.noise.sd` is "noise sd". A parameter of the user's own keeps its spelling."""
+    section, _, rest = key.partition(".")
+    if section not in ("data", "test", "model") or not rest:
+        return key
+    _, is_own, name = f".{rest}".partition(".params.")
+    words = name if is_own else rest.replace("inputs.", "input.").replace(".", " ").replace("_", " ")
+    return f"test {words}" if section == "test" else "λ" if words == "lam" else words
 
 
 def number(value: Any) -> str:

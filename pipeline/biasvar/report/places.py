@@ -71,7 +71,7 @@ def known_noise(ds: xr.Dataset) -> str:
     )
 
 
-def where(verdict: Verdict) -> list[str]:
+def where(verdict: Verdict, *, names_rows: bool = True) -> list[str]:
     """A paragraph for each finding. Empty if the result keeps no rows."""
     found, ds = verdict.places, verdict.ds
     if found is None:
@@ -91,12 +91,12 @@ def where(verdict: Verdict) -> list[str]:
         cell, rows = found.unstable
         texts.append(
             f"{rows.share:.0%} of the variance of {model_name(ds, cell) or 'the model'} lies in "
-            f"{_names(ds, rows)}. Look there for mistyped or rare inputs."
+            f"{_names(ds, rows, names_rows)}. Look there for mistyped or rare inputs."
         )
     if found.wrong:
         texts.append(
-            f"All fits of {model} are far off in the same way in {_names(ds, found.wrong)}. That is "
-            f"{found.wrong.share:.0%} of the error. Check those labels and inputs."
+            f"All fits of {model} are far off in the same way in {_names(ds, found.wrong, names_rows)}. "
+            f"That is {found.wrong.share:.0%} of the error. Check those labels and inputs."
         )
     if not found.searched:
         texts.append("No segments were searched for, since that needs about 100 rows with a table of inputs.")
@@ -123,7 +123,9 @@ def _segment(ds: xr.Dataset, own: Segment) -> str:
     return f"{text} Most of the excess is {loss_of(ds).words.bias_plus_noise}." if own.kind else text
 
 
-def _names(ds: xr.Dataset, rows: Outliers) -> str:
+def _names(ds: xr.Dataset, rows: Outliers, by_name: bool) -> str:
+    if not by_name:
+        return counted(rows.total, "row")
     table = table_of(ds)
     assert table is not None
     names = ", ".join(shortened(table.row_name(row), 30) for row in rows.rows)

@@ -31,6 +31,10 @@ def name(ds: xr.Dataset, metric: str) -> str:
     return _NAMES.get(metric, metric.removeprefix("neg_").replace("_", " ").replace("roc auc", "AUC"))
 
 
+def label(ds: xr.Dataset, metric: str) -> str:
+    return f"{name(ds, metric)} ({'lower' if is_error(ds, metric) else 'higher'} is better)"
+
+
 def shown(cell: xr.Dataset, metric: str) -> str:
     estimate = for_people(cell, metric)
     return ("failed" if cell["n_failed"] else "n/a") if math.isnan(estimate.value) else plus_minus(estimate)

@@ -1,4 +1,4 @@
-"""One look for every figure: one colour per quantity, from Okabe and Ito's colour-blind-safe set."""
+"""One look for every figure: one colour per quantity, mostly from Okabe and Ito's colour-blind-safe set."""
 
 from typing import Any, NamedTuple
 
@@ -15,35 +15,40 @@ class Look(NamedTuple):
 
 
 GREY = "#767676"
+ERROR, BIAS, VARIANCE = "#000000", "#0072B2", "#D55E00"
+ALONE = "#4B5563"
+"""Of a quantity that has a chart to itself."""
 
 LOOKS = {
-    "expected_error": Look("expected error", "#000000"),
-    "risk": Look("risk", "#E69F00"),
-    "bias2": Look("bias²", "#0072B2"),
-    "bias2_plus_noise": Look("bias² + noise", "#0072B2"),
-    "variance": Look("variance", "#D55E00"),
-    "variance_design": Look("variance with noiseless labels", "#D55E00", "--"),
-    "variance_noise": Look("variance added by the noise", "#D55E00", ":"),
-    "variance_inputs": Look("from the training inputs", "#009E73"),
-    "variance_data": Look("from the training rows", "#009E73"),
-    "variance_labels": Look("from the labels' noise", "#CC79A7"),
-    "variance_seed": Look("from the learner's seed", "#56B4E9"),
-    "ensemble_limit": Look("average over infinitely many seeds", "#56B4E9", ":"),
-    "error_rate": Look("error rate", "#332288"),
-    "degrees_of_freedom": Look("degrees of freedom", "#332288"),
+    "expected_error": Look("expected error", ERROR),
+    "test_error": Look("test error", ERROR),
+    "ensemble_limit": Look("average over infinitely many seeds", ERROR, ":"),
+    "risk": Look("risk", ALONE),
+    "train_error": Look("training error", "#999933"),
+    "bias2": Look("bias²", BIAS),
+    "bias2_plus_noise": Look("bias² + noise", "#6B9AC0"),
+    "variance": Look("variance", VARIANCE),
+    "variance_design": Look("variance with noiseless labels", VARIANCE, "--"),
+    "variance_noise": Look("variance added by the noise", VARIANCE, ":"),
+    "variance_inputs": Look("from the training inputs", "#E69F00"),
+    "variance_data": Look("from the training rows", "#E69F00"),
+    "variance_labels": Look("from the labels' noise", "#7A3500"),
+    "variance_seed": Look("from the learner's seed", "#F08A78"),
     "noise": Look("noise", GREY, "--"),
     "noise_at_most": Look("noise is at most the reference's error", GREY, "--"),
-    "train_error": Look("training error", "#009E73"),
-    "test_error": Look("test error", "#CC79A7"),
-    "truth": Look("truth", "#000000", "--"),
+    "constant": Look("a constant", "#A08A68", ":"),
+    "truth": Look("truth", "#009E73", "--"),
     "fit": Look("fit", "#56B4E9"),
-    "mean_fit": Look("mean fit", "#0072B2"),
-    "statistic": Look("mean over the fits", "#332288"),
-    "weight_norm": Look("mean ‖w‖", "#332288"),
+    "chosen_fit": Look("one training set and its fit", "#CC79A7"),
+    "mean_fit": Look("mean fit", "#332288"),
+    "error_rate": Look("error rate", ALONE),
+    "degrees_of_freedom": Look("degrees of freedom", ALONE),
+    "statistic": Look("mean over the fits", ALONE),
+    "weight_norm": Look("mean ‖w‖", ALONE),
 }
 
-DISTINCT = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288")
-"""For things that have no order, such as models."""
+DISTINCT = ("#AA3399", "#117733", "#B8860B", "#22AAAA", "#882244", "#7766EE", "#EE5577")
+"""For things that have no order, such as models. No quantity has one of these."""
 
 SEQUENTIAL = "viridis"
 
@@ -67,6 +72,8 @@ RC: dict[Any, Any] = {
 
 def look_of(ds: xr.Dataset, name: str) -> Look:
     """A variable's look, under the name that it has with the result's loss."""
+    if name == "test_error" and "risk" not in ds:
+        return LOOKS["expected_error"]  # On a table they are one number.
     return LOOKS[name]._replace(label=part_names(ds).get(name, LOOKS[name].label))
 
 
@@ -78,7 +85,7 @@ def distinct_look(label: str, position: int) -> Look:
 
 def source_looks(sources: list[str]) -> dict[str, Look]:
     """A source of variance alone has the colour that it has in the nested split. Interactions are dashed."""
-    colours = iter(("#E69F00", "#0072B2", "#332288", GREY))
+    colours = iter(DISTINCT)
     return {
         source: Look(source.replace("*", " × "), next(colours), "--")
         if "*" in source

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import xarray as xr
 
 from biasvar.analysis import rank
@@ -14,11 +13,11 @@ from biasvar.analysis.cells import (
     statistics_of,
     with_sample_size,
 )
-from biasvar.analysis.metrics import as_error, metrics_of
-from biasvar.analysis.standing import cells_at
+from biasvar.analysis.metrics import metrics_of
 from biasvar.analysis.verdict import Verdict, verdicts
 from biasvar.report import places, scores, tables, wording
 from biasvar.report.advice import THRESHOLD, advice
+from biasvar.report.bars import ranking
 from biasvar.report.blocks import Block, Heading, Paragraph, Rows, Text
 from biasvar.report.cautions import cautions
 from biasvar.report.flags import flags
@@ -82,17 +81,10 @@ def _answers(verdict: Verdict) -> Iterator[Block]:
 
 
 def _table(verdict: Verdict) -> Rows:
-    """All cells if they are few, and else each model's best and the next best of all."""
     ds, size, split_size = verdict.ds, verdict.standing.size, verdict.split.size if verdict.split else None
-    last, free = ds.sel(sample_size=size), list(verdict.standing.lowest)
-    order = np.argsort(as_error(last)["expected_error"].transpose(*free).values, axis=None, kind="stable")
-    metrics = metrics_of(ds)[:MOST_SCORES]
-    models = last["model"].values[order] if "candidate" in free else np.zeros(len(order))
-    firsts = np.unique(models, return_index=True)[1].tolist()
-    others = [place for place in range(min(len(order), MOST_ROWS)) if place not in firsts]
-    places = sorted([*firsts, *others[: max(0, MOST_ROWS - len(firsts))]])
+    last, metrics = ds.sel(sample_size=size), metrics_of(ds)[:MOST_SCORES]
     ranked, rows = rank(last) if can_be_paired(last) else None, []
-    for place, choice in zip(places, cells_at(ds, free, order[places]), strict=True):
+    for place, choice in enumerate(ranking(verdict, MOST_ROWS)):
         cell, above = last.sel(choice), ""
         if ranked is not None and place and not cell["n_failed"]:
             gap = ranked.sel(choice)

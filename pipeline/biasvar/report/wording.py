@@ -1,10 +1,11 @@
 """A verdict in sentences. The terminal, the notebook and the page all take theirs from here."""
 
 import json
+import math
 
 import xarray as xr
 
-from biasvar.analysis.cells import Estimate, bias_name, is_constant, loss_of, sampling_of
+from biasvar.analysis.cells import Estimate, bias_name, is_constant, loss_of, rounding, sampling_of
 from biasvar.analysis.verdict import Verdict, verdicts
 from biasvar.report import places, scores
 from biasvar.report.flags import caveats
@@ -38,6 +39,26 @@ def headline(verdict: Verdict) -> str:
         _in_units(verdict) if loss.squared_error else _explained(verdict),
     ]
     return " ".join(filter(None, [*sentences, caveats(verdict.standing.flags)]))
+
+
+def in_short(verdict: Verdict) -> tuple[str, str]:
+    """The headline's first figure, and how it stands against a constant."""
+    ds, standing, loss = verdict.ds, verdict.standing, loss_of(verdict.ds)
+    if standing.failed:
+        return "No result", ""
+    if verdict.scored and math.isfinite((own := standing.scores[verdict.scored.metric]).value):
+        figure = f"{scores.name(ds, verdict.scored.metric)} {rounded(own.value)}"
+    elif loss.of_classes:
+        figure = f"wrong {_how_often(standing.estimates['error_rate'].value)}"
+    elif loss.squared_error and "output" not in ds.dims:
+        figure = f"root mean squared error {rounded(standing.error.value**0.5)}"
+    else:
+        figure = f"{loss.words.error} {rounded(standing.error.value)}"
+    constant = verdict.scored.constant if verdict.scored else verdict.constant
+    sides = {1: "Better than", 0: "Not clearly better than", -1: "Worse than"}
+    is_known = constant is not None and math.isfinite(constant.error)
+    side = 0 if is_constant(ds, standing.lowest) else constant.side if constant and is_known else None
+    return figure[0].upper() + figure[1:], "" if side is None else f"{sides[side]} a constant guess"
 
 
 def first_answer(ds: xr.Dataset) -> str:
@@ -204,6 +225,8 @@ def split(verdict: Verdict) -> str:
     ]
     sentences.append(_by_vote(verdict) if loss_of(ds).answer == "class" else _by_average(verdict))
     sentences += [places.bound(verdict), places.known_noise(ds)]
+    if loss_of(ds).answer != "class" and parts.estimates[bias_name(ds)].value < -rounding(ds):
+        sentences.append(below_zero(ds))
     if verdict.variance_in_few_rows:
         sentences.append("A few rows hold much of the variance, so it is only roughly known.")
     if sampling_of(ds).runs in _LEFT_OUT:
@@ -214,6 +237,13 @@ def split(verdict: Verdict) -> str:
             f"understates the variance beyond its ±, which {_quadratic_loss(verdict)} does not."
         )
     return " ".join(filter(None, sentences))
+
+
+def below_zero(ds: xr.Dataset) -> str:
+    if loss_of(ds).answer == "class":
+        return "A part is negative where it lowers the error, as variance does where the usual fit is wrong."
+    bias = loss_of(ds).words.bias
+    return f"The true {bias} is never negative. Its estimate can be, where it is too small to measure."
 
 
 def _quadratic_loss(verdict: Verdict) -> str:

@@ -1,5 +1,6 @@
 """A study as plain nested tables: reading it, and changing it by dotted key."""
 
+import itertools
 import json
 import os
 import re
@@ -21,7 +22,7 @@ Document = dict[str, Any]
 def read(path: Path) -> Document:
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
     try:
-        return {"name": path.stem} | tomllib.loads(text)
+        return {"name": path.stem} | _opening_comment(text) | tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         found = re.search(r"line (\d+)", str(error))
         line = text.split("\n")[int(found[1]) - 1].strip() if found else ""
@@ -31,6 +32,13 @@ def read(path: Path) -> Document:
             remedy = f"Replace the typographic character {odd[0]!r} by its plain form."
         shown = f" The line is: {line[:100]}" if line else ""
         raise InputError(f"{path} is not valid TOML: {error}. {remedy}{shown}") from None
+
+
+def _opening_comment(text: str) -> Document:
+    """It describes a study that has no `description`."""
+    lines = itertools.takewhile(lambda line: line.startswith("#"), text.lstrip().split("\n"))
+    words = " ".join(word for line in lines for word in line.lstrip("#").split())
+    return {"description": words} if words else {}
 
 
 def plain(value: Any, key: str = "") -> Any:

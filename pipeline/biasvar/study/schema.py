@@ -96,6 +96,7 @@ class Settings(Section):
 
     noun = "a study"
     name: Annotated[str, Field(min_length=1)]
+    description: str = optional("")
     seed: Seed = 0
     loss: AnyLoss = optional(SQUARED)
     scoring: Scorers = optional({})

@@ -11,7 +11,7 @@ from biasvar.study.schema import Settings
 
 MAX_COMBINATIONS = 10_000
 
-_FIXED = {"seed", "name", "loss", "grid", "keep", "test", "vary"}
+_FIXED = {"seed", "name", "description", "loss", "grid", "keep", "test", "vary"}
 _OF_GENERATOR = ("data.params.", "test.params.")
 
 

@@ -1,22 +1,19 @@
-"""Which charts apply to a result, under names that are safe for files."""
+"""The figures of a result, under names that are safe for files. One chart may give several."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import xarray as xr
 
-from biasvar.analysis.by_row import rows_size
-from biasvar.analysis.cells import independent, model_dims, statistics_of
-from biasvar.analysis.metrics import metrics_of
+from biasvar.analysis.cells import model_dims
 from biasvar.analysis.models import each_model
 from biasvar.analysis.peaks import crossing
 from biasvar.report.dimensions import RATIO, across_dim, main_dim, path_dim, ratio_dim, swept
 from biasvar.report.figures import boundaries, charts, sources
 from biasvar.report.figures.charts import Chart
 from biasvar.report.refit import without_objects
+from biasvar.report.topics import LONGEST_STEM, Topic, offered
 from biasvar.settings.document import file_stem
-
-LONGEST_MODEL_STEM = 24
 
 
 class Drawing(NamedTuple):
@@ -30,8 +27,8 @@ Named = Iterator[tuple[str, Drawing]]
 
 def applicable(ds: xr.Dataset) -> dict[str, Drawing]:
     found: dict[str, Drawing] = {}
-    for group in (_comparisons, _decompositions, _of_each_model, _errors, _curves, _places, _optional):
-        for name, drawing in group(ds):
+    for topic in offered(ds):
+        for name, drawing in _SEVERAL.get(topic.kind, _one)(ds, topic):
             found[_unused(file_stem(name), found)] = drawing
     return found
 
@@ -45,87 +42,77 @@ def _unused(name: str, taken: dict[str, Drawing]) -> str:
     return unused
 
 
-def _comparisons(ds: xr.Dataset) -> Named:
-    for metric in metrics_of(ds):
-        yield f"score_{file_stem(metric)[:LONGEST_MODEL_STEM]}", Drawing(ds, charts.score(ds, metric))
-    if "candidate" in ds.dims:
-        yield "models", Drawing(ds, charts.models(ds))
-        if "sample_size" in swept(ds):
-            yield "learning_curves", Drawing(ds, charts.learning_curves(ds))
+def _one(ds: xr.Dataset, topic: Topic) -> Named:
+    along = main_dim(ds)
+    own: dict[str, Callable[[], Chart]] = {
+        "score": lambda: charts.score(ds, topic.subject),
+        "models": lambda: charts.models(ds),
+        "learning_curves": lambda: charts.learning_curves(ds),
+        "train_test": lambda: charts.train_test(along),
+        "stacked": lambda: charts.stacked(along),
+        "pointwise": lambda: charts.POINTWISE,
+        "segments": lambda: charts.segments(ds),
+        "rows": lambda: charts.rows(ds),
+        "statistic": lambda: charts.statistic(topic.subject, along),
+        "variance_sources": lambda: charts.variance_sources(ds, along),
+        "ensemble": lambda: charts.ensemble(sources.MEMBERS),
+        "coefficient_paths": lambda: charts.coefficient_paths(path_dim(ds)),
+        "weight_norm": lambda: charts.weight_norm(along),
+        "convergence": lambda: charts.CONVERGENCE,
+        "coefficient_convergence": lambda: charts.COEFFICIENT_CONVERGENCE,
+    }
+    if topic.kind in own:
+        yield topic.name, Drawing(ds, own[topic.kind]())
+    else:
+        yield (
+            topic.name,
+            Drawing(ds, charts.curves_of(topic, along) if topic.curves else charts.bars_of(ds, topic)),
+        )
 
 
-def _decompositions(ds: xr.Dataset) -> Named:
+def _stem(model: str | None) -> str:
+    return f"_{file_stem(model)[:LONGEST_STEM]}" if model else ""
+
+
+def _decompositions(ds: xr.Dataset, topic: Topic) -> Named:
     for dim in sorted(swept(ds), key=lambda dim: dim != main_dim(ds)):
-        yield f"decomposition_{dim}", Drawing(ds, charts.decomposition(ds, dim))
+        yield f"{topic.name}_{dim}", Drawing(ds, charts.decomposition(dim))
     if not swept(ds):
-        yield "decomposition", Drawing(ds, charts.decomposition(ds, ""))
-
-
-def _of_each_model(ds: xr.Dataset) -> Named:
+        yield topic.name, Drawing(ds, charts.decomposition(""))
     for name, own in each_model(ds).items():
-        if name is None:
-            continue
-        stem = file_stem(name)[:LONGEST_MODEL_STEM]
         for dim in model_dims(own):
-            if dim in swept(own):
-                chart = charts.decomposition(own, dim)
-                yield f"decomposition_{stem}_{dim}", Drawing(own, chart)
+            if name and dim in swept(own):
+                yield f"{topic.name}{_stem(name)}_{dim}", Drawing(own, charts.decomposition(dim))
+
+
+def _descents(ds: xr.Dataset, topic: Topic) -> Named:
+    for name, own in each_model(ds).items():
         if through := crossing(own):
-            yield f"double_descent_{stem}", Drawing(own, charts.double_descent(through))
+            yield topic.name + _stem(name), Drawing(own, charts.double_descent(through))
+            if name is None and ratio_dim(own):
+                yield "p_over_m", Drawing(own, charts.on_own_axis(own, charts.decomposition(RATIO)))
 
 
-def _errors(ds: xr.Dataset) -> Named:
-    if "candidate" not in ds.dims and (through := crossing(ds)):
-        yield "double_descent", Drawing(ds, charts.double_descent(through))
-        if ratio_dim(ds):
-            yield "p_over_m", Drawing(ds, charts.on_own_axis(ds, charts.decomposition(ds, RATIO)))
-    if "train_error" in ds and (along := main_dim(ds)):
-        yield "train_test", Drawing(ds, charts.train_test(along))
+def _heat_maps(ds: xr.Dataset, topic: Topic) -> Named:
     across = across_dim(ds, "sample_size")
     if across != "candidate" and across in model_dims(ds) and across in swept(ds):
         for dim in ("sample_size", *model_dims(ds)):
             if dim != across and dim in swept(ds):
-                yield f"heatmap_{dim}", Drawing(ds, charts.heat_map(dim, across))
+                yield f"{topic.name}_{dim}", Drawing(ds, charts.heat_map(dim, across))
 
 
-def _curves(ds: xr.Dataset) -> Named:
-    # Single fits are computed again from the study, which cannot be done without its Python objects.
+def _refitted(ds: xr.Dataset, topic: Topic) -> Named:
+    """Single fits are computed again from the study, which cannot be done without its Python objects."""
+    chart = {"boundaries": charts.decision_boundaries, "fits": charts.fits, "spread": charts.spread}[
+        topic.kind
+    ]
     plain = without_objects(ds)
-    if plain is not None and boundaries.applies(ds):
-        yield "boundaries", Drawing(plain, charts.decision_boundaries(None))
-    if "x" not in ds.dims:
-        return
-    if plain is not None:
-        yield "fits", Drawing(plain, charts.fits(None))
-        yield "spread", Drawing(plain, charts.spread(None))
-    yield "pointwise", Drawing(ds, charts.POINTWISE)
+    if plain is not None and (boundaries.applies(ds) if topic.kind == "boundaries" else "x" in ds.dims):
+        yield topic.name, Drawing(plain, chart(None))
 
 
-def _places(ds: xr.Dataset) -> Named:
-    if "row_error" in ds and "sample_size" in ds.dims and rows_size(ds) in ds["sample_size"]:
-        yield "segments", Drawing(ds, charts.segments(ds))
-        yield "rows", Drawing(ds, charts.rows(ds))
-
-
-def _optional(ds: xr.Dataset) -> Named:
-    along = main_dim(ds)
-    for name in statistics_of(ds):
-        yield f"statistic_{file_stem(name)[:LONGEST_MODEL_STEM]}", Drawing(ds, charts.statistic(name, along))
-    wanted = {
-        "variance_sources": charts.variance_sources(ds, along),
-        "variance_anova": charts.variance_anova(along),
-        "ensemble": charts.ensemble(sources.MEMBERS),
-        "degrees_of_freedom": charts.degrees_of_freedom(along),
-        "integration_errors": charts.integration_errors(along),
-    }
-    if along:
-        wanted["coefficient_paths"] = charts.coefficient_paths(path_dim(ds))
-        wanted["weight_norm"] = charts.weight_norm(along)
-    if independent(ds).sizes["replicate"] >= 8:
-        wanted |= {
-            "convergence": charts.CONVERGENCE,
-            "coefficient_convergence": charts.COEFFICIENT_CONVERGENCE,
-        }
-    for name, chart in wanted.items():
-        if not chart.needs or chart.needs in ds:
-            yield name, Drawing(ds, chart)
+_SEVERAL: dict[str, Callable[[xr.Dataset, Topic], Named]] = {
+    "decomposition": _decompositions,
+    "double_descent": _descents,
+    "heatmap": _heat_maps,
+} | dict.fromkeys(("boundaries", "fits", "spread"), _refitted)

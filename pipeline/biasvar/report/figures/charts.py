@@ -1,4 +1,4 @@
-"""The charts: what each draws, and which dimensions it takes."""
+"""The charts as figures: what draws each, and which dimensions it takes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,8 +10,9 @@ import xarray as xr
 from biasvar.analysis.cells import choice_dims, grid_dims
 from biasvar.analysis.standing import by_model
 from biasvar.errors import InputError
-from biasvar.report.dimensions import RATIO, axis_label, ratio_dim
+from biasvar.report.dimensions import RATIO, ratio_dim
 from biasvar.report.figures import (
+    bars,
     boundaries,
     coefficients,
     comparison,
@@ -20,13 +21,14 @@ from biasvar.report.figures import (
     errors,
     heatmap,
     places,
+    quantities,
     scores,
     sources,
     statistics,
 )
 from biasvar.report.figures.panel import Panel
+from biasvar.report.topics import TOPICS, Topic, of_score, of_statistic
 from biasvar.settings.document import Document
-from biasvar.settings.wording import shortened
 
 
 @dataclass(frozen=True)
@@ -67,115 +69,103 @@ def on_own_axis(ds: xr.Dataset, chart: Chart) -> Chart:
     return replace(chart, along=ratio_dim(ds), as_ratio=True)
 
 
+def _chart(kind: str, draw: Callable[[Panel], None], along: str = "", **options: Any) -> Chart:
+    return Chart(TOPICS[kind].title, draw, along, **{"needs": TOPICS[kind].needs} | options)
+
+
+def curves_of(topic: Topic, along: str) -> Chart:
+    return _chart(topic.kind, partial(quantities.of_topic, topic=topic), along)
+
+
+def bars_of(ds: xr.Dataset, topic: Topic) -> Chart:
+    draw = partial(bars.draw, topic=topic)
+    return _chart(topic.kind, draw, chooses=tuple(grid_dims(ds)), panel_size=(7.2, 3.0))
+
+
 def statistic(name: str, along: str) -> Chart:
-    draw = partial(statistics.draw, name=name)
-    return Chart(f"The statistic {shortened(name, 40)}", draw, along, needs="statistic")
+    return Chart(of_statistic(name).title, partial(statistics.draw, name=name), along, needs="statistic")
 
 
-def decomposition(ds: xr.Dataset, along: str) -> Chart:
-    if not along:
-        return Chart("Where the error comes from", errors.shares)
-    return Chart(f"Error against {axis_label(ds, along)}", errors.decomposition, along)
+def decomposition(along: str) -> Chart:
+    return _chart("decomposition", errors.decomposition if along else errors.shares, along)
+
+
+def stacked(along: str) -> Chart:
+    return _chart("stacked", errors.stacked, along)
 
 
 def models(ds: xr.Dataset) -> Chart:
-    return Chart(
-        "Each model at its best",
-        comparison.models,
-        chooses=tuple(choice_dims(ds)),
-        most_panels=12,
-        panel_size=(6.6, 0.5 * len(by_model(ds)) + 0.7),
+    size = (6.6, 0.5 * len(by_model(ds)) + 0.7)
+    return _chart(
+        "models", comparison.models, chooses=tuple(choice_dims(ds)), most_panels=12, panel_size=size
     )
 
 
 def learning_curves(ds: xr.Dataset) -> Chart:
-    chooses = tuple(choice_dims(ds))
-    return Chart("Learning curves", comparison.learning_curves, "sample_size", chooses=chooses)
+    return _chart(
+        "learning_curves", comparison.learning_curves, "sample_size", chooses=tuple(choice_dims(ds))
+    )
 
 
 def score(ds: xr.Dataset, metric: str) -> Chart:
     along = "sample_size" if ds.sizes.get("sample_size", 1) > 1 else ""
-    draw = partial(scores.draw, metric=metric)
-    return Chart("Each model at its best score", draw, along, chooses=tuple(choice_dims(ds)), needs="score")
+    draw, title = (
+        partial(scores.draw, metric=metric),
+        f"{of_score(ds, metric).title} of each model at its best",
+    )
+    return Chart(title, draw, along, chooses=tuple(choice_dims(ds)), needs="score")
 
 
 def segments(ds: xr.Dataset, by: Any = None) -> Chart:
     draw = partial(places.segments, by=by)
-    return Chart(
-        "Where the error is", draw, chooses=tuple(grid_dims(ds)), needs="row_error", panel_size=(8.0, 3.6)
-    )
+    return _chart("segments", draw, chooses=tuple(grid_dims(ds)), panel_size=(8.0, 3.6))
 
 
 def rows(ds: xr.Dataset) -> Chart:
-    return Chart(
-        "How much each row's prediction varies", places.rows, chooses=tuple(grid_dims(ds)), needs="row_error"
-    )
+    return _chart("rows", places.rows, chooses=tuple(grid_dims(ds)))
 
 
 def train_test(along: str) -> Chart:
-    return Chart("Training and test error", errors.train_test, along)
+    return _chart("train_test", errors.train_test, along, needs="")
 
 
 def double_descent(along: str) -> Chart:
-    return Chart("Through the interpolation threshold", errors.double_descent, along)
-
-
-def integration_errors(along: str) -> Chart:
-    return Chart("Integration errors", errors.integration_errors, along, needs="integration_error")
+    return _chart("double_descent", errors.double_descent, along)
 
 
 def variance_sources(ds: xr.Dataset, along: str) -> Chart:
-    if "variance_seed" in ds:
-        return Chart("Sources of variance", sources.nested, along, needs="variance_seed")
-    return Chart("Sources of variance", sources.noiseless, along, needs="variance_design")
-
-
-def variance_anova(along: str) -> Chart:
-    return Chart("Sources of variance and their interactions", sources.anova, along, needs="variance_anova")
+    needs = "variance_seed" if "variance_seed" in ds else "variance_design"
+    return replace(curves_of(TOPICS["variance_sources"], along), needs=needs)
 
 
 def ensemble(members: tuple[int, ...]) -> Chart:
-    draw = partial(sources.ensemble, members=members)
-    return Chart("Averaging over seeds", draw, needs="variance_seed", most_panels=8)
-
-
-def degrees_of_freedom(along: str) -> Chart:
-    return Chart("Degrees of freedom", sources.degrees_of_freedom, along, needs="degrees_of_freedom")
+    return _chart("ensemble", partial(sources.ensemble, members=members), most_panels=8)
 
 
 def coefficient_paths(along: str) -> Chart:
-    return Chart("Coefficient paths", coefficients.paths, along, needs="coef_mean", most_panels=3)
+    return _chart("coefficient_paths", coefficients.paths, along, most_panels=3)
 
 
 def weight_norm(along: str) -> Chart:
-    return Chart("Size of the weights", coefficients.weight_norm, along, needs="coef_mean", most_panels=3)
+    return _chart("weight_norm", coefficients.weight_norm, along, most_panels=3)
 
 
 def heat_map(along: str, across: str) -> Chart:
-    return Chart("Error over the grid", heatmap.draw, along, across, most_panels=2)
+    return _chart("heatmap", heatmap.draw, along, across=across, most_panels=2)
 
 
 def fits(objects: Document | None) -> Chart:
-    draw = partial(curves.fits, objects=objects)
-    return Chart("Data and fitted curves", draw, needs="curve_mean", most_panels=8)
+    return _chart("fits", partial(curves.fits, objects=objects), most_panels=8)
 
 
 def spread(objects: Document | None) -> Chart:
-    draw = partial(curves.spread, objects=objects)
-    return Chart("Fits of many replicates", draw, needs="curve_mean", most_panels=8)
+    return _chart("spread", partial(curves.spread, objects=objects), most_panels=8)
 
 
 def decision_boundaries(objects: Document | None) -> Chart:
-    return Chart("Decision boundaries", partial(boundaries.draw, objects=objects), most_panels=8)
+    return _chart("boundaries", partial(boundaries.draw, objects=objects), most_panels=8)
 
 
-POINTWISE = Chart(
-    "Bias² and variance along the input",
-    curves.pointwise,
-    needs="curve_mean",
-    most_panels=8,
-)
-CONVERGENCE = Chart("Convergence of the errors", convergence.errors, most_panels=4)
-COEFFICIENT_CONVERGENCE = Chart(
-    "Convergence of the coefficients", convergence.coefficients, needs="coef_mean", most_panels=4
-)
+POINTWISE = _chart("pointwise", curves.pointwise, most_panels=8)
+CONVERGENCE = _chart("convergence", convergence.errors, most_panels=4)
+COEFFICIENT_CONVERGENCE = _chart("coefficient_convergence", convergence.coefficients, most_panels=4)

@@ -7,8 +7,8 @@ from biasvar.analysis.cells import Z
 from biasvar.report.dimensions import terms_by_name
 from biasvar.report.figures import quantities
 from biasvar.report.figures.panel import Panel, shades
-from biasvar.report.figures.quantities import Quantity
 from biasvar.report.intervals import ErrorBar
+from biasvar.report.quantities import Quantity
 from biasvar.report.style import GREY, LOOKS, Look, legend_entry
 
 MOST_NAMED = 12

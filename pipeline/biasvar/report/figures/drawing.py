@@ -17,6 +17,7 @@ from biasvar.analysis.cells import grid_dims, slices
 from biasvar.report.dimensions import RATIO, along_ratio, cell_name, fixed
 from biasvar.report.figures.arrangement import arrange, geometry
 from biasvar.report.figures.charts import Chart
+from biasvar.report.figures.ends import label_ends
 from biasvar.report.figures.panel import Panel, settle
 from biasvar.report.intervals import PLUS_MINUS, covers
 from biasvar.report.style import GREY, RC, literal
@@ -53,7 +54,10 @@ def draw(
         figure.suptitle(
             "\n".join(_wrapped(line, CHARACTERS_AN_INCH * width) for line in lines if line), fontsize=11.5
         )
-        _add_legend(figure, _legend(axes), _cover(panels, 15 * width))
+        # Small panels have no room beside their curves, and share the legend.
+        placed = label_ends(panels[0]) if len(panels) == 1 else []
+        entries = {text: handle for text, handle in _legend(axes).items() if text not in placed}
+        _add_legend(figure, entries, _cover(panels, 15 * width))
     return figure
 
 
@@ -88,7 +92,7 @@ def _cover(panels: list[Panel], width: float) -> str:
     """The line that says what the intervals cover, if any are drawn."""
     names = list(dict.fromkeys(name for panel in panels for name in panel.intervals))
     if not names:
-        return ""
+        return _wrapped(panels[0].remark, width)
     opening = "A band or bar is a 95% interval."
     if any(panel.prints_errors for panel in panels):
         opening = f"Whiskers are 95% intervals, and {PLUS_MINUS}"

@@ -9,12 +9,16 @@ from biasvar.analysis.cells import bias_name, kept, loss_name
 from biasvar.arrays import Array
 from biasvar.errors import InputError
 from biasvar.report.figures import quantities
-from biasvar.report.figures.panel import Panel, shades
-from biasvar.report.figures.quantities import Quantity
+from biasvar.report.figures.panel import Panel
 from biasvar.report.names import median_label
+from biasvar.report.quantities import is_asymptotic, median, parts
 from biasvar.report.style import GREY, LOOKS, Look, look_of
 
 FAINT_LINES = 25
+
+
+def _theory_label(panel: Panel) -> str:
+    return "theory, in the limit of large p and m" if is_asymptotic(panel.ds) else "theory"
 
 
 def _theory(panel: Panel, values: Array, colour: str) -> None:
@@ -23,7 +27,7 @@ def _theory(panel: Panel, values: Array, colour: str) -> None:
         look: dict[str, Any] = {"linestyle": "", "marker": "+", "markersize": 9, "markeredgewidth": 1}
         every = ceil(len(values) / 30)
         panel.ax.plot(panel.x[shown][::every], values[shown][::every], color=colour, **look)
-        panel.ax.plot([], [], color=GREY, label="theory", **look)
+        panel.ax.plot([], [], color=GREY, label=_theory_label(panel), **look)
 
 
 def decomposition(panel: Panel) -> None:
@@ -53,10 +57,12 @@ def decomposition(panel: Panel) -> None:
         if panel.along == "sample_size" and (ds["theory_bias2"] == 0).all():
             textbook = ds["n_params"] * ds["noise"] / ds["sample_size"]
             panel.line(textbook, Look("pσ²/m", LOOKS["variance"].colour, ":"))
-    if ds["heavy_tail"].any():
-        median = kept(ds).median("replicate", skipna=False) + (ds["noise"] if "risk" in ds else 0)
-        label = f"noise + {median_label(ds)}" if "risk" in ds else median_label(ds)
-        panel.line(median, Look(label, LOOKS["expected_error"].colour, ":"), linewidth=1.3)
+    if typical := median(ds):
+        panel.line(
+            typical.values,
+            typical.look._replace(label=f"{typical.look.label}, for a typical fit"),
+            linewidth=1.3,
+        )
     panel.mark_overlap()
     panel.mark_doubts(ds["expected_error"])
 
@@ -88,41 +94,40 @@ def train_test(panel: Panel) -> None:
     panel.mark_doubts(panel.ds["test_error"])
 
 
-def integration_errors(panel: Panel) -> None:
-    errors = panel.ds["integration_error"]
-    orders = [
-        Quantity(Look(f"ν = {order:g}", colour), errors.sel(order=order), None)
-        for order, colour in zip(errors["order"].values, shades(errors.sizes["order"]), strict=True)
-    ]
-    quantities.draw(panel, "mean of |truth − fit|$^ν$", orders, main=orders)
+def stacked(panel: Panel) -> None:
+    ds, ax = panel.ds, panel.ax
+    panel.frame(panel.error_label)
+    panel.scale = "linear"
+    below = np.zeros(len(panel.x))
+    for own in sorted(parts(ds)[1:], key=lambda own: own.name != "noise"):
+        look: dict[str, Any] = {"color": own.look.colour, "alpha": 0.65, "label": own.look.label}
+        if panel.joined:
+            ax.fill_between(panel.x, below, below + own.values.values, linewidth=0, **look)
+        else:
+            ax.bar(panel.x, own.values, 0.6, below, **look)
+        below = below + own.values.values
+    panel.variable("expected_error", main=True)
+    panel.mark_overlap()
+    panel.mark_doubts(ds["expected_error"])
 
 
 def double_descent(panel: Panel) -> None:
     ds, name = panel.ds, loss_name(panel.ds)
     look = LOOKS[name]
     panel.frame(look.label)
-    low, median, high = kept(ds).quantile([0.1, 0.5, 0.9], "replicate").values
+    low, middle, high = kept(ds).quantile([0.1, 0.5, 0.9], "replicate").values
     count = ds.sizes["replicate"]
     among = "replicates" if count == ds["n_replicates"].max() else f"the first {count:,} replicates"
     panel.band(panel.x, low, high, look.colour, f"10–90% of {among}")
-    panel.line(median, Look(median_label(ds), look.colour), main=True, linewidth=2.2)
+    panel.line(middle, Look(median_label(ds), look.colour), main=True, linewidth=2.2)
     panel.extent.append(low)
     panel.line(ds[name], Look("mean", "black", ""), marker="o", markersize=3)
     if "theory_bias2" in ds:
         theory = (ds["theory_bias2"] + ds["theory_variance"]).values
         panel.line(
-            theory, Look("theory (mean)", "black", "-" if panel.joined else "--"), marker="", linewidth=0.9
+            theory,
+            Look(f"{_theory_label(panel)} (mean)", "black", "-" if panel.joined else "--"),
+            marker="",
+            linewidth=0.9,
         )
     panel.mark_doubts(ds[name])
-    # With groups the sample size counts those, so it says nothing of where p meets the number of rows.
-    if panel.joined and {"n_params", "sample_size"} <= set(ds.coords) and "table_groups" not in ds:
-        excess = (ds["n_params"] - ds["sample_size"]).broadcast_like(ds[panel.along]).values
-        if excess.min() <= 0 <= excess.max():
-            order = np.argsort(excess)
-            panel.ax.axvline(
-                np.interp(0, excess[order], panel.x[order]),
-                color=GREY,
-                linestyle=":",
-                linewidth=1.3,
-                label="p = m",
-            )

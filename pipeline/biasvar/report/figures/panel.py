@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from biasvar.analysis.cells import is_numeric, loss_of
 from biasvar.arrays import Array
-from biasvar.report.dimensions import positions
+from biasvar.report.dimensions import excess_parameters, positions
 from biasvar.report.figures.scales import grid_axis, plain_log_ticks
 from biasvar.report.intervals import ErrorBar, error_bar
 from biasvar.report.style import GREY, SEQUENTIAL, Look, literal, look_of
@@ -37,6 +37,8 @@ class Panel:
     series: list[tuple[Array, Array, Any]] = field(default_factory=list)
     extent: list[Array] = field(default_factory=list)
     """Further values that a log axis should show."""
+    curves: list[Line2D] = field(default_factory=list)
+    """Those that can be labelled where they end."""
     rings: list[Line2D] = field(default_factory=list)
     limits: tuple[float, float] | None = None
     """Of a linear axis."""
@@ -46,6 +48,8 @@ class Panel:
     """The variables whose standard errors are drawn."""
     prints_errors: bool = False
     """Whether a value is written out with its ±."""
+    remark: str = ""
+    """What its marks and intervals are, if it says so itself."""
     scale: str | None = None
     """Of the error axis, if the user chose it."""
 
@@ -70,6 +74,12 @@ class Panel:
     def frame(self, y_label: str) -> None:
         grid_axis(self.ax, self.ds, self.along)
         self.ax.set_ylabel(y_label)
+        if self.joined and (excess := excess_parameters(self.ds)) is not None:
+            values = excess.broadcast_like(self.ds[self.along])
+            if values.dims == (self.along,) and values.min() <= 0 <= values.max() > values.min():
+                order = np.argsort(values.values)
+                place = np.interp(0, values.values[order], self.x[order])
+                self.ax.axvline(place, color=GREY, linestyle="-.", linewidth=1, label="p = m")
 
     def error(self, name: str) -> ErrorBar | None:
         """A variable's, for drawing. The figure will say what it covers."""
@@ -97,7 +107,9 @@ class Panel:
         else:
             style |= {"linestyle": ""} | _UNJOINED.get(look.dashes, {"marker": "o", "markersize": 4.5})
         usual: dict[str, Any] = {"color": look.colour, "label": look.label, "zorder": 3 + main}
-        self.ax.plot(x, np.where(np.isfinite(y), y, np.nan), **usual | style)
+        (drawn,) = self.ax.plot(x, np.where(np.isfinite(y), y, np.nan), **usual | style)
+        if self.joined and look.dashes:
+            self.curves.append(drawn)
         if error is not None:
             # Where tails are heavy the standard error means nothing, and its band would fill the panel.
             below, above = (

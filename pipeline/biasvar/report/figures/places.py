@@ -39,7 +39,9 @@ def segments(panel: Panel, by: Any) -> None:
         for name in ("expected_error", "expected_error_low", "expected_error_high", "variance")
     )
     places, steady = np.arange(len(error)), error - np.nan_to_num(variance)
-    ax.barh(places, steady, 0.6, color=LOOKS["bias2"].colour, label=loss_of(cell).words.bias_plus_noise)
+    ax.barh(
+        places, steady, 0.6, color=LOOKS["bias2_plus_noise"].colour, label=loss_of(cell).words.bias_plus_noise
+    )
     ax.barh(
         places, variance, 0.6, steady, color=LOOKS["variance"].colour, label=look_of(cell, "variance").label
     )

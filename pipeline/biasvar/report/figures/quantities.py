@@ -2,31 +2,38 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
-import xarray as xr
 
 from biasvar.analysis.cells import is_numeric
+from biasvar.report import quantities
 from biasvar.report.figures.panel import OVERLAP, Panel
-from biasvar.report.intervals import ErrorBar
 from biasvar.report.names import with_error
-from biasvar.report.style import GREY, Look, literal, look_of
-
-
-class Quantity(NamedTuple):
-    look: Look
-    values: xr.DataArray
-    error: ErrorBar | None
+from biasvar.report.quantities import Quantity
+from biasvar.report.style import GREY, literal
+from biasvar.report.topics import Topic
 
 
 def named(panel: Panel, names: Iterable[str]) -> list[Quantity]:
-    """Those of these variables that the result holds."""
-    return [
-        Quantity(look_of(panel.ds, name), panel.ds[name], panel.error(name))
-        for name in names
-        if name in panel.ds
-    ]
+    return _noted(panel, quantities.named(panel.ds, *names))
+
+
+def _noted(panel: Panel, shown: list[Quantity]) -> list[Quantity]:
+    panel.intervals += [own.variable for own in shown if own.error]
+    return shown
+
+
+def of_topic(panel: Panel, topic: Topic) -> None:
+    assert topic.curves is not None
+    shown = _noted(panel, topic.curves(panel.ds))
+    has_total = shown[0].name == "variance"
+    main = [] if topic.scale == "linear" else shown[:1] if has_total else shown
+    draw(panel, topic.unit or panel.error_label, shown, main=main)
+    if topic.kind == "variance_anova":
+        # The smallest parts are lost in their errors, and their bands would fill the panel.
+        panel.depth = 1e-2
+    if has_total and panel.along:
+        panel.mark_overlap()
 
 
 def draw(panel: Panel, y_label: str, quantities: Sequence[Quantity], *, main: Sequence[Quantity]) -> None:

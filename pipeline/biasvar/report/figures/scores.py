@@ -8,13 +8,13 @@ from biasvar.analysis.paired import at_lowest
 from biasvar.analysis.standing import by_model
 from biasvar.report import scores
 from biasvar.report.figures.panel import Panel
-from biasvar.report.style import GREY, distinct_look, legend_entry, literal
+from biasvar.report.style import LOOKS, distinct_look, legend_entry, literal
 from biasvar.settings.wording import shortened
 
 
 def draw(panel: Panel, metric: str) -> None:
     ax, ds, flips = panel.ax, panel.ds, is_error(panel.ds, metric)
-    label = f"{scores.name(ds, metric)} ({'lower' if flips else 'higher'} is better)"
+    label = scores.label(ds, metric)
     panel.intervals.append("expected_error")
     models = by_model(ds)
     for position, (name, own) in enumerate(models.items()):
@@ -43,8 +43,8 @@ def draw(panel: Panel, metric: str) -> None:
                 capsize=3,
             )
     constant = of_metric(ds, metric)["constant_score"].max([*choice_dims(ds), *filter(None, [panel.along])])
-    line = ax.axhline if panel.along else ax.axvline
-    line(float(constant) * (-1 if flips else 1), color=GREY, linestyle=":", label="a constant")
+    line, look = ax.axhline if panel.along else ax.axvline, LOOKS["constant"]
+    line(float(constant) * (-1 if flips else 1), color=look.colour, linestyle=look.dashes, label=look.label)
     if panel.along:
         panel.frame(literal(label))
         panel.limits = ax.get_ylim()

@@ -2,18 +2,17 @@
 
 from biasvar.report.figures import quantities
 from biasvar.report.figures.panel import Panel
-from biasvar.report.intervals import ErrorBar
-from biasvar.report.style import LOOKS, literal
+from biasvar.report.quantities import statistic
+from biasvar.report.style import literal
 from biasvar.settings.wording import shortened
 
 
 def draw(panel: Panel, name: str) -> None:
     """It may have any sign, and a heavy tail of the error says nothing of it."""
-    own = panel.ds.sel(statistic_name=name)
+    own, mean = panel.ds.sel(statistic_name=name), statistic(panel.ds, name)
     panel.ds = own.assign(heavy_tail=own["heavy_tail"] & False)
     panel.intervals.append("statistic")
-    mean = quantities.Quantity(LOOKS["statistic"], own["statistic"], ErrorBar.even(own["statistic_sem"]))
-    quantities.draw(panel, literal(shortened(name, 40)), [mean], main=[])
+    quantities.draw(panel, literal(shortened(name, 40)), mean, main=[])
     if panel.scale == "log":
         panel.main.append(own["statistic"].values.ravel())
     else:

@@ -2,9 +2,10 @@
 
 import importlib.metadata
 import json
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 import numpy as np
@@ -12,15 +13,15 @@ import xarray as xr
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from biasvar.analysis import peaks
-from biasvar.analysis.cells import spaced
+from biasvar.analysis.cells import Cell, rounding, spaced
 from biasvar.analysis.standing import Standing, count_cases, standings
 from biasvar.analysis.verdict import verdicts
-from biasvar.report import descent, places, scores, tables, wording
-from biasvar.report.advice import THRESHOLD, advice
+from biasvar.report import descent, places, scores, subject, tables, wording
+from biasvar.report.advice import THRESHOLD, advice, next_steps
 from biasvar.report.cautions import cautions
 from biasvar.report.flags import caveats
 from biasvar.report.names import describe, model_name, part_names, plus_minus, training_size
-from biasvar.report.page import grids, recipe, terms
+from biasvar.report.page import fixed, grids, recipe, sharing, terms
 from biasvar.report.setting import setting
 from biasvar.settings.document import file_stem, to_toml
 from biasvar.study.stored import settings_of, study_of
@@ -32,31 +33,51 @@ OPEN_ANSWERS = 6
 LIBRARY = ("bokeh.min.js", "bokeh-api.min.js")
 
 
-def render(ds: xr.Dataset) -> str:
-    study, answers = study_of(ds), standings(ds, MOST_ANSWERS)
+class Page(NamedTuple):
+    html: str
+    rows: str
+    """Says which rows of the user's table it holds. Empty if it holds none."""
+
+
+def render(ds: xr.Dataset, *, title: str | None = None, rows: bool = True) -> Page:
+    study, answers, judged = study_of(ds), standings(ds, MOST_ANSWERS), verdicts(ds)
+    lead, provenance = judged[-1], json.loads(ds.attrs["provenance"])
+    open_answers = [answers[place] for place in spaced(len(answers), OPEN_ANSWERS)]
     curves, total = peaks.curves(ds)
     found = [curve for curve in curves if curve.has_peak]
+    headline = _cell(ds, replace(lead.standing, case=lead.setting | lead.standing.case))
+    linked = [_cell(ds, own) for own in (*found, *reversed(open_answers))]
+    data = grids.data(ds, headline, linked, found, with_fits=rows or "table_y" not in ds)
+    data |= {"fixed": fixed.data(lead), "stem": file_stem(study["name"]), "isTable": "table_y" in ds}
     templates = Environment(
-        loader=PackageLoader(__name__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+        loader=PackageLoader(__name__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        finalize=sharing.without_paths(study),
     )
     templates.globals |= {
         "model_name": partial(model_name, ds),
         "condition": partial(_condition, ds),
-        "address": partial(_address, ds),
+        "address": partial(_address, ds, data),
         "score_name": partial(scores.name, ds),
+        "training_size": partial(training_size, ds),
         "plus_minus": plus_minus,
         "caveats": caveats,
         "advice": advice,
-        "where": places.where,
+        "next_steps": next_steps,
+        "where": partial(places.where, names_rows=rows),
         "wording": wording,
         "descent": descent,
     }
-    return templates.get_template("page.html").render(
-        name=study["name"],
-        verdicts=verdicts(ds),
-        several_models="candidate" in ds.dims,
+    html = templates.get_template("page.html").render(
+        title=title or subject.title(ds),
+        subject=subject.subject(ds),
+        description=study.get("description"),
+        verdicts=judged,
+        lead=lead,
         answers=answers,
-        open_answers=[answers[place] for place in spaced(len(answers), OPEN_ANSWERS)],
+        open_answers=open_answers,
         case_count=count_cases(ds),
         parts=part_names(ds),
         terms={
@@ -64,6 +85,7 @@ def render(ds: xr.Dataset) -> str:
             "settings": terms.of_the_settings(ds),
             "errors": terms.of_the_errors(ds, ties=any(answer.tied for answer in answers)),
         },
+        has_negative=any((ds[name] < -rounding(ds)).any() for name in part_names(ds)),
         threshold=THRESHOLD,
         peaks=found,
         smooth=[descent.name(curve) for curve in curves if not curve.has_peak],
@@ -71,17 +93,18 @@ def render(ds: xr.Dataset) -> str:
         cautions=cautions(ds),
         setting=setting(ds),
         tables=list(tables.tables(ds)),
-        data=grids.data(ds, found),
+        data=data,
         library=_library(),
         study=to_toml(study),
-        stem=file_stem(study["name"]),
         without_file=recipe.without_file(ds),
         files=recipe.files(study),
         script=recipe.script(study),
+        packages=recipe.packages(provenance),
         digest=ds.attrs["digest"],
         format_version=ds.attrs["format_version"],
-        provenance=json.loads(ds.attrs["provenance"]),
+        provenance=provenance,
     )
+    return Page(html, sharing.rows_in(data, lead) if rows else "")
 
 
 def _library() -> dict[str, str]:
@@ -96,15 +119,21 @@ def _condition(ds: xr.Dataset, standing: Standing) -> str:
     return " and ".join(filter(None, [training_size(ds, standing.size), data]))
 
 
-def _address(ds: xr.Dataset, subject: Standing | peaks.Curve) -> str:
-    """The end of the page's address that shows this in the charts."""
-    if isinstance(subject, peaks.Curve):
-        view = subject.held | subject.at("peak") | {"-along": subject.along, "-model": subject.model}
-    else:
-        view = subject.case | subject.lowest
-        if "candidate" in view:
-            view |= _on_own_axes(ds, view.pop("candidate"))
-    return "#" + urlencode({key: value for key, value in view.items() if value is not None})
+def _cell(ds: xr.Dataset, own: Standing | peaks.Curve) -> Cell:
+    """On its model's own axes."""
+    if isinstance(own, peaks.Curve):
+        return own.held | own.at("peak") | {"-along": own.along, grids.MODEL: own.model}
+    cell = own.case | own.lowest
+    if "candidate" in ds.dims:
+        cell |= _on_own_axes(ds, cell.pop("candidate", ds["candidate"].values[0]))
+    return cell
+
+
+def _address(ds: xr.Dataset, data: grids.Json, own: Standing | peaks.Curve) -> str:
+    """The end of the page's address that shows this in the charts. Empty if they have no room for it."""
+    cell = _cell(ds, own)
+    query = urlencode({key: value for key, value in cell.items() if value is not None})
+    return f"#{query}" * grids.holds(data, cell)
 
 
 def _on_own_axes(ds: xr.Dataset, candidate: str) -> dict[str, Any]:
@@ -112,4 +141,4 @@ def _on_own_axes(ds: xr.Dataset, candidate: str) -> dict[str, Any]:
     lengths = [len(axis.values) for axis in contender.axes]
     places = np.unravel_index(contender.candidates().index(candidate), lengths)
     values = {axis.dim: axis.coordinate.tolist()[i] for axis, i in zip(contender.axes, places, strict=True)}
-    return values | {"-model": contender.name}
+    return values | {grids.MODEL: contender.name}

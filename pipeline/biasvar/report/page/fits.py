@@ -59,6 +59,10 @@ def data(ds: xr.Dataset, wanted: list[dict[str, Any]], share: float) -> dict[str
         samples = min(found["samples"], max(FEWEST_SAMPLES, int(found["samples"] / excess)))
         most = int(0.95 * found["cells"] * found["samples"] / samples / excess)
         fewer = thinned(ds.isel(positions), most, wanted)
+        if math.prod(map(len, fewer.values())) * samples >= found["cells"] * found["samples"]:
+            if len(wanted) == 1:
+                break
+            wanted = wanted[: len(wanted) // 2]  # The page then has no links to the others.
         found = fitted.data({dim: positions[dim][own] for dim, own in fewer.items()}, samples)
     return found
 

@@ -6,70 +6,82 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import choice_dims, grid_dims, is_numeric, loss_of, spaced
+from biasvar.analysis.cells import Cell, choice_dims, grid_dims, is_numeric, loss_of, spaced
+from biasvar.analysis.metrics import as_error
 from biasvar.analysis.models import each_model
 from biasvar.analysis.peaks import Curve
-from biasvar.analysis.standing import by_model, contending, lowest_cell, standings
-from biasvar.report import dimensions
+from biasvar.analysis.standing import by_model, contending, lowest_cell
+from biasvar.report import dimensions, quantities
 from biasvar.report.flags import flags
 from biasvar.report.names import label, part_names
-from biasvar.report.page import fits, series
+from biasvar.report.page import fits, series, terms
 from biasvar.report.page.packing import packed
 from biasvar.report.page.thinning import thinned
-from biasvar.report.setting import coverage
-from biasvar.report.style import DISTINCT
+from biasvar.report.style import DISTINCT, LOOKS, look_of
+from biasvar.report.topics import TOPICS
 
 MOST_CELLS = 20_000
 """Of all models together. A larger grid is thinned."""
 MOST_TICKS = 8
+MODEL = "-model"
+
+Json = dict[str, Any]
 
 
-def data(ds: xr.Dataset, peaks: list[Curve]) -> dict[str, Any]:
-    models, start = each_model(ds), _start(ds)
-    grids = [
-        _of_model(own, name, [curve for curve in peaks if curve.model == name], 1 / len(models))
-        for name, own in models.items()
-    ]
-    best = str(ds["model"].sel(candidate=start["candidate"]).item()) if "candidate" in start else None
+def data(ds: xr.Dataset, headline: Cell, linked: list[Cell], peaks: list[Curve], *, with_fits: bool) -> Json:
+    """The cells are given on their models' own axes, with the model's name under `MODEL`."""
+    models = each_model(ds)
+    grids = []
+    for name, own in models.items():
+        wanted = [cell for cell in linked if cell.get(MODEL) == name]
+        start = headline if headline.get(MODEL) == name else _start(own, headline)
+        along = next((curve.along for curve in peaks if curve.model == name), None)
+        grids.append(_of_model(own, [start, *wanted], along, 1 / len(models), with_fits) | {"name": name})
     return {
         "error": loss_of(ds).words.error,
         "scale": "log" if loss_of(ds).answer == "number" else "linear",
-        "coverage": coverage(ds),
         "colours": DISTINCT,
+        "looks": {name: look_of(ds, name)._asdict() for name in LOOKS},
+        "topics": {kind: {"title": own.title, "caption": own.caption} for kind, own in TOPICS.items()},
+        "notes": terms.of_the_charts(ds),
         "grids": grids,
-        "model": list(models).index(best),
-        "models": _at_their_best(ds) if "candidate" in ds.dims else None,
+        "model": list(models).index(headline.get(MODEL)),
+        "models": _at_their_best(ds, headline) if "candidate" in ds.dims else None,
     }
 
 
-def _start(ds: xr.Dataset) -> dict[str, Any]:
-    """The best cell at the smallest sample size, where the trade-off shows, or at a table's largest."""
-    sizes = np.arange(ds.sizes["sample_size"])
-    split = ds["variance"].notnull().any([dim for dim in grid_dims(ds) if dim != "sample_size"]).values
-    chosen = (sizes[split] if split.any() else sizes)[-1 if "table_y" in ds else 0]
-    return lowest_cell(ds.isel(sample_size=[chosen]))
+def holds(found: Json, cell: Cell) -> bool:
+    """Whether the page's data have this cell, and its fits if they have any."""
+    grid = next(own for own in found["grids"] if own["name"] == cell.get(MODEL))
+    for d, dim in enumerate(grid["dims"]):
+        places = grid["fits"]["positions"][d] if grid["fits"] else range(len(dim["values"]))
+        if dim["name"] in cell and cell[dim["name"]] not in [dim["values"][i] for i in places]:
+            return False
+    return True
 
 
-def _of_model(ds: xr.Dataset, name: str | None, peaks: list[Curve], share: float) -> dict[str, Any]:
-    start, along = _start(ds), dimensions.main_dim(ds) or "sample_size"
-    if peaks:
-        start, along = start | peaks[0].held, peaks[0].along
-        start[along] = lowest_cell(ds.sel({dim: [value] for dim, value in peaks[0].held.items()}))[along]
-    wanted = [start, *(own.case | own.lowest for own in standings(ds, 6))]
-    wanted += [curve.held | curve.at("peak") for curve in peaks]
+def _start(ds: xr.Dataset, headline: Cell) -> Cell:
+    """A model's best cell for the headline's data."""
+    data = [dim for dim in grid_dims(ds) if dim in headline and dim not in choice_dims(ds)]
+    return lowest_cell(as_error(ds).sel({dim: [headline[dim]] for dim in data}))
+
+
+def _of_model(ds: xr.Dataset, wanted: list[Cell], along: str | None, share: float, with_fits: bool) -> Json:
     positions = thinned(ds, int(share * MOST_CELLS), wanted)
     some = ds.assign(standing=_standing(ds)).isel(positions)
-    excess = some["n_params"] - some["sample_size"] if peaks else None
-    return _grid(some, start) | {
-        "name": name,
-        "along": along,
-        "thinned": some["n_failed"].size < ds["n_failed"].size,
-        "median": series.median(some),
-        "theory": series.theory(some),
-        "excess": None if excess is None else _flat(excess, some, "f8"),
-        "charts": series.further_charts(some),
-        "fits": fits.data(some, wanted[:1], share),
-    }
+    excess = dimensions.excess_parameters(some)
+    guides = {"median": quantities.median(some), "theory": quantities.theory(some)}
+    return (
+        _grid(some, wanted[0])
+        | {name: own and series.of(some, own) for name, own in guides.items()}
+        | {
+            "along": along or dimensions.main_dim(ds) or "sample_size",
+            "thinned": some["n_failed"].size < ds["n_failed"].size,
+            "excess": None if excess is None else _flat(excess, some, "f8"),
+            "charts": series.further_charts(some),
+            "fits": fits.data(some, wanted, share) if with_fits else None,
+        }
+    )
 
 
 def _standing(ds: xr.Dataset) -> xr.DataArray:
@@ -86,8 +98,8 @@ def _flat(values: xr.DataArray, ds: xr.Dataset, kind: str) -> Any:
 
 def _grid(ds: xr.Dataset, start: dict[str, Any]) -> dict[str, Any]:
     return {
-        "dims": [_dimension(ds, dim, start.get(dim)) for dim in grid_dims(ds)],
-        "parts": series.parts(ds),
+        "dims": [dimension(ds, dim, start.get(dim)) for dim in grid_dims(ds)],
+        "parts": [series.of(ds, own) for own in series.known(quantities.parts(ds))],
         "flags": [
             {"word": flag.word, "caveat": flag.caveat, "cells": _flat(flag.cells, ds, "u1")}
             for flag in flags(ds)
@@ -97,7 +109,7 @@ def _grid(ds: xr.Dataset, start: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _at_their_best(ds: xr.Dataset) -> dict[str, Any]:
+def _at_their_best(ds: xr.Dataset, headline: Cell) -> dict[str, Any]:
     """`candidate` runs over the models, and each holds its best one for each setting of the data."""
     names = ["expected_error", *part_names(ds)]
     needed = [name + suffix for name in names for suffix in ("", "_se", "_sem", "_low", "_high")]
@@ -110,15 +122,15 @@ def _at_their_best(ds: xr.Dataset) -> dict[str, Any]:
     ]
     joined = xr.concat(bests, "candidate", data_vars="all").assign_coords(candidate=list(by_model(ds)))
     joined["standing"] = joined["tied"] * np.where(joined["tied"].sum("candidate") == 1, 2, 1)
-    start = _start(ds) | {"candidate": joined["candidate"].values[0]}
+    start = headline | {"candidate": joined["candidate"].values[0]}
     joined = joined.isel(
-        thinned(joined.isel(candidate=[0]), MOST_CELLS // len(bests), []) | {"candidate": slice(None)}
+        thinned(joined.isel(candidate=[0]), MOST_CELLS // len(bests), [headline]) | {"candidate": slice(None)}
     )
     labelled = joined["label"].broadcast_like(joined["n_failed"]).transpose(*grid_dims(joined))
     return _grid(joined, start) | {"labels": labelled.values.ravel().tolist()}
 
 
-def _dimension(ds: xr.Dataset, dim: str, start: Any) -> dict[str, Any]:
+def dimension(ds: xr.Dataset, dim: str, start: Any) -> dict[str, Any]:
     values, texts = ds[dim].values.tolist(), dimensions.texts(ds, dim)
     places = dimensions.positions(ds, dim).astype(float)
     logarithmic = is_numeric(ds, dim) and dimensions.is_logarithmic(places)

@@ -53,3 +53,10 @@ def _objects(record: Any, place: str) -> Iterator[tuple[str, str]]:
     elif isinstance(record, dict | list):
         for key, item in record.items() if isinstance(record, dict) else enumerate(record):
             yield from _objects(item, f"{place}[{json.dumps(key, ensure_ascii=False)}]")
+
+
+def packages(provenance: dict[str, Any]) -> list[str]:
+    """Those that computed the result, beyond what comes with biasvar itself."""
+    usual = {"code", "python", "numpy", "scipy", "blas", "simd", "platform", "streams"}
+    environment = next(reversed(provenance["computed_with"]), {})
+    return [f"{name} {version}" for name, version in environment.items() if name not in usual]

@@ -5,7 +5,9 @@ import xarray as xr
 from biasvar.analysis.cells import axes_of, loss_of
 from biasvar.analysis.models import each_model
 from biasvar.report.dimensions import counts_parameters, swept
+from biasvar.report.quantities import is_asymptotic
 from biasvar.report.setting import coverage
+from biasvar.report.wording import below_zero
 
 
 def before_the_answer(ds: xr.Dataset) -> str:
@@ -40,3 +42,18 @@ def of_the_errors(ds: xr.Dataset, *, ties: bool) -> str:
     )
     tie = " Settings are tied if they differ by less than two standard errors of their difference."
     return text + (tie if ties else "")
+
+
+def of_the_charts(ds: xr.Dataset) -> dict[str, str]:
+    """What a chart says beneath itself, if it shows such a thing."""
+    formula = (
+        "The formula holds in the limit of many points and parameters, so it can miss what was measured."
+        if is_asymptotic(ds)
+        else "The formula is exact."
+    )
+    return {
+        "negative": below_zero(ds),
+        "theory": formula,
+        "median": "A few wild fits dominate the mean at ○. The dotted median shows a typical training set.",
+        "threshold": "At p = m the model has as many parameters as training points.",
+    }

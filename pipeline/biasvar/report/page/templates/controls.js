@@ -22,8 +22,8 @@ class Controls {
       control.call(this, controls, `axis-${dim.name}`, dim.label, dim.texts, (view) => view.at[d], (view, i) => ({ ...view, at: view.at.with(d, i) }));
     }
     const buttons = add(controls, "div");
-    if (dims.some((d) => grid.dims[d].choice)) this.button(buttons, "lowest", "Best setting", (view) => ({ ...view, at: lowestFor(grid, view.at) }));
-    if (grid.fits?.samples > 1) this.button(buttons, "another", "Another sample", (view) => ({ ...view, sample: (view.sample + 1) % grid.fits.samples }));
+    if (dims.some((d) => grid.dims[d].choice)) this.button(buttons, "lowest", "Lowest error", (view) => ({ ...view, at: lowestFor(grid, view.at) }));
+    if (grid.fits?.samples > 1) this.button(buttons, "another", "Another training set", (view) => ({ ...view, sample: (view.sample + 1) % grid.fits.samples }));
     controls.hidden = !dims.length && !buttons.childElementCount;
   }
 

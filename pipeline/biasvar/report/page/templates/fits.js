@@ -1,6 +1,6 @@
 // Single fits at the chosen setting: curves along one input, or a classifier's regions over two.
 const FAILED = 255;
-const CLASS_COLOURS = [...data.colours, "#882255", "#999933", "#117733", "#AA4499", "#555555"];
+const CLASS_COLOURS = [...data.colours, "#44546A", "#8C6D31", "#66A61E", "#D98CB3", "#555555"];
 
 function rowOf(packed, row, length) {
   if (packed.values) return [...packed.values.subarray(row * length, (row + 1) * length)];
@@ -57,22 +57,22 @@ function curvesPicture(view) {
     ? { ...padded(0, 1, false), label: `probability of ${fits.classes.at(-1)}` }
     : { ...padded(least(seen), greatest(seen), false, 0.2), label: fits.response };
   const shown = [
-    { name: "truth", label: "truth", values: truth, colour: "#000000", dashes: "--" },
-    { name: "mean_fit", label: `mean of ${fits.replicates?.toLocaleString("en")} fits`, values: mean, colour: "#0072B2" },
-    { label: `fit to sample ${view.sample + 1}`, values: chosen, colour: "#D55E00" },
+    { ...data.looks.truth, name: "truth", values: truth },
+    { ...data.looks.mean_fit, name: "mean_fit", values: mean },
+    { ...data.looks.chosen_fit, label: "fit to the dots", values: chosen },
   ].filter((own) => own.values);
   const line = (values, more) => ({ xs: x.places, ys: values.map((value) => reachable(value, y)), ...more });
   const spread = (sign) => mean.map((value, i) => reachable(value + sign * Math.sqrt(Math.max(0, variance[i])), y));
   const layers = {
-    bands: !chosen && variance ? [{ xs: [...x.places, ...x.places.toReversed()], ys: [...spread(1), ...spread(-1).reverse()], fill_color: "#0072B2" }] : [],
+    bands: !chosen && variance ? [{ xs: [...x.places, ...x.places.toReversed()], ys: [...spread(1), ...spread(-1).reverse()], fill_color: data.looks.variance.colour }] : [],
     lines: [
-      ...curves.map((values) => line(values, { line_color: "#56B4E9", line_width: 1, line_alpha: 0.7 })),
-      ...shown.map((own) => line(own.values, { line_color: own.colour, line_dash: DASHES[own.dashes ?? "-"], line_width: 2.3 })),
+      ...curves.map((values) => line(values, { key: "other fits", line_color: data.looks.fit.colour, line_width: 1, line_alpha: 0.7 })),
+      ...shown.map((own) => line(own.values, { key: own.label, line_color: own.colour, line_dash: DASHES[own.dashes ?? "-"], line_width: 2.3 })),
     ],
-    marks: set ? inputOf(set, 0).map((value, i) => ({ x: onAxis(fits, 0)(value), y: set.y[i], size: set.y.length > 80 ? 3.5 : 6, fill_color: "#D55E00", line_color: null })) : [],
+    marks: set ? inputOf(set, 0).map((value, i) => ({ x: onAxis(fits, 0)(value), y: set.y[i], size: set.y.length > 80 ? 3.5 : 6, fill_color: data.looks.chosen_fit.colour, line_color: null })) : [],
   };
   const explained = chosen
-    ? `A sample is one training set. The dots are sample ${view.sample + 1}, and the thin lines are the fits to other samples. Their spread is the variance.`
+    ? "The dots are one training set, and the thin lines are the fits to others. Their spread is the variance."
     : "The band is one standard deviation of the fits around their mean.";
   const files = {
     CSV: () => [
@@ -81,10 +81,12 @@ function curvesPicture(view) {
       ...(variance ? [["variance", variance]] : []),
       ...curves.map((values, sample) => [`fit_${sample + 1}`, values]),
     ],
-    ...(set && { "Points as CSV": () => pointsFile(fits, set) }),
+    ...(set && { "Dots as CSV": () => pointsFile(fits, set) }),
   };
   return {
-    title: `Fits${where}`,
+    title: data.topics.spread.title,
+    setting: sentences(where, chosen && `(training set ${view.sample + 1})`),
+    ends: endsOf({ positions: x.places }, shown),
     caption: explained + (truth && mean ? " The gap between the mean fit and the truth is the bias." : "") + somePoints(set) + note,
     x, y, layers, files,
     probe: { x: x.places },
@@ -92,7 +94,7 @@ function curvesPicture(view) {
     read({ x: i }) {
       const items = shown.map((own) => ({ ...own, text: format(own.values[i]) + (flagged && own.values === mean ? " ⚠" : "") }));
       const all = curves.map((values) => values[i]);
-      if (chosen) items.push({ label: `${all.length} fits`, colour: "#56B4E9", text: `${format(least(all), 3)} to ${format(greatest(all), 3)}` });
+      if (chosen) items.push({ label: "other fits", colour: data.looks.fit.colour, text: `${format(least(all), 3)} to ${format(greatest(all), 3)}` });
       return { heading: inputText(fits, 0, fits.axes[0][i]), items };
     },
   };
@@ -127,8 +129,9 @@ function regionsPicture(view) {
   const className = (own) => (own === FAILED ? "failed" : fits.classes[own]);
   const everywhere = (input) => chosen.map((_, point) => fits.axes[input][input ? Math.floor(point / columns) : point % columns]).map(asGiven(fits, input));
   return {
-    title: `Predicted classes${where}`,
-    caption: `A sample is one training set. The dots are sample ${view.sample + 1}, and the colours are what its fit predicts. The faint lines are the borders of the fits to ${maps.length} samples, and their spread is the variance.${truth ? " The bold line is the true border." : ""}${somePoints(set)}${note}`,
+    title: data.topics.boundaries.title,
+    setting: sentences(where, `(training set ${view.sample + 1})`),
+    caption: `The dots are one training set, and the colours are what its fit predicts. The faint lines are the borders of the fits to ${maps.length} training sets, and their spread is the variance.${truth ? " The bold line is the true border." : ""}${somePoints(set)}${note}`,
     x, y,
     layers: { blocks, strokes, marks },
     probe: { x: x.places, y: y.places },
@@ -147,7 +150,7 @@ function regionsPicture(view) {
         ...(truth ? [["truth", truth.map(className)]] : []),
         ...maps.map((map, sample) => [`fit_${sample + 1}`, map.map(className)]),
       ],
-      "Points as CSV": () => pointsFile(fits, set),
+      "Dots as CSV": () => pointsFile(fits, set),
     },
   };
 }

@@ -17,11 +17,15 @@ const placeName = (grid, at, dims) => dims.map((d) => named(grid.dims[d], at[d])
 // What the other dimensions are held at, for a chart that runs along some.
 function heldAt(grid, at, running) {
   const held = swept(grid).filter((d) => !running.includes(d));
-  return held.length ? `, at ${placeName(grid, at, held)}` : "";
+  return [grid.name, held.length && `at ${placeName(grid, at, held)}`].filter(Boolean).join(" ");
 }
 
+// A lowest error is the lowest among the choices, for one sample size and one setting of the data.
+const among = (grid) => (grid === data.models ? "the models" : grid.name === null ? "all settings" : `the settings of ${grid.name}`);
+const standingOf = (grid, cell) => ["", "tied for lowest", "lowest"][grid.standing[cell]];
+
 function remarks(grid, cell) {
-  const standing = ["", "tied for lowest", "lowest"][grid.standing[cell]];
+  const standing = grid.standing[cell] && `${standingOf(grid, cell)} among ${among(grid)} at this sample size`;
   return [standing, grid.failed[cell] && "failed fits", ...flagsOf(grid, cell).map((flag) => flag.word)].filter(Boolean).join("; ");
 }
 
@@ -52,3 +56,5 @@ function columnsAt(grid, places, series) {
     ["remarks", cells.map((cell) => remarks(grid, cell))],
   ];
 }
+
+const starsNote = (grid) => `★ has the lowest expected error among ${among(grid)} at its sample size, and ☆ is tied for that.`;

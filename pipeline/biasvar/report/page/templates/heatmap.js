@@ -16,14 +16,14 @@ function heatmapPicture(view) {
   const low = least(known);
   const log = view.scale === "log" && low > 0;
   const high = Math.min(greatest(known), low > 0 ? (log ? 30 : 5) * low : Infinity);
-  const palette = range(64).map((i) => `hsl(205, 70%, ${96 - 72 * Math.sqrt(i / 63)}%)`);
+  const palette = range(64).map((i) => `hsl(270, 12%, ${97 - 62 * Math.sqrt(i / 63)}%)`);
   const share = (value) => (high > low ? (log ? Math.log(value / low) / Math.log(high / low) : (value - low) / (high - low)) : 0);
   const colour = (value) => (Number.isNaN(value) ? "#f3d9c9" : palette[Math.round(63 * clamp(share(value), 0, 1))]);
   const size = clamp(Math.min(300 / across.values.length, 240 / upward.values.length), 2, 11);
   const marks = spots.flatMap(({ x, y, cell }) => {
     const flagged = isFlagged(grid, cell);
     if (grid.failed[cell]) return { x, y, size, marker: "x" };
-    if (grid.standing[cell]) return { x, y, size: size + 1, marker: "star", fill_color: grid.standing[cell] > 1 && !flagged ? "black" : "white" };
+    if (grid.standing[cell] && (across.choice || upward.choice)) return { x, y, size: size + 1, marker: "star", fill_color: grid.standing[cell] > 1 && !flagged ? "black" : "white" };
     return flagged ? { x, y, size: 0.6 * size, fill_color: "white" } : [];
   });
   const blocks = spots.map(({ x, y, cell }) => {
@@ -33,8 +33,9 @@ function heatmapPicture(view) {
   const axis = (dim) => ({ low: -0.5, high: dim.values.length - 0.5, ticks: spreadTicks(dim, 8), label: dim.label });
   const key = { label: `${format(low, 3)} to ${format(high, 3)}${high < greatest(known) ? " or more" : ""}`, colour: `linear-gradient(to right, ${palette})`, swatch: "ramp" };
   return {
-    title: `Expected error by ${across.noun} and ${upward.noun}${heldAt(grid, at, [along, up])}`,
-    caption: "Each tile is one setting, and its colour is its expected error.",
+    title: data.topics.heatmap.title,
+    setting: heldAt(grid, at, [along, up]),
+    caption: sentences(data.topics.heatmap.caption, marks.some((mark) => mark.marker === "star") && starsNote(grid)),
     x: axis(across),
     y: axis(upward),
     layers: { blocks, marks },

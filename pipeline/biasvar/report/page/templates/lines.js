@@ -52,29 +52,64 @@ function reachable(value, axis) {
 
 // A curve has a look, and values, errors, flagged, failed and standing for each position.
 function curveLayers(dim, curves, y) {
-  const layers = { bands: [], strokes: [], lines: [], marks: [] };
+  const layers = { bands: [], strokes: [], lines: [], marks: [], labels: [] };
   const [xs, inside] = [dim.positions, padded(y.low, y.high, y.log, -0.02)];
   curves.forEach((curve) => {
-    const { values, errors, flagged, failed, standing, colour, dashes, marked } = curve;
+    const { values, errors, flagged, failed, standing, colour, dashes, marked, label: key } = curve;
     const edge = (i, sign) => reachable(intervalEnd(curve, i, sign), y);
     const joined = dim.numeric && xs.length > 1;
-    for (const run of runs(xs.length, (i) => !flagged[i] && Number.isFinite(values[i] + errors?.[i]))) {
+    for (const run of runs(xs.length, (i) => !flagged[i] && Number.isFinite(values[i] + (curve.above ?? errors)?.[i]))) {
       const back = run.toReversed();
-      if (joined && run.length > 1) layers.bands.push({ xs: [...run, ...back].map((i) => xs[i]), ys: [...run.map((i) => edge(i, 1)), ...back.map((i) => edge(i, -1))], fill_color: colour });
-      else layers.strokes.push(...run.map((i) => ({ x0: xs[i], x1: xs[i], y0: edge(i, -1), y1: edge(i, 1), line_color: colour })));
+      if (joined && run.length > 1) layers.bands.push({ key, xs: [...run, ...back].map((i) => xs[i]), ys: [...run.map((i) => edge(i, 1)), ...back.map((i) => edge(i, -1))], fill_color: colour });
+      else layers.strokes.push(...run.map((i) => ({ key, x0: xs[i], x1: xs[i], y0: edge(i, -1), y1: edge(i, 1), line_color: colour })));
     }
-    if (joined) layers.lines.push({ xs, ys: values.map((value) => reachable(value, y)), line_color: colour, line_dash: DASHES[dashes] });
+    if (joined) layers.lines.push({ key, xs, ys: values.map((value) => reachable(value, y)), line_color: colour, line_dash: DASHES[dashes] });
     values.forEach((value, i) => {
-      const mark = (more) => layers.marks.push({ x: xs[i], y: value, line_color: colour, fill_color: flagged[i] ? "white" : colour, ...more });
+      const mark = (more) => layers.marks.push({ key, x: xs[i], y: value, line_color: colour, fill_color: flagged[i] ? "white" : colour, ...more });
       if (Number.isNaN(value)) return marked && failed[i] && mark({ y: inside.high, marker: "x", size: 9 });
       if (value > y.high) mark({ y: inside.high, marker: "triangle", size: 8 });
       else if (value < y.low) mark({ y: inside.low, marker: "inverted_triangle", size: 8 });
-      else if (marked && standing[i]) mark({ marker: "star", size: xs.length > 60 ? 9 : 14, fill_color: standing[i] > 1 && !flagged[i] ? colour : "white" });
+      // Along the data a star would say nothing of the curve that it sits on.
+      else if (marked && dim.choice && standing[i]) mark({ marker: "star", size: xs.length > 60 ? 9 : 14, fill_color: standing[i] > 1 && !flagged[i] ? colour : "white" });
       else if (flagged[i] && errors) mark({});
       else if (!joined || (xs.length <= 20 && dashes === "-")) mark({ size: joined ? 3.5 : 7 });
     });
   });
   return layers;
+}
+
+// Of curves with one name, the last gets the label.
+function endsOf(dim, curves) {
+  const ends = curves.flatMap(({ label, values, colour }) => {
+    const last = values.findLastIndex(Number.isFinite);
+    return last < 0 ? [] : [[label, { key: label, x: dim.positions[last], y: values[last], colour }]];
+  });
+  return [...new Map(ends).values()];
+}
+
+// Draws where the model has as many parameters as points, and gives what the caption should say of it.
+function markThreshold(grid, dim, cells, y, layers) {
+  const excess = dim.numeric && grid.excess ? cells.map((cell) => grid.excess[cell]) : [];
+  const i = excess.findIndex((own, k) => k && own !== excess[k - 1] && own * excess[k - 1] <= 0);
+  if (i < 0) return "";
+  const x = valueAt({ low: dim.positions[i - 1], high: dim.positions[i], log: dim.log }, excess[i - 1] / (excess[i - 1] - excess[i]));
+  layers.lines.push({ xs: [x, x], ys: [y.low, y.high], line_color: "#555", line_width: 1, line_dash: "dashdot" });
+  layers.labels.push({ x, y: valueAt(y, 0.05), text: "p = m", text_align: "center" });
+  return data.notes.threshold;
+}
+
+const sentences = (...texts) => texts.filter(Boolean).join(" ");
+
+// What the marks and the odd values of some curves mean.
+function explained(grid, curves, layers) {
+  const has = (name) => curves.some((curve) => curve.name === name && curve.values.some(Number.isFinite));
+  const isNegative = curves.some((curve) => grid.parts.some((part) => part.name === curve.name) && curve.values.some((value) => value < -1e-12));
+  return sentences(
+    layers.marks.some((mark) => mark.marker === "star") && starsNote(grid),
+    isNegative && data.notes.negative,
+    has("median_error") && data.notes.median,
+    has("theory_error") && data.notes.theory,
+  );
 }
 
 function curveOf(grid, series, cells) {
@@ -89,17 +124,20 @@ function cellReadout(grid, cell, name, items) {
   return { heading: said ? `${name} (${said})` : name, items, caveat: isFlagged(grid, cell) };
 }
 
-function linePicture(view, { title, caption, series, linear, wide, label = "" }) {
+function linePicture(view, { title, caption, series, scale = "error", label }) {
   const { grid, at, along } = view;
   const [dim, cells] = [grid.dims[along], cellsAlong(grid, at, along)];
   const curves = series.map((own) => curveOf(grid, own, cells));
-  const y = { ...axisOfValues(curves, view.scale === "log" && !linear, linear || wide), label };
+  const y = { ...axisOfValues(curves, view.scale === "log" && scale !== "linear", scale !== "error"), label: label || data.error };
+  const layers = curveLayers(dim, curves, y);
   return {
-    title: title + heldAt(grid, at, [along]),
-    caption,
+    title,
+    setting: heldAt(grid, at, [along]),
+    caption: sentences(caption, explained(grid, curves, layers), markThreshold(grid, dim, cells, y, layers)),
     x: axisAlong(dim),
     y,
-    layers: curveLayers(dim, curves, y),
+    layers,
+    ends: endsOf(dim, curves),
     probe: { x: dim.positions },
     start: { x: at[along] },
     read: ({ x }) => cellReadout(grid, cells[x], named(dim, x), series.map((own) => ({ ...own, text: valueText(grid, own, cells[x]) }))),
@@ -108,15 +146,13 @@ function linePicture(view, { title, caption, series, linear, wide, label = "" })
   };
 }
 
-function partsPicture(view) {
-  const { grid, at, along } = view;
+function medianAlong({ grid, at, along }) {
   const heavy = grid.flags.find((flag) => flag.word === "heavy tail");
-  const median = heavy && cellsAlong(grid, at, along).some((cell) => heavy.cells[cell]) ? grid.median : null;
-  const guide = median ? " Where a few wild fits dominate the mean, the dotted median shows a typical training set." : "";
-  return linePicture(view, {
-    title: "The error and its parts",
-    caption: `The parts add up to the expected error. A band is a 95% interval.${guide}`,
-    series: [...grid.parts, median, grid.theory].filter(Boolean),
-    label: data.error,
-  });
+  return heavy && cellsAlong(grid, at, along).some((cell) => heavy.cells[cell]) ? grid.median : null;
+}
+
+function partsPicture(view) {
+  const { title, caption } = data.topics.decomposition;
+  const series = [...view.grid.parts, medianAlong(view), view.grid.theory].filter(Boolean);
+  return linePicture(view, { title, caption: `${caption} A band is a 95% interval.`, series });
 }

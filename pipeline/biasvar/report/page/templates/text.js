@@ -5,7 +5,7 @@ const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const least = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
 const greatest = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
 const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.round(share * (values.length - 1))];
-const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
+const spaced = (count, most) => [...new Set(range(most).map((i) => Math.round((i * (count - 1)) / (most - 1))))];
 
 function nearest(values, wanted) {
   const distances = values.map((value) => Math.abs(value - wanted));
@@ -46,13 +46,26 @@ function csvField(value) {
   return /[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
+function save(name, blob) {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(blob);
+  link.download = name;
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60000);
+}
+
 // `columns` are pairs of a name and its values.
 function download(name, columns) {
   const rows = [columns.map(([title]) => title), ...columns[0][1].map((_, i) => columns.map(([, values]) => values[i]))];
   const text = rows.map((row) => `${row.map(csvField).join(",")}\r\n`).join("");
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob(["\ufeff", text], { type: "text/csv" }));
-  link.download = `${name}.csv`;
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60000);
+  save(`${name}.csv`, new Blob(["\ufeff", text], { type: "text/csv" }));
+}
+
+for (const code of document.querySelectorAll("pre")) {
+  const button = add(code.parentNode, "button", { type: "button", class: "copy" }, "Copy");
+  code.before(button);
+  button.onclick = () => {
+    getSelection().selectAllChildren(code);
+    navigator.clipboard.writeText(code.textContent).then(() => (button.textContent = "Copied"), () => (button.textContent = "Press Ctrl+C"));
+  };
 }
