@@ -3,6 +3,7 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["MPLBACKEND"] = "agg"
 
+import gc
 from dataclasses import dataclass
 
 import pytest
@@ -30,6 +31,16 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.parent.name == "clusters" and item.get_closest_marker("slow"):
             item.add_marker("waits")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def without_idle_work():
+    """No test can cut the power, and the libraries that are loaded by now never become garbage."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: None)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -81,6 +81,8 @@ def test_random_features_on_the_digits_descend_twice():
     assert 260 <= found.peak <= 340
     assert 260 <= ds.variance.idxmax() <= 340
     assert ds.expected_error.idxmin() == 2400
+    peak = ds.sel(degree=ds.expected_error.idxmax())
+    assert 0.4 < peak.bias2_plus_noise / peak.expected_error < 0.5
 
 
 @claim(500)
@@ -213,7 +215,8 @@ def test_every_study_has_a_claim_a_comment_a_picture_and_is_offered(cli):
     studies = {path.stem for path in WORKFLOWS.glob("*.toml")}
     commands = runpy.run_path(str(WORKFLOWS / "gallery.py"))["commands"]()
     assert studies == set(CLAIMS) == {Path(c[2]).stem for c in commands if c[:2] == ["biasvar", "run"]}
-    assert studies | {"digits", "tumours"} == {p.name for p in (ROOT / "results/gallery").iterdir()}
+    scripts = {Path(c[1]).stem for c in commands if c[0] == "python"}
+    assert studies | scripts == {p.name for p in (ROOT / "results/gallery").iterdir()}
     assert all((WORKFLOWS / f"{name}.toml").read_text(encoding="utf-8").startswith("# ") for name in studies)
     assert studies <= set(cli("example").out.split())
 

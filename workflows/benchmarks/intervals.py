@@ -1,6 +1,6 @@
 """How often do 95% intervals hold the population's values, and how wide are they?
 
-    python workflows/benchmarks/intervals.py tables [--count 300]
+    python workflows/benchmarks/intervals.py tables [--count 300] [--rows 200]
     python workflows/benchmarks/intervals.py skewed [--count 300]
     python workflows/benchmarks/intervals.py groups [--count 300]
     python workflows/benchmarks/intervals.py simulations [--count 300]
@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.spatial import KDTree
 from sklearn.tree import DecisionTreeRegressor
 
 import biasvar
@@ -43,7 +44,7 @@ class LeastSquares:
 
 
 class Neighbours:
-    """k-NN in NumPy, which is many times quicker than scikit-learn's on a few dozen rows."""
+    """k-NN in NumPy, which is many times quicker than scikit-learn's on a few dozen rows. More get a tree."""
 
     def __init__(self, k: int) -> None:
         self.k = k
@@ -52,6 +53,8 @@ class Neighbours:
         self.x_, self.y_ = x, y
 
     def predict(self, x: np.ndarray) -> np.ndarray:
+        if len(self.y_) > 100:
+            return self.y_[KDTree(self.x_).query(x, range(1, self.k + 1))[1]].mean(axis=1)
         distances = (self.x_**2).sum(axis=1) - 2 * x @ self.x_.T
         return self.y_[np.argpartition(distances, self.k - 1, axis=1)[:, : self.k]].mean(axis=1)
 
@@ -111,10 +114,10 @@ def _fitted(model: Any, x: np.ndarray, y: np.ndarray) -> Any:
 
 
 def one_table(
-    population: Population, sizes: list[int], seed: int, rng: np.random.Generator
+    population: Population, sizes: list[int], seed: int, rng: np.random.Generator, rows: int = ROWS
 ) -> list[dict[str, Any]]:
-    x, y = population.draw(rng, ROWS)
-    groups = np.arange(ROWS) // population.group_rows if population.group_rows > 1 else None
+    x, y = population.draw(rng, rows)
+    groups = np.arange(rows) // population.group_rows if population.group_rows > 1 else None
     models, units = (
         {name: make() for name, make in LEARNERS.items()},
         [m // population.group_rows for m in sizes],
@@ -141,11 +144,13 @@ def _rows(ds: Any, quantity: str, learner: str, sizes: list[int]) -> list[dict[s
     ]
 
 
-def on_tables(name: str, count: int, sizes: list[int], *, pairs: int, seed: int) -> pd.DataFrame:
+def on_tables(
+    name: str, count: int, sizes: list[int], *, pairs: int, seed: int, rows: int = ROWS
+) -> pd.DataFrame:
     """One row for each table, sample size, quantity and learner."""
     population, rng = POPULATIONS[name], np.random.default_rng([seed, list(POPULATIONS).index(name)])
     true = {size: truth(population, size, pairs, rng) for size in sizes}
-    frame = pd.DataFrame(row for k in range(count) for row in one_table(population, sizes, k, rng))
+    frame = pd.DataFrame(row for k in range(count) for row in one_table(population, sizes, k, rng, rows))
     frame["truth"] = [true[row.rows][row.quantity, row.learner] for row in frame.itertuples()]
     errors = [
         [true[row.rows]["expected_error", own] for own in row.learner.split(" - ")]
@@ -247,12 +252,14 @@ def main() -> None:
     parser.add_argument("part", choices=["tables", "skewed", "groups", "simulations"])
     parser.add_argument("--count", type=int, default=300, help="tables of each population, or studies")
     parser.add_argument("--population", nargs="+", choices=[*POPULATIONS, *SKEWED])
+    parser.add_argument("--rows", type=int, default=ROWS, help="of each table, for the part `tables`")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--csv", help="write every estimate here")
     arguments = parser.parse_args()
     if arguments.part == "tables":
+        sizes = [arguments.rows // 10, arguments.rows * 7 // 20]
         parts = (
-            on_tables(name, arguments.count, [20, 70], pairs=3000, seed=arguments.seed)
+            on_tables(name, arguments.count, sizes, pairs=3000, seed=arguments.seed, rows=arguments.rows)
             for name in arguments.population or POPULATIONS
         )
         by = ["quantity", "nearly_equal", "population", "rows", "learner"]

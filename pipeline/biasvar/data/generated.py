@@ -83,7 +83,7 @@ class Generated:
                 raise SettingError(
                     KEY, f"gave {name} with {count:,} rows for size {size:,}. Return `size` rows."
                 )
-        return Points(np.copy(x) if _is_matrix(x) else x, y[:, 0] if y.shape[1:] == (1,) else y, truth)
+        return Points(np.array(x) if _is_matrix(x) else x, y[:, 0] if y.shape[1:] == (1,) else y, truth)
 
     def require_randomness_from_rng(self) -> None:
         for params in [self.params, self.test_params][: 1 + (self.test_params is not self.params)]:

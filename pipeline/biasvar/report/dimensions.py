@@ -78,6 +78,8 @@ def axis_label(ds: xr.Dataset, dim: str) -> str:
     if dim == "sample_size":
         return "sample size m" + (", in groups" if "table_groups" in ds else ", in rows" * ("table_y" in ds))
     axis = axes_of(ds).get(dim)
+    if axis and dim == "degree" and not axis.mapped and dim not in axis.label:
+        return f"degree ({axis.label})"  # Sentences call it the degree.
     return plain_key(axis.label) if axis else label(ds, dim)
 
 

@@ -58,13 +58,9 @@ def _simulation(ds: xr.Dataset) -> str:
         in_words(getattr(settings.data, key), settings.vary, f"data.{key}") for key in ("target", "noise")
     )
     task, count = "a class" if "classes" in ds.attrs else "y", settings.data.numeric_inputs(None)
-    inputs = (
-        "x"
-        if count == 1
-        else "its inputs"
-        if "data.inputs.dimension" in settings.vary
-        else f"{count:,} inputs"
-    )
+    inputs = "x" if count == 1 else f"{count:,} inputs"
+    if "data.inputs.dimension" in settings.vary:
+        inputs = "several inputs"
     return (
         f"This simulation predicts {task} from {inputs}. The true function is {target}, and the noise is "
         f"{noise.replace('_', ' ')}."

@@ -70,7 +70,7 @@ def on_own_axis(ds: xr.Dataset, chart: Chart) -> Chart:
 
 
 def _chart(kind: str, draw: Callable[[Panel], None], along: str = "", **options: Any) -> Chart:
-    return Chart(TOPICS[kind].title, draw, along, **{"needs": TOPICS[kind].needs} | options)
+    return replace(Chart(TOPICS[kind].title, draw, along, needs=TOPICS[kind].needs), **options)
 
 
 def curves_of(topic: Topic, along: str) -> Chart:

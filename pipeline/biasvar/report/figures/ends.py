@@ -2,8 +2,6 @@
 
 import textwrap
 
-import numpy as np
-
 from biasvar.report.figures.panel import Panel
 
 MOST_CURVES = 12
@@ -19,9 +17,9 @@ def label_ends(panel: Panel) -> list[str]:
     ax.get_xlim(), ax.get_ylim()  # Limits that follow the data are settled only when they are asked for.
     for line in panel.curves:
         points = ax.transLimits.transform(ax.transScale.transform(line.get_xydata()))
-        points = points[np.isfinite(points).all(axis=1)]
+        points = points[(points[:, 1] >= 0) & (points[:, 1] <= 1)]
         if len(points):
-            ends.append((float(np.clip(points[-1, 1], 0, 1)), float(points[-1, 0]), line))
+            ends.append((float(points[-1, 1]), float(points[-1, 0]), line))
     ends.sort(key=lambda end: end[0])
     texts = [textwrap.fill(str(line.get_label()).strip(), 20) for *_, line in ends]
     halves = [LINE * (text.count("\n") + 1) / 2 for text in texts]

@@ -66,7 +66,7 @@ def draw(panel: Panel) -> None:
             ds["sample_size"], ds["n_params"], np.arange(ds.sizes[across]), left=np.nan, right=np.nan
         )
         if np.isfinite(columns).sum() > 1:
-            ax.plot(columns, np.arange(ds.sizes["sample_size"]), ":", color="#D55E00", label="p = m")
+            ax.plot(columns, np.arange(ds.sizes["sample_size"]), "-.", color="#BBBBBB", label="p = m")
 
 
 def _rises_in_parameters(ds: xr.Dataset, dim: str) -> bool:

@@ -58,7 +58,7 @@ def _learning(verdict: Verdict) -> Json:
         name, own = bars.name_of(ds, choice), ds.sel(choice)
         look = distinct_look(name, _place(ds, choice))._asdict()
         measured = own["expected_error"]
-        doubts = np.any([np.zeros(len(sizes), bool), *(flag.cells for flag in flags(own))], axis=0)
+        doubts = np.any([np.zeros(len(sizes), bool), *(flag.cells.values for flag in flags(own))], axis=0)
         curves.append(
             look | _curve(measured, error_bar(own, "expected_error"), 0) | {"flagged": doubts.tolist()}
         )

@@ -58,5 +58,5 @@ def _objects(record: Any, place: str) -> Iterator[tuple[str, str]]:
 def packages(provenance: dict[str, Any]) -> list[str]:
     """Those that computed the result, beyond what comes with biasvar itself."""
     usual = {"code", "python", "numpy", "scipy", "blas", "simd", "platform", "streams"}
-    environment = next(reversed(provenance["computed_with"]), {})
+    environment: dict[str, str] = next(reversed(provenance["computed_with"]), {})
     return [f"{name} {version}" for name, version in environment.items() if name not in usual]
