@@ -3,12 +3,14 @@
 import re
 import runpy
 import shlex
+from dataclasses import astuple
 from pathlib import Path
 
 import pytest
 
 import biasvar
-from biasvar.data import laws, table_settings
+from biasvar.data import drawn, laws, table_settings
+from biasvar.jobs import keeping
 from biasvar.models import objectives
 from biasvar.models.bases import BASES
 from biasvar.models.kinds import KINDS as MODELS
@@ -16,7 +18,7 @@ from biasvar.models.network import HiddenUnits
 from biasvar.recorders import kinds as recorders
 from biasvar.settings import formula
 from biasvar.study import schema
-from support import ROOT
+from support import ROOT, words
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -28,7 +30,16 @@ def page(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
-RUNNING = ["tutorial", "models", "decompose", "report", "classifiers", "coming-from"]
+RUNNING = ["tutorial", "models", "decompose", "report", "classifiers", "coming-from", "research"]
+SHOWING = ("README.md", "docs/research.md", "docs/tutorial")
+"""In these, a block of text is what the code before it prints. … stands for what is left out."""
+
+
+def assert_shown(shown, printed):
+    rest = words(printed)
+    for piece in map(words, shown.split("…")):
+        assert piece in rest, f"It prints:\n{printed}"
+        rest = rest.partition(piece)[2] if piece else rest
 
 
 @pytest.mark.parametrize(
@@ -41,9 +52,11 @@ RUNNING = ["tutorial", "models", "decompose", "report", "classifiers", "coming-f
         pytest.param("docs/tutorial-my-models.md", marks=pytest.mark.slow),
     ],
 )
-def test_commands_and_code_run(cli, name):
+def test_commands_and_code_run_and_print_what_is_shown(cli, capsys, monkeypatch, name):
     Path("workflows").symlink_to(ROOT / "workflows")
-    names = {}
+    if name.startswith(SHOWING):
+        monkeypatch.setattr(keeping, "USUAL_NOISE", "bound")
+    names, printed = {}, ""
     blocks = re.findall(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", page(name), re.DOTALL)
     assert blocks
     for file, language, code in blocks:
@@ -51,10 +64,27 @@ def test_commands_and_code_run(cli, name):
             Path(file).write_text(code, encoding="utf-8")
         elif language == "python":
             exec(code, names)
+            printed = capsys.readouterr().out
         elif language == "sh":
             for line in (line for line in code.splitlines() if not line.startswith(RUN_BY_CI)):
                 program, *arguments = shlex.split(line, comments=True)
-                assert (program, cli(*arguments).status) == ("biasvar", 0), line
+                status, printed, _ = astuple(cli(*arguments))
+                assert (program, status) == ("biasvar", 0), line
+        elif language == "text" and name.startswith(SHOWING):
+            assert_shown(code, printed)
+
+
+@pytest.mark.slow
+def test_the_large_sweep_prints_what_is_shown(cli):
+    text = page("docs/tutorial-large-sweep.md")
+    Path("sweep.toml").write_text(re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1], encoding="utf-8")
+    assert_shown(
+        re.search(r"```text\n(.*?)```", text, re.DOTALL)[1], cli("run", "sweep.toml", "--workers", 0).out
+    )
+
+
+def test_the_manual_shows_the_network_that_the_gallery_runs():
+    assert page("workflows/papers/torch_network.py").partition('"""\n\n')[2] in page("docs/research.md")
 
 
 def rows(title):
@@ -64,8 +94,8 @@ def rows(title):
 
 def test_the_reference_lists_exactly_the_keys_of_the_schema():
     tables = {
-        "data": (laws.SimulatedData, table_settings.TableData),
-        "test": (laws.SimulatedTest, table_settings.TableTest),
+        "data": (laws.SimulatedData, drawn.DrawnData, table_settings.TableData),
+        "test": (laws.SimulatedTest, drawn.DrawnTest, table_settings.TableTest),
         "model": MODELS,
         "grid": (schema.Grid,),
         "keep": (recorders.Keep,),

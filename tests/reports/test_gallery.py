@@ -208,7 +208,7 @@ def network(ds):
 @claim(64)
 def decision_tree(ds):
     assert ds.bias2[-1] < ds.bias2[0] / 20
-    assert near(ds.isel(degree=-1), "variance", 0.09, 0.03)
+    assert near(ds.isel(max_depth=-1), "variance", 0.09, 0.03)
 
 
 def test_every_study_has_a_claim_a_comment_a_picture_and_is_offered(cli):

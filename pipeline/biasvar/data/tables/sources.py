@@ -93,7 +93,7 @@ def _open_parquet(content: bytes) -> Sheet:
     except ImportError:
         raise TableError(
             "this installation of pyarrow does not read Parquet. "
-            "Install biasvar[parquet], which brings one that does."
+            "Install pyarrow with pip, which brings one that does."
         ) from None
     try:
         file = ParquetFile(io.BytesIO(content))
