@@ -32,8 +32,25 @@ def chromium():
         yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
 
 
-def written(ds, path="report.html"):
-    Path(path).write_text(render(prepared(ds)).html, encoding="utf-8")
+@contextlib.contextmanager
+def firefox():
+    """Playwright drives only its own build. This one saves downloads in the current folder."""
+    from selenium import webdriver
+
+    need("geckodriver", "firefox-esr")
+    options = webdriver.FirefoxOptions()
+    options.binary_location = shutil.which("firefox-esr")
+    options.add_argument("--headless")
+    options.set_preference("browser.download.folderList", 2)
+    options.set_preference("browser.download.dir", str(Path.cwd()))
+    options.set_preference("network.dns.disabled", True)
+    with webdriver.Firefox(options, webdriver.FirefoxService(shutil.which("geckodriver"))) as driver:
+        driver.set_window_size(DESKTOP, 900)
+        yield driver
+
+
+def written(ds, path="report.html", **options):
+    Path(path).write_text(render(prepared(ds), **options).html, encoding="utf-8")
     return Path(path).resolve().as_uri()
 
 

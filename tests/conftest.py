@@ -76,6 +76,14 @@ def cli(capsys):
     return call
 
 
+@pytest.fixture(scope="module")
+def browser():
+    from browsing import chromium
+
+    with chromium() as running:
+        yield running
+
+
 @pytest.fixture
 def kernel_at_once(monkeypatch):
     """The compiled kernel takes over from the first replicate, in this process."""

@@ -13,16 +13,10 @@ import biasvar
 from biasvar.cli import main
 from biasvar.report.names import with_error
 from biasvar.report.page import recipe
-from browsing import DESKTOP, MARKUP, PHONE, chromium, column, csv_of, drawn, opened, readout, slide, written
-from support import WORKFLOWS, linear_study, study
+from browsing import DESKTOP, MARKUP, PHONE, column, csv_of, drawn, opened, readout, slide, written
+from support import WORKFLOWS, linear_study, study, words
 
 widths = pytest.mark.parametrize("width", [DESKTOP, pytest.param(PHONE, marks=pytest.mark.slow)])
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +49,9 @@ def test_the_page_and_its_csv_give_the_stores_numbers(report, browser, width):
             slide(page, dim, 1)
         cells = ds.sel(sample_size=30, lam=0.1, data_noise_sd=0.5)
         assert column(page, 4) == rounded(cells, "variance")
-        assert drawn(page, "parts", "lines")["ys"][0] == cells.expected_error.values.tolist()
+        assert drawn(page, "decomposition", "lines")["ys"][0] == cells.expected_error.values.tolist()
         for chart, names in {
-            "parts": ["bias2", "variance_se", "noise"],
+            "decomposition": ["bias2", "variance_se", "noise"],
             "train_test": ["train_error_sem"],
         }.items():
             table = csv_of(page, chart)
@@ -80,13 +74,13 @@ def test_the_page_and_its_csv_give_the_stores_numbers(report, browser, width):
 def test_the_answer_for_every_sample_size_needs_no_javascript(report, browser, cli):
     ds, url = report
     with opened(browser, url, java_script_enabled=False) as page:
-        cards = iter(page.locator("#answer .card").all_inner_texts())
+        cards = iter(page.locator("#cases .card").all_inner_texts())
         for sd in (0.1, 0.5):
             for size in (10, 30):
                 case, card = ds.sel(data_noise_sd=sd, sample_size=size), next(cards)
                 best = case.isel(case.expected_error.argmin(...))
                 assert f"With {size} training points" in card
-                assert f"Best degree {int(best.degree)}, λ {float(best.lam):g}" in card
+                assert f"of those tried degree {int(best.degree)}, λ {float(best.lam):g}" in words(card)
                 assert all(rounded(best, name)[0] in card for name in ("expected_error", "bias2", "variance"))
                 assert rounded(best, "expected_error")[0] in page.inner_text("#tables")
         assert "a heavy tail" in page.inner_text("#warnings")
@@ -118,14 +112,14 @@ def test_back_and_reload_keep_the_view(report, browser, width):
         return (
             controls,
             page.inner_text("#reading"),
-            drawn(page, "parts", "lines"),
+            drawn(page, "decomposition", "lines"),
             drawn(page, "fits", "marks"),
         )
 
     Path("other.html").write_text("<p>Another page")
     with opened(browser, report[1], width) as page:
         default = view()
-        slide(page, "sample_size", 1)
+        slide(page, "sample_size", 0)
         page.select_option("#along", label="penalty λ")
         page.select_option("#scale", label="linear")
         page.click("#another")
@@ -136,14 +130,14 @@ def test_back_and_reload_keep_the_view(report, browser, width):
         assert view() == chosen
         page.reload()
         assert view() == chosen
-        page.locator("#answer a.view").nth(2).click()
-        page.wait_for_selector("#reading:has-text('sample size 10')")
+        page.locator("#cases a.view").nth(1).click()
+        page.wait_for_selector("#reading:has-text('sample size 30')")
         assert "lowest" in page.inner_text("#reading")
         page.go_back()
-        page.wait_for_selector("#reading:has-text('sample size 30')")
+        page.wait_for_selector("#reading:has-text('sample size 10')")
         assert view() == chosen
         page.goto(f"{report[1]}#degree=<b>&-along=nothing&-sample=-4&-model=x")
-        page.wait_for_selector("#reading:has-text('sample size 10')")
+        page.wait_for_selector("#reading:has-text('sample size 30')")
         assert view() == default
 
 
@@ -156,18 +150,18 @@ def test_values_are_read_by_pointer_and_keyboard_and_flags_follow_them(report, b
     texts = rounded(cells, "expected_error")
     with opened(browser, f"{url}#degree=1&lam=0&sample_size=10&data_noise_sd=0.1", width) as page:
         page.wait_for_function("() => [...charts.values()].every(chart => chart.canvas.view)")
-        plot = page.locator("#chart-parts .plot")
+        plot = page.locator("#chart-decomposition .plot")
         (plot.tap if width == PHONE else plot.hover)(
-            position={"x": plot.bounding_box()["width"] - 25, "y": 200}
+            position={"x": plot.bounding_box()["width"] - 60, "y": 200}
         )
-        assert f"expected error: {texts[3]} ⚠" in readout(page, "parts")
-        assert "heavy tail" in readout(page, "parts")
+        assert f"expected error: {texts[3]} ⚠" in readout(page, "decomposition")
+        assert "heavy tail" in readout(page, "decomposition")
         assert column(page, 2)[3] == f"{texts[3]} ⚠"
         plot.press("End")
         plot.press("Enter")
         assert "do not trust" in page.inner_text("#reading")
         plot.press("Home")
-        assert f"expected error: {texts[0]}\n" in readout(page, "parts")
+        assert f"expected error: {texts[0]}\n" in readout(page, "decomposition")
         for other in page.locator("figure").all():
             other.locator(".plot").press("Home")
             before = other.locator(".readout").inner_text()
@@ -203,13 +197,14 @@ def test_several_models_on_a_frame_with_folds_are_explored_and_reproduced(browse
     )
     with opened(browser, written(ds), PHONE) as page:
         assert "the table being a sample" in page.inner_text("#coverage")
-        assert "site=<i>" in readout(page, "coefficients")
-        assert f"tied with {formula}(degree=1)" in page.inner_text("#answer")
+        assert "site=<i>" in readout(page, "coefficient_paths")
+        assert f"tied with {formula}(degree=1)" in page.inner_text("#cases")
+        slide(page, "sample_size", 0)
         bars = csv_of(page, "models")
         assert f"'{formula}(degree=1)" in bars.candidate.tolist()
         stored = ds.expected_error.sel(sample_size=10)
         assert bars.expected_error.tolist() == sorted(stored.groupby("model").min().values)
-        assert len(csv_of(page, "learning_curves")) == 6
+        assert len(csv_of(page, "forecast")) == 6
         page.select_option("#model", label="knn")
         page.reload()
         own = ds.sel(candidate=ds.model == "knn")
@@ -236,11 +231,11 @@ def test_a_classifiers_regions_are_those_of_a_refit(browser):
     }
     ds = biasvar.run(biasvar.Study(WORKFLOWS / "knn_classes.toml", overrides=changes))
     with opened(browser, written(ds) + "#n_neighbors=9&-sample=2") as page:
-        assert "variance effect" in readout(page, "parts")
+        assert "variance effect" in readout(page, "decomposition")
         regions, (x, y) = csv_of(page, "fits"), replayed(ds, replicate=2)
         refit = KNeighborsClassifier(9).fit(x, y).predict(regions[["x1", "x2"]].values)
         np.testing.assert_array_equal(regions.fit_3, refit)
-        np.testing.assert_array_equal(csv_of(page, "fits", "Points as CSV"), np.column_stack([x, y]))
+        np.testing.assert_array_equal(csv_of(page, "fits", "Dots as CSV"), np.column_stack([x, y]))
 
 
 def test_double_descent_is_told_with_its_caveat(browser):
@@ -257,7 +252,7 @@ def test_double_descent_is_told_with_its_caveat(browser):
 def test_a_flagged_cell_is_no_headline_without_its_caveat(browser):
     ds = biasvar.run(study(degree=9, lam=0, sample_size=10))
     with opened(browser, written(ds)) as page:
-        for part in (".finding", "#answer .card", "#help", "#reading"):
+        for part in (".finding", "#cases .card", "#help", "#reading"):
             assert "do not trust these figures" in page.inner_text(part)
         assert page.locator("#tables tr.flagged").count() == 1
 
