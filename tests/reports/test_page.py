@@ -105,11 +105,11 @@ def test_a_classifier_is_told_in_wrong_answers_and_by_class(browser):
         np.testing.assert_allclose(rates.iloc[:, 1], 100 * best.class_error_rate)
 
 
-def test_no_model_is_honoured_that_a_constant_beats(browser):
+def test_no_model_is_honoured_that_does_not_beat_a_constant(browser):
     x, y = table(200, 2)
     ds = biasvar.decompose(DecisionTreeRegressor(), x[:, 1:], y, axes={"max_depth": [5, 9]}, **FEW)
     with opened(browser, written(ds)) as page:
-        assert "Worse than a constant" in page.inner_text("#key")
+        assert re.search("(Worse|Not clearly better) than a constant", page.inner_text("#key"))
         assert not re.search("[★☆]|Best", " ".join(labels(page, "standings")) + page.inner_text("#answer"))
         assert "Best" not in page.inner_text("#cases")
 
@@ -128,7 +128,7 @@ def test_a_simulation_opens_with_its_fits_and_parts_that_add_up(sine, browser):
         for part in ("#answer", "#explore", "#cases", "#tables"):
             assert not re.search(r"data[._]noise|sample_size", page.inner_text(part))
 
-        areas, own = drawn(page, "stacked", "areas"), case.sel(lam=best.lam)
+        areas, own = drawn(page, "stacked", "areas"), case.sel(lam=best.lam.item())
         tops = np.array(areas["ys"])[:, :12]
         np.testing.assert_allclose(tops, np.cumsum([own.noise, own.bias2, own.variance], axis=0))
         np.testing.assert_allclose(tops[-1], own.expected_error)
