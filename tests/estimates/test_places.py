@@ -203,3 +203,12 @@ def test_a_larger_size_moves_the_rows_and_gives_a_fresh_runs_result():
     assert ds.attrs["digest"] == biasvar.decompose(LINE, X, Y, sample_size=[20, 40], **FEW).attrs["digest"]
     with pytest.raises(biasvar.InputError, match="keeps no rows"):
         analysis.rows(biasvar.decompose(LINE, X, Y, keep={"rows": False}, **FEW))
+
+
+def test_every_segment_stands_out_from_all_other_rows_and_not_only_from_those_that_are_left():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"area": rng.uniform(30, 200, 1500), "harbour": rng.random(1500) < 1 / 3})
+    y = 2 * x.area + 90 * (x.harbour & (x.area > 120)) + rng.normal(0, 20, 1500)
+    found = analysis.segments(biasvar.decompose({"line": {}}, x, y, sample_size=300, **FEW))
+    assert found.sizes["segment"]
+    assert (found.error_share / found.share > 1.2 * (1 - found.error_share) / (1 - found.share)).all()

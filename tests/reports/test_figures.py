@@ -179,7 +179,7 @@ def test_models_stand_side_by_side_at_their_best_cells(joint, ax):
     np.testing.assert_allclose(whiskers, [[own.expected_error_low, own.expected_error_high] for own in best])
     totals = [with_error(float(own.expected_error), float(own.expected_error_se)) for own in best]
     assert [text.get_text() for text in ax.texts] == totals
-    assert list(drawn(ax, "lowest").get_ydata()) == [0]
+    assert list(drawn(ax, "lowest of the models").get_ydata()) == [0]
     assert "and of the test points" in legend_title(ax)
     assert [own.get_title()[-2:] for own in plot.models(joint).axes] == ["20", "40"]
 
@@ -198,8 +198,8 @@ def test_tied_models_have_no_winner_and_overlap_leaves_a_bar_unsplit(frame, ax):
     widths = [bar.get_width() for bar in bars(ax, "not split: training sets overlap")]
     np.testing.assert_allclose(widths, ds.expected_error.squeeze())
     tied = np.flatnonzero(analysis.rank(ds).tied.squeeze()).tolist()
-    assert list(drawn(ax, "tied for lowest").get_ydata()) == tied == [0, 2]
-    assert "lowest" not in [line.get_label() for line in ax.lines]
+    assert list(drawn(ax, "tied for lowest of the models").get_ydata()) == tied == [0, 2]
+    assert "lowest of the models" not in [line.get_label() for line in ax.lines]
     assert "the table being a sample" in legend_title(ax)
 
 

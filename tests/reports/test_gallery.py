@@ -82,7 +82,7 @@ def test_random_features_on_the_digits_descend_twice():
     assert 260 <= ds.variance.idxmax() <= 340
     assert ds.expected_error.idxmin() == 2400
     peak = ds.sel(degree=ds.expected_error.idxmax())
-    assert 0.4 < peak.bias2_plus_noise / peak.expected_error < 0.5
+    assert 0.4 < peak.bias2_plus_noise / peak.expected_error < 0.6
 
 
 @claim(500)

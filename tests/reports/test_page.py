@@ -69,7 +69,8 @@ def test_a_tables_first_screen_has_its_subject_answer_constant_and_next_step(hou
         assert "predict price from area and age, in a table of 400 rows" in page.inner_text("#subject")
         key = page.inner_text("#key")
         assert f"Root mean squared error {last.expected_error.min().item() ** 0.5:.3g}" in key
-        assert "Better than a constant" in key
+        theirs = re.search(r"Better than a constant guess, which gets (\S+)", key)[1]
+        assert float(theirs) == pytest.approx(ds.table_y.std().item(), rel=0.02)
         needed = ["#key", "#next li", *["#chart-standings .plot", "#made-of .shares"] * (width == DESKTOP)]
         assert all(on_first_screen(page, own) for own in needed)
 
@@ -109,7 +110,8 @@ def test_no_model_is_honoured_that_does_not_beat_a_constant(browser):
     x, y = table(200, 2)
     ds = biasvar.decompose(DecisionTreeRegressor(), x[:, 1:], y, axes={"max_depth": [5, 9]}, **FEW)
     with opened(browser, written(ds)) as page:
-        assert re.search("(Worse|Not clearly better) than a constant", page.inner_text("#key"))
+        assert re.search("(Worse|No better|Not clearly better) than a constant", page.inner_text("#key"))
+        assert page.inner_text("#next li").startswith("Do not rely on this model")
         assert not re.search("[★☆]|Best", " ".join(labels(page, "standings")) + page.inner_text("#answer"))
         assert "Best" not in page.inner_text("#cases")
 
@@ -297,7 +299,7 @@ def test_the_page_works_in_firefox(sine, houses):
     with firefox() as driver:
         for ds, url in (houses, sine):
             driver.get(url)
-            wait_for(lambda: driver.execute_script("return everyChart().every(own => own.canvas.view)"))
+            wait_for(lambda: not driver.find_elements("css selector", ".plot:not(:has(> div > *))"))
             last = ds.isel({dim: -1 for dim in ("sample_size", "data_noise_sd") if dim in ds.dims})
             best = last.isel(last.expected_error.argmin(...))
             figure = with_error(best.expected_error.item(), best.expected_error_se.item())

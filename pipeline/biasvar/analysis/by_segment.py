@@ -245,7 +245,8 @@ def found_in(cell: xr.Dataset) -> xr.Dataset:
             return False
         # What is high only beside the rows that earlier segments have left is no finding.
         new = others[mask[others]]
-        return bool(parts.blocks(new).mean(errors[new]) > parts.blocks(unseen).mean(errors[unseen]))
+        inside, outside = (parts.blocks(own).mean(errors[own]) for own in (new, unseen[~mask[unseen]]))
+        return bool(inside > CLEARLY * outside)
 
     for _ in range(MOST_FOUND):
         proposed = [(*search.best(values[seen], left[seen]), values, level) for values, level in signs]

@@ -1,5 +1,6 @@
 """What would help, in words: an answer to each question, and its reason."""
 
+import math
 from typing import NamedTuple
 
 from biasvar.analysis.cells import loss_of
@@ -49,7 +50,7 @@ def advice(verdict: Verdict) -> list[Advice]:
         found.append(
             Advice(answer, common.format(share=outlook.share) if common else explain(verdict, outlook))
         )
-    if verdict.reference_gain and verdict.flexibility.basis != "bound":
+    if _is_outdone(verdict):
         found.append(Advice("Another kind of model would help.", _of_reference(verdict)))
     if verdict.overfitted:
         names, best = (
@@ -66,26 +67,30 @@ def advice(verdict: Verdict) -> list[Advice]:
     return found
 
 
-def next_steps(verdict: Verdict) -> list[Advice]:
-    """In short: where to look and what would help come first, and only the first of all has its reason."""
-    found, leads = verdict.places, []
+def next_steps(verdict: Verdict) -> tuple[list[Advice], str]:
+    """What to do, and in one line what would not help or is not known. It is all of the best model."""
+    found, steps, answers = verdict.places, [], advice(verdict)[: 3 + _is_outdone(verdict)]
+    constant = verdict.scored.constant if verdict.scored else verdict.constant
+    if constant and math.isfinite(constant.error) and constant.side < 1:
+        reason = "It is not shown to beat a constant. Look for better inputs, or another kind of model."
+        steps.append(Advice("Do not rely on this model yet.", reason))
     if found and found.segments:
         own = found.segments[0]
         reason = f"These {own.share:.0%} of the rows hold {own.error_share:.0%} of the error."
-        leads.append(Advice(f"Look at the rows with {own.name}.", reason))
+        steps.append(Advice(f"Look at the rows with {own.name}.", reason))
     if found and found.wrong:
-        leads.append(
-            Advice(f"Check the labels of {counted(found.wrong.total, 'row')}.", "All fits miss them.")
-        )
-    answers = [own for own in advice(verdict) if not own.answer.startswith("This advice")]
-    helpful = [
-        own for own in answers if own.answer.endswith("would help.") and "cannot tell" not in own.answer
-    ]
-    first, *rest = [*leads, *helpful, *(own for own in answers if own not in helpful)]
-    if not (leads or helpful):
-        # The last question's reason says what is left to try.
-        first, rest = answers[2], [own for own in answers if own != answers[2]]
-    return [first, *(Advice(own.answer) for own in rest)]
+        rows = counted(found.wrong.total, "row")
+        steps.append(Advice(f"Check the labels of {rows}.", "See “Where is the error?” below."))
+    outlooks = [own.answer for own in (verdict.more_data, verdict.averaging, verdict.flexibility)]
+    steps += [own for own, answer in zip(answers, [*outlooks, "helps"], strict=False) if answer == "helps"]
+    # Where nothing else is advised, the last question's reason says what is left to try.
+    steps = steps or [answers[2]]
+    return steps, " ".join(own.answer for own in answers if own not in steps)
+
+
+def _is_outdone(verdict: Verdict) -> bool:
+    """By the reference model, unless that is already the answer on flexibility."""
+    return bool(verdict.reference_gain) and verdict.flexibility.basis != "bound"
 
 
 def _of_more_data(verdict: Verdict, outlook: Outlook) -> str:

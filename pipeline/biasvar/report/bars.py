@@ -8,7 +8,7 @@ import xarray as xr
 
 from biasvar.analysis import by_row
 from biasvar.analysis.cells import Cell, Estimate, estimate_of, loss_of, parts_of
-from biasvar.analysis.metrics import as_error, for_people, is_error
+from biasvar.analysis.metrics import as_error, for_people
 from biasvar.analysis.standing import cells_at, contending
 from biasvar.analysis.verdict import Verdict
 from biasvar.report import scores
@@ -16,6 +16,7 @@ from biasvar.report.flags import flags
 from biasvar.report.names import model_name, plus_minus, rounded, training_size
 from biasvar.report.setting import setting
 from biasvar.report.style import ALONE, LOOKS
+from biasvar.report.wording import has_root
 from biasvar.settings.wording import counted
 
 MOST_MODELS, MOST_CLASSES = 6, 8
@@ -70,6 +71,12 @@ def _percent(rate: Estimate) -> Estimate:
     return Estimate(100 * rate.value, rate.se and 100 * rate.se, 100 * rate.low, 100 * rate.high)
 
 
+def _rate(percent: Estimate) -> str:
+    """With its interval, which near 0 is too lopsided for a ±."""
+    value, low, high = (f"{float(f'{own:.2g}'):g}" for own in (percent.value, percent.low, percent.high))
+    return f"{value}% ({low} to {high})" if math.isfinite(percent.value) else ""
+
+
 def _of_error(ds: xr.Dataset, cell: xr.Dataset, choice: Cell) -> Bar:
     error, names = estimate_of(cell, "expected_error"), sorted(parts_of(cell), key=lambda own: own != "noise")
     parts = {name: estimate_of(cell, name) for name in names} if cell["variance"].notnull() else {}
@@ -84,7 +91,7 @@ def _measured(verdict: Verdict, cell: xr.Dataset, choice: Cell) -> Bar:
         return bar._replace(estimate=own, text=_text(cell, own), parts={})
     if loss_of(cell).of_classes:
         own = _percent(estimate_of(cell, "error_rate"))
-        return bar._replace(estimate=own, text=_text(cell, own) + "%" * math.isfinite(own.value), parts={})
+        return bar._replace(estimate=own, text=_rate(own) or _text(cell, own), parts={})
     return bar
 
 
@@ -92,8 +99,7 @@ def _measure(verdict: Verdict) -> tuple[str, float | None]:
     """Its label, and the constant's value."""
     ds, constant = verdict.ds, verdict.constant
     if verdict.scored:
-        metric, error = verdict.scored.metric, verdict.scored.constant.error
-        return scores.label(ds, metric), round(error if is_error(ds, metric) else 1 - error, 12)
+        return scores.label(ds, verdict.scored.metric), scores.of_constant(verdict)
     if loss_of(ds).of_classes:
         rate = constant.error_rate if constant else None
         return "wrong answers in 100 (lower is better)", None if rate is None else 100 * rate
@@ -124,7 +130,8 @@ def models(verdict: Verdict) -> Bars:
         f"☆ marks those that are tied for the {by} {among}." if standing.tied else f"★ has the {by} {among}."
     )
     paired = "All met the same data, so two can differ clearly although their intervals overlap."
-    caption = [marks * has_marks, INTERVAL, paired * (len(choices) > 1)]
+    root = "The root mean squared error is the root of these figures." * (has_root(ds) and not verdict.scored)
+    caption = [scores.meaning(verdict), root, marks * has_marks, INTERVAL, paired * (len(choices) > 1)]
     return Bars(f"with {training_size(ds, standing.size)}", label, bars, " ".join(filter(None, caption)))
 
 
@@ -148,8 +155,8 @@ def classes(verdict: Verdict) -> Bars:
     counts, bars = np.bincount(by_row.class_numbers(cell), minlength=len(labels)), []
     for i in np.argsort(-rates, kind="stable")[:MOST_CLASSES]:
         rate = _percent(estimate_of(cell.isel(true_class=i), "class_error_rate"))
-        text = f"{rate.value:.2g}%".replace("1e+02", "100") if math.isfinite(rate.value) else "not tested"
-        bars.append(Bar(f"{labels[i]} ({counted(int(counts[i]), 'row')})", rate, text, {}))
+        name = f"{labels[i]} ({counted(int(counts[i]), 'row')})"
+        bars.append(Bar(name, rate, _rate(rate) or "not tested", {}))
     some = f"These are the {len(bars)} of {len(labels)} classes with the highest rates. "
     caption = some * (len(bars) < len(labels)) + INTERVAL
     return Bars(

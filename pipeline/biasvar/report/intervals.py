@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
-from biasvar.analysis.cells import Z, error_of, interval_of
+from biasvar.analysis.cells import Z, error_of, interval_of, loss_of, parts_of
 from biasvar.report.setting import coverage
 
 PLUS_MINUS = "± is one standard error."
@@ -39,6 +39,8 @@ def error_bar(ds: xr.Dataset, name: str) -> ErrorBar | None:
     se, ends = error_of(ds, name), interval_of(ds, name)
     if se is None or ends is None:
         return None
+    if loss_of(ds).answer == "class" and name in ("expected_error", *parts_of(ds)):
+        ends = ends[0], ends[1].clip(max=1)  # No rate exceeds 1.
     return ErrorBar(se, (ds[name] - ends[0]).clip(min=0), (ends[1] - ds[name]).clip(min=0))
 
 

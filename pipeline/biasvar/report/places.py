@@ -82,7 +82,8 @@ def where(verdict: Verdict, *, names_rows: bool = True) -> list[str]:
     if texts:
         opening = (
             f"The error is clearly higher in {counted(len(texts), 'segment')}, {subject}. A search looked at "
-            "half of the rows, and the figures are from the other half."
+            "half of the rows, and the figures are from the other half. The test went by the typical row, "
+            "so a segment's mean can be far less certain than the finding."
         )
         texts = [opening, *texts]
     elif found.searched:

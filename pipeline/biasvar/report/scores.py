@@ -21,6 +21,12 @@ _NAMES = {
     "neg_brier_score": "Brier score of scikit-learn",
     "matthews_corrcoef": "Matthews correlation",
 }
+_MEANINGS = {
+    "roc_auc": "The AUC is how often a positive row is ranked above a negative one. It is no accuracy.",
+    "r2": "R² is the share of the labels' variance that the model accounts for.",
+    "f1": "The F1 score joins the share of positives that are found with the share of alarms that are right.",
+    "average_precision": "The average precision is the share of alarms that are right, over all thresholds.",
+}
 _OF_ONE_CLASS = {"average_precision", "f1", "precision", "recall", "jaccard"}
 
 
@@ -50,6 +56,19 @@ def setting(ds: xr.Dataset) -> str:
     return text
 
 
+def of_constant(verdict: Verdict) -> float:
+    """The first score, as people see it."""
+    assert verdict.scored is not None
+    error = verdict.scored.constant.error
+    return round(error if is_error(verdict.ds, verdict.scored.metric) else 1 - error, 12)
+
+
+def meaning(verdict: Verdict) -> str:
+    """Of the first score, if it is one that is easily taken for a share of right answers."""
+    given = verdict.scored and settings_of(verdict.ds).scoring.get(verdict.scored.metric)
+    return _MEANINGS.get(given, "") if isinstance(given, str) else ""
+
+
 def headline(verdict: Verdict, condition: str) -> str:
     ds, standing, scored = verdict.ds, verdict.standing, verdict.scored
     if scored is None:
@@ -64,9 +83,8 @@ def headline(verdict: Verdict, condition: str) -> str:
         opening = {1: "That beats", 0: "That is not clearly better than", -1: "That is worse than"}[
             constant.side
         ]
-        value = constant.error if is_error(ds, metric) else 1 - constant.error
         text += f" {opening} always predicting {loss_of(ds).words.constant}, "
-        text += f"which gets {rounded(round(value, 12))}."
+        text += f"which gets {rounded(of_constant(verdict))}."
     rest = [
         f"the {name(ds, other)} is {plus_minus(value)}"
         for other, value in others[:4]

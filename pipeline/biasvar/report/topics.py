@@ -78,9 +78,7 @@ _LIST = [
         _has_axis,
         lambda ds: named(ds, "expected_error", "train_error"),
     ),
-    Topic(
-        "heatmap", "Expected error over the grid", "Each tile is one setting, and its colour is its error."
-    ),
+    Topic("heatmap", "The error over the grid", "Each tile is one setting, and its colour is its error."),
     Topic("boundaries", "Predicted classes"),
     Topic("fits", "Data and fitted curves", needs="curve_mean"),
     Topic("spread", "Fits to many training sets", needs="curve_mean"),
@@ -170,7 +168,7 @@ _LIST = [
         lambda ds: named(ds, "error_rate"),
         unit="error rate",
     ),
-    Topic("standings", "How large the error is", applies=lambda ds: "table_y" in ds, bars=bars.models),
+    Topic("standings", "How well it does on new data", applies=lambda ds: "table_y" in ds, bars=bars.models),
     Topic("classes", "The error rate of each class", needs="class_error_rate", bars=bars.classes),
 ]
 TOPICS = {topic.kind: topic for topic in _LIST}

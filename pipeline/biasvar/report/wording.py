@@ -6,7 +6,7 @@ import math
 import xarray as xr
 
 from biasvar.analysis.cells import Estimate, bias_name, is_constant, loss_of, rounding, sampling_of
-from biasvar.analysis.verdict import Verdict, verdicts
+from biasvar.analysis.verdict import Constant, Verdict, verdicts
 from biasvar.report import places, scores
 from biasvar.report.flags import caveats
 from biasvar.report.names import describe, listed, model_name, plus_minus, rounded, shown, training_size
@@ -42,23 +42,43 @@ def headline(verdict: Verdict) -> str:
 
 
 def in_short(verdict: Verdict) -> tuple[str, str]:
-    """The headline's first figure, and how it stands against a constant."""
-    ds, standing, loss = verdict.ds, verdict.standing, loss_of(verdict.ds)
+    """The headline's first figure, and how it stands against a constant's in the same units."""
+    ds, standing, loss, constant = verdict.ds, verdict.standing, loss_of(verdict.ds), verdict.constant
     if standing.failed:
         return "No result", ""
     if verdict.scored and math.isfinite((own := standing.scores[verdict.scored.metric]).value):
-        figure = f"{scores.name(ds, verdict.scored.metric)} {rounded(own.value)}"
+        figure, constant = (
+            f"{scores.name(ds, verdict.scored.metric)} {rounded(own.value)}",
+            verdict.scored.constant,
+        )
+        theirs = f"gets {rounded(scores.of_constant(verdict))}"
     elif loss.of_classes:
         figure = f"wrong {_how_often(standing.estimates['error_rate'].value)}"
-    elif loss.squared_error and "output" not in ds.dims:
-        figure = f"root mean squared error {rounded(standing.error.value**0.5)}"
+        rate = constant.error_rate if constant else None
+        theirs = "" if rate is None else f"is wrong {_how_often(rate)}"
     else:
-        figure = f"{loss.words.error} {rounded(standing.error.value)}"
-    constant = verdict.scored.constant if verdict.scored else verdict.constant
-    sides = {1: "Better than", 0: "Not clearly better than", -1: "Worse than"}
-    is_known = constant is not None and math.isfinite(constant.error)
-    side = 0 if is_constant(ds, standing.lowest) else constant.side if constant and is_known else None
-    return figure[0].upper() + figure[1:], "" if side is None else f"{sides[side]} a constant guess"
+        power, name = (0.5, "root mean squared error") if has_root(ds) else (1, loss.words.error)
+        figure = f"{name} {rounded(standing.error.value**power)}"
+        theirs = f"gets {rounded(constant.error**power)}" if constant else ""
+    figure = figure[0].upper() + figure[1:]
+    if constant is None or not math.isfinite(constant.error):
+        return figure, ""
+    side = 0 if is_constant(ds, standing.lowest) else constant.side
+    opening = {1: "Better", 0: "Not clearly better" if _may_gain(constant) else "No better", -1: "Worse"}[
+        side
+    ]
+    if loss.answer not in ("number", "class") and not verdict.scored and side < 1:
+        opening = f"By the {loss.words.error}, {opening.lower()}"
+    return figure, f"{opening} than a constant guess{f', which {theirs}' * bool(theirs)}"
+
+
+def has_root(ds: xr.Dataset) -> bool:
+    """Whether the root of the error is in the units of the labels."""
+    return loss_of(ds).squared_error and "output" not in ds.dims
+
+
+def _may_gain(constant: Constant) -> bool:
+    return constant.gain.value > 0.05 * constant.error
 
 
 def first_answer(ds: xr.Dataset) -> str:
@@ -137,7 +157,7 @@ def _against_constant(verdict: Verdict) -> str:
     if constant is None:
         return ""
     opening = {1: "That beats", 0: "That is no better than", -1: "That is worse than"}[constant.side]
-    if constant.side == 0 and constant.gain.value > 0.05 * constant.error:
+    if constant.side == 0 and _may_gain(constant):
         opening = "That is not clearly better than"
     text = f"{opening} a constant: always predicting {loss.words.constant} gives {rounded(constant.error)}"
     if constant.error_rate is not None and loss.answer != "class":

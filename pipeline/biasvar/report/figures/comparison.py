@@ -117,6 +117,7 @@ def _mark_lowest(panel: Panel, rows: list[int]) -> None:
     """A lone model has no rival, and gets no mark."""
     if rows and len(by_model(panel.ds)) > 1:
         marker, size, label = ("D", 5, "tied for lowest") if len(rows) > 1 else ("*", 10, "lowest")
+        label += " of the models"
         beside = offset_copy(
             panel.ax.get_yaxis_transform(), panel.ax.get_figure(root=True), -8, units="points"
         )

@@ -14,7 +14,7 @@ from biasvar.report.dimensions import axis_label, counts_parameters, texts
 from biasvar.report.figures.panel import Panel
 from biasvar.report.figures.scales import plain_log_ticks, set_text_ticks
 from biasvar.report.names import median_label
-from biasvar.report.style import LOOKS, SEQUENTIAL, literal
+from biasvar.report.style import SEQUENTIAL, literal, look_of
 
 
 def draw(panel: Panel) -> None:
@@ -36,7 +36,7 @@ def draw(panel: Panel) -> None:
         interpolation="nearest",
     )
     bar = ax.figure.colorbar(
-        image, ax=ax, label=LOOKS[name].label, extend="max" if known.max() > top else "neither"
+        image, ax=ax, label=look_of(ds, name).label, extend="max" if known.max() > top else "neither"
     )
     if norm is LogNorm:
         plain_log_ticks(bar.ax.yaxis, top / known.min())
@@ -56,8 +56,8 @@ def draw(panel: Panel) -> None:
     if choices := choice_dims(ds):
         close = contending(ds)
         alone = close.sum(choices) == 1
-        marks["lowest expected error"] = ((close & alone).values, "*", 12)
-        marks["tied for lowest"] = ((close & ~alone).values, "D", 4.5)
+        marks["lowest of the settings"] = ((close & alone).values, "*", 12)
+        marks["tied for lowest of the settings"] = ((close & ~alone).values, "D", 4.5)
     for text, (mask, marker, size) in marks.items():
         if mask.any():
             ax.plot(*np.nonzero(mask)[::-1], marker=marker, markersize=size, label=text, **outlined)

@@ -106,6 +106,7 @@ function explained(grid, curves, layers) {
   const isNegative = curves.some((curve) => grid.parts.some((part) => part.name === curve.name) && curve.values.some((value) => value < -1e-12));
   return sentences(
     layers.marks.some((mark) => mark.marker === "star") && starsNote(grid),
+    layers.marks.some((mark) => mark.marker?.endsWith("triangle")) && "A triangle lies off the scale.",
     isNegative && data.notes.negative,
     has("median_error") && data.notes.median,
     has("theory_error") && data.notes.theory,
