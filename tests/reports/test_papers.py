@@ -63,6 +63,7 @@ def trained(width, epochs, seed, wrong=0.0):
     rows = np.random.default_rng(seed // 2).permutation(len(y) - 700)[250 * (seed % 2) :][:250]
     labels = np.where(rng.random(250) < wrong, (y[rows] + rng.integers(1, 10, 250)) % 10, y[rows])
     optional("torch").manual_seed(seed)
+    optional("torch").set_num_threads(1)
     network = paper.Network(width, 10)
     for _ in range(epochs):
         network.partial_fit(x[rows], labels)
