@@ -181,9 +181,10 @@ class Table:
     @cached_property
     def digest(self) -> str:
         """Of all that can change a result. A file of plain numbers counts by its numbers alone."""
-        numbers = np.column_stack([self.x, self.y, *self.per_row.values()]).astype("<f8")
+        numbers = np.ascontiguousarray(np.column_stack([self.x, self.y, *self.per_row.values()]), "<f8")
         numbers[np.isnan(numbers)] = np.nan
-        checksum = hashlib.sha256(repr(numbers.shape).encode() + numbers.tobytes())
+        checksum = hashlib.sha256(repr(numbers.shape).encode())
+        checksum.update(numbers.reshape(-1).data)
         columns = (*self.columns, self.response)
         if self.from_frame or self.per_row or any(column.kind != "number" for column in columns):
             checksum.update(json.dumps([*map(asdict, columns), *self.per_row, self.from_frame]).encode())

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from biasvar.engine.sweep import KernelUse, Recorders
 from biasvar.engine.tree import Tree, power_of_two
-from biasvar.linalg.kernel import LANES, TILE
+from biasvar.linalg.kernel import MOST_LANES, TILE
 from biasvar.models.setup import PASS, Cost
 from biasvar.recorders.recorder import WITNESSES, Load
 from biasvar.recorders.subject import Subject
@@ -81,7 +81,7 @@ class Workload:
         return KernelUse(
             first=max(self.leaf, power_of_two(head_start)) if HEAD_START_SECONDS else 0,
             fused_from=math.ceil(kept / self.batch) * self.batch if self.fusable else math.inf,
-            fused_batch=max(LANES, power_of_two(min(1024, 2**22 / (draws + triangles)))),
+            fused_batch=max(MOST_LANES, power_of_two(min(1024, 2**22 / (draws + triangles)))),
             piece=self.leaf,
         )
 

@@ -18,6 +18,7 @@ import llvmlite.binding as llvm
 from filelock import FileLock
 
 from biasvar.errors import BiasvarWarning, StoppedError
+from biasvar.linalg.kernel import LANES
 
 PATIENCE_SECONDS = 120
 """How long a process waits for another's compilation, before it compiles for itself."""
@@ -66,7 +67,7 @@ def cached() -> bytes:
 
 def _path() -> Path:
     """Outside the installation, which may be read-only, and apart for each processor that shares a home."""
-    key = hashlib.sha256(repr((version("numba"), version("llvmlite"), _processor())).encode())
+    key = hashlib.sha256(repr((version("numba"), version("llvmlite"), _processor(), LANES)).encode())
     for path in sorted(Path(__file__).parent.rglob("*.py")):
         key.update(path.read_bytes())
     home = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
