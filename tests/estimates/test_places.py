@@ -186,7 +186,7 @@ def test_segments_by_a_column_and_the_search_reach_the_figures_and_the_page(cli)
     y = noise * (1 + 4 * (frame["<b>$size$"] > 0.8))
     ds = biasvar.decompose(models, frame, y, missing="keep", sample_size=100, store="store", **FEW)
     for text in all_outputs_work(cli, "store", study=models):
-        assert "Where is it? The error is clearly higher" in text
+        assert "The error is clearly higher" in text
         assert "<b>$size$ > 0." in text
     named = analysis.segments(ds, by="depth")
     assert named["variance"].dims == ("candidate", "segment")

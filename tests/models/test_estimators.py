@@ -1,6 +1,7 @@
 """Estimators as people bring them, each against plain fits on the replayed data."""
 
 import random
+import subprocess
 import sys
 import warnings
 
@@ -16,11 +17,13 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures
 from sklearn.tree import DecisionTreeRegressor
+from sklearn.utils import all_estimators
 from xgboost import XGBRegressor
 
 import biasvar
 from biasvar import analysis
-from support import linear_study, on_axes, plain_risk, study, write
+from biasvar.models.estimators.model import _by_name
+from support import WORKFLOWS, linear_study, on_axes, plain_risk, study, write
 
 X = np.linspace(0, 1, 30)[:, None]
 Y = np.cos(9 * X[:, 0])
@@ -373,3 +376,11 @@ def test_select_takes_built_in_settings_as_axes():
     np.testing.assert_array_equal(
         found.scores.held_out_error.sel(penalty="lasso").transpose(*alone.dims), alone
     )
+
+
+def test_every_estimator_of_scikit_learn_has_its_name_and_looking_it_up_imports_no_torch():
+    expected = dict(all_estimators(type_filter=["regressor", "classifier"]))
+    assert _by_name() == expected
+    path = str(WORKFLOWS / "decision_tree.toml")
+    code = f"import sys, biasvar; biasvar.Study({path!r}); print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

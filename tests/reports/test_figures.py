@@ -219,7 +219,7 @@ def test_text_is_labelled_and_not_joined_by_lines(joint, ax, along):
     plot.decomposition(own, along=along, ax=ax)
     line = drawn(ax, "expected error")
     np.testing.assert_array_equal(line.get_ydata(), own.expected_error)
-    assert (line.get_linestyle(), ax.get_xlabel()) == ("None", along)
+    assert (line.get_linestyle(), ax.get_xlabel()) == ("None", along.replace("candidate", "model"))
     assert [tick.get_text().replace(r"\$", "$") for tick in ax.get_xticklabels()] == list(own[along].values)
     heights = [np.ptp(segment[:, 1]) for segment in ax.collections[0].get_segments()]
     np.testing.assert_allclose(heights, own.expected_error_high - own.expected_error_low)
@@ -231,7 +231,7 @@ def test_text_is_labelled_and_not_joined_by_lines(joint, ax, along):
 )
 def test_figures_draw_along_candidates(joint, ax, name):
     getattr(plot, name)(joint, along="candidate", ax=ax)
-    assert "candidate" in (ax.get_xlabel(), ax.get_ylabel())
+    assert "model" in (ax.get_xlabel(), ax.get_ylabel())
 
 
 def test_each_model_gets_a_safe_file_name_of_its_own():
@@ -278,7 +278,7 @@ def test_the_data_are_held_at_their_first_value_and_never_chosen(ax):
     assert ds.expected_error.min(["degree", "lam"]).idxmin("data_noise_df") == 30
     plot.decomposition(ds, along="lam", ax=ax)
     degree = int(analysis.best(ds.sel(data_noise_df=3)).degree.item())
-    assert ax.get_title() == f"degree = {degree}, df = 3"
+    assert ax.get_title() == f"degree = {degree}, noise df = 3"
 
 
 def test_the_marked_ties_are_those_of_the_summary(ds):

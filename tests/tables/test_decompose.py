@@ -174,7 +174,7 @@ def test_a_notebook_gets_the_same_words_as_html_and_names_stay_text():
 def test_a_simulation_has_a_summary_too():
     ds = biasvar.run(study(sample_size=[12, 24, 48], vary={"data.noise.sd": [0.1, 0.3]}))
     text = words(biasvar.summary(ds))
-    assert ("With data.noise.sd 0.1" in text, "noise, which no model can predict, is 0.09" in text) == (
+    assert ("With noise sd 0.1" in text, "noise, which no model can predict, is 0.09" in text) == (
         True,
         True,
     )

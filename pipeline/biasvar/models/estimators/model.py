@@ -1,6 +1,9 @@
 """The [model] table for a scikit-learn estimator by name, or for a user's own estimator."""
 
 import difflib
+import importlib
+import inspect
+import pkgutil
 import threading
 import warnings
 from collections.abc import Callable, Collection
@@ -30,17 +33,29 @@ from biasvar.stats.losses.loss import Answer
 KEY = "model.estimator"
 
 _DISCOVERY = threading.Lock()
-"""`all_estimators` imports every subpackage, and fails when a worker's threads do so at once."""
+"""Importing all of scikit-learn fails when a worker's threads do so at once."""
 
 
 @cache
 def _by_name() -> dict[str, type]:
+    """scikit-learn's own `all_estimators` would also import torch, wherever that is installed."""
     with _DISCOVERY:
         try:
-            from sklearn.utils import all_estimators
+            import sklearn
+            from sklearn.base import ClassifierMixin, RegressorMixin
         except ImportError as error:
             raise SettingError(KEY, "needs scikit-learn. Install it, or biasvar's sklearn extra.") from error
-        return dict(all_estimators(type_filter=["regressor", "classifier"]))
+        names = {own.name for own in pkgutil.iter_modules(sklearn.__path__)} & set(sklearn.__all__)
+        modules = [importlib.import_module(f"sklearn.{name}") for name in sorted(names - {"externals"})]
+    return {
+        name: own
+        for module in modules
+        for name, own in sorted(vars(module).items())
+        if isinstance(own, type)
+        and issubclass(own, RegressorMixin | ClassifierMixin)
+        and hasattr(own, "fit")
+        and not (name.startswith("_") or inspect.isabstract(own))
+    }
 
 
 def _name(given: Any) -> str | PythonObject:
