@@ -162,6 +162,13 @@ def words(text):
     return " ".join(text.split())
 
 
+def assert_shown(shown, printed):
+    rest = words(printed)
+    for piece in map(words, shown.split("…")):
+        assert piece in rest, f"It prints:\n{printed}"
+        rest = rest.partition(piece)[2] if piece else rest
+
+
 @contextlib.contextmanager
 def warned():
     """Gives a list that holds biasvar's warnings once the block has ended."""

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, WORKFLOWS, checkpoints, need, process, wait_for
+from support import ROOT, WORKFLOWS, assert_shown, checkpoints, need, process, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -86,6 +86,9 @@ def test_the_tutorial_on_a_large_sweep_runs_as_written(clone, machines, slurm):
     site = {"DASK_JOBQUEUE__SLURM__INTERFACE": "wire"}
     said = []
     for file, language, code in re.findall(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", page, re.DOTALL):
+        if language == "text":
+            assert_shown(code, said[-1])
+            continue
         if language != "sh":
             Path(file).write_text(code, encoding="utf-8")
             continue

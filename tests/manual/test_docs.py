@@ -18,7 +18,7 @@ from biasvar.models.network import HiddenUnits
 from biasvar.recorders import kinds as recorders
 from biasvar.settings import formula
 from biasvar.study import schema
-from support import ROOT, words
+from support import ROOT, assert_shown
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -33,13 +33,6 @@ def page(name):
 RUNNING = ["tutorial", "models", "decompose", "report", "classifiers", "coming-from", "research"]
 SHOWING = ("README.md", "docs/research.md", "docs/tutorial")
 """In these, a block of text is what the code before it prints. … stands for what is left out."""
-
-
-def assert_shown(shown, printed):
-    rest = words(printed)
-    for piece in map(words, shown.split("…")):
-        assert piece in rest, f"It prints:\n{printed}"
-        rest = rest.partition(piece)[2] if piece else rest
 
 
 @pytest.mark.parametrize(
@@ -72,15 +65,6 @@ def test_commands_and_code_run_and_print_what_is_shown(cli, capsys, monkeypatch,
                 assert (program, status) == ("biasvar", 0), line
         elif language == "text" and name.startswith(SHOWING):
             assert_shown(code, printed)
-
-
-@pytest.mark.slow
-def test_the_large_sweep_prints_what_is_shown(cli):
-    text = page("docs/tutorial-large-sweep.md")
-    Path("sweep.toml").write_text(re.search(r"```toml\n(.*?)```", text, re.DOTALL)[1], encoding="utf-8")
-    assert_shown(
-        re.search(r"```text\n(.*?)```", text, re.DOTALL)[1], cli("run", "sweep.toml", "--workers", 0).out
-    )
 
 
 def test_the_manual_shows_the_network_that_the_gallery_runs():

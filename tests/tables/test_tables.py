@@ -411,9 +411,9 @@ def test_a_file_that_unpacks_past_the_limit_is_refused(monkeypatch, form):
         read(content, **options)
 
 
-def test_parquet_names_its_extra(monkeypatch):
+def test_an_arrow_without_parquet_gets_a_remedy(monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
-    with pytest.raises(InputError, match=r"biasvar\[parquet\]"):
+    with pytest.raises(InputError, match="Install pyarrow with pip"):
         read(FORMS["parquet"][0])
 
 
