@@ -84,7 +84,7 @@ def test_advice_chooses_among_the_models_settings_and_never_the_datas():
     )
     for verdict, sd in zip(verdicts(ds), (0.1, 0.5), strict=True):
         condition, answer = wording.headline(verdict).split(", the mean squared error on new data is ")
-        assert condition.endswith(f"data.noise.sd {sd}")
+        assert condition.endswith(f"noise sd {sd}")
         assert "for degree 3, solver epochs 200." in answer
     assert "data_noise_sd" in analysis.best(ds).dims
     assert (analysis.rank(ds).difference == 0).sum() == 2

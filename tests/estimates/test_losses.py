@@ -220,6 +220,7 @@ def test_renaming_the_classes_changes_nothing(wine, loss, order, kind):
         biasvar.decompose(models, x, labels, loss=loss, folds=2, sample_size=20, replicates=6)
         for labels in (y, renamed)
     )
+    other = other.sel(true_class=[str(names[y == own][0]) for own in range(3)])
     for name in plain.data_vars.keys() - {"table_y", "row_prediction"}:
         np.testing.assert_allclose(other[name], plain[name], atol=1e-10, err_msg=name)
     np.testing.assert_allclose(np.sort(other["row_prediction"]), np.sort(plain["row_prediction"]), atol=1e-10)

@@ -47,8 +47,8 @@ def test_a_store_loads_verifies_is_found_complete_and_extends(cli, name):
         assert run(name, store=store).digest == old.digest
         longer = int(old.n_replicates.max()) + 2
         extended, fresh = run(name, longer, store=store), run(name, longer)
-    # A store keeps its settings, and so keeps no rows.
-    without_rows = {name for name in fresh.variables if not name.startswith("row_")}
+    # A store keeps its settings, and so keeps no rows, and no rates of classes.
+    without_rows = {name for name in fresh.variables if not name.startswith(("row_", "class_", "true_class"))}
     assert set(old.variables) <= set(extended.variables) == without_rows
     np.testing.assert_allclose(
         extended.replicate_test_error.sel(replicate=old.replicate),

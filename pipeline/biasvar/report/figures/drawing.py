@@ -81,6 +81,8 @@ def _panel(ds: xr.Dataset, chart: Chart, cell: dict[str, Any], ax: Axes, scale: 
     else:
         panel = Panel(ax, own, chart.along, scale=scale)
     chart.draw(panel)
+    if not chart.across:
+        panel.mark_threshold()
     return panel
 
 

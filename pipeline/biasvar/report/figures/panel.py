@@ -74,7 +74,9 @@ class Panel:
     def frame(self, y_label: str) -> None:
         grid_axis(self.ax, self.ds, self.along)
         self.ax.set_ylabel(y_label)
-        if self.joined and (excess := excess_parameters(self.ds)) is not None:
+
+    def mark_threshold(self) -> None:
+        if self.along and self.joined and (excess := excess_parameters(self.ds)) is not None:
             values = excess.broadcast_like(self.ds[self.along])
             if values.dims == (self.along,) and values.min() <= 0 <= values.max() > values.min():
                 order = np.argsort(values.values)
