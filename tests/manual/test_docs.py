@@ -30,7 +30,8 @@ def page(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
-RUNNING = ["tutorial", "models", "decompose", "report", "classifiers", "coming-from", "research"]
+RUNNING = ["models", "decompose", "report", "classifiers", "coming-from", "research", "experiments", "inputs"]
+RUNNING += ["predictions", "where", "backends", "tutorial-my-models"]
 SHOWING = ("README.md", "docs/research.md", "docs/tutorial")
 """In these, a block of text is what the code before it prints. … stands for what is left out."""
 
@@ -39,10 +40,8 @@ SHOWING = ("README.md", "docs/research.md", "docs/tutorial")
     "name",
     [
         "README.md",
-        *(f"docs/{name}.md" for name in RUNNING),
-        *(f"docs/{name}.md" for name in ("experiments", "inputs", "predictions", "where")),
-        pytest.param("docs/backends.md", marks=pytest.mark.slow),
-        pytest.param("docs/tutorial-my-models.md", marks=pytest.mark.slow),
+        "docs/tutorial.md",
+        *(pytest.param(f"docs/{name}.md", marks=pytest.mark.slow) for name in RUNNING),
     ],
 )
 def test_commands_and_code_run_and_print_what_is_shown(cli, capsys, monkeypatch, name):

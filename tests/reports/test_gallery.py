@@ -231,7 +231,8 @@ def test_an_example_never_replaces_a_users_file(cli):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "network")) for name in CLAIMS]
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name not in ("sine", "four_models"))) for name in CLAIMS],
 )
 def test_a_study_bears_out_its_claim_and_yields_a_report(cli, name):
     check, overrides = CLAIMS[name]

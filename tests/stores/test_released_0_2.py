@@ -35,7 +35,11 @@ def test_the_released_program_runs_unchanged():
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name == "kernel")) for name in TABLES | STUDIES]
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name not in ("brier", "groups")))
+        for name in TABLES | STUDIES
+    ],
 )
 def test_a_store_loads_verifies_is_found_complete_and_extends(cli, name):
     store, model = f"{name}.zarr", TABLES[name][0] if name in TABLES else None
