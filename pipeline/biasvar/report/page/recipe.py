@@ -59,4 +59,5 @@ def packages(provenance: dict[str, Any]) -> list[str]:
     """Those that computed the result, beyond what comes with biasvar itself."""
     usual = {"code", "python", "numpy", "scipy", "blas", "simd", "platform", "streams"}
     environment: dict[str, str] = next(reversed(provenance["computed_with"]), {})
-    return [f"{name} {version}" for name, version in environment.items() if name not in usual]
+    found = [f"{name} {version}" for name, version in environment.items() if name not in usual]
+    return [own.removeprefix("backend ") for own in found if own != "backend numpy"]

@@ -50,7 +50,7 @@ function reading({ grid, at }) {
   const cell = cellOf(grid, at);
   const [error, ...parts] = grid.parts;
   const place = [grid.name, placeName(grid, at, swept(grid))].filter(Boolean).join(", ");
-  const opening = place ? `At ${place}, ` : "Here ";
+  const opening = place ? `${grid.name === null ? "At" : "For"} ${place}, ` : "Here ";
   if (grid.failed[cell]) return `${opening}some fits failed.`;
   const split = parts.every((part) => !Number.isNaN(part.values[cell]));
   const sum = split ? `: ${parts.map((part) => `${part.label} ${withError(part.values[cell], part.errors?.[cell])}`).join(", ")}` : ", which is not split at this sample size";
