@@ -259,3 +259,10 @@ def slices(ds: xr.Dataset, dims: Sequence[str]) -> Iterator[dict[str, Any]]:
 def spaced(count: int, most: int) -> Index:
     """All of `count` positions, or `most` of them from the first to the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def excess_parameters(ds: xr.Dataset) -> xr.DataArray | None:
+    """p − m. With groups the sample size counts those, and says nothing of the number of rows."""
+    if {"n_params", "sample_size"} <= set(ds.coords) and "table_groups" not in ds:
+        return ds["n_params"] - ds["sample_size"]
+    return None

@@ -5,7 +5,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import is_numeric, kept, loss_name, prepared, require_dim, rounding
+from biasvar.analysis.cells import (
+    excess_parameters,
+    is_numeric,
+    kept,
+    loss_name,
+    prepared,
+    require_dim,
+    rounding,
+)
 from biasvar.errors import InputError
 
 SIGNIFICANCE = 3.0
@@ -78,7 +86,7 @@ def double_descent(ds: xr.Dataset, *, along: str = "degree") -> xr.Dataset:
 
 def _crosses(ds: xr.Dataset, along: str) -> bool:
     """Whether parameters can be set against points along this dimension."""
-    counted = {"n_params", "sample_size"} <= set(ds.coords) and "table_groups" not in ds
+    counted = excess_parameters(ds) is not None
     return counted and along in (ds["n_params"] - ds["sample_size"]).dims
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import grid_dims, is_numeric, model_dims, spaced
+from biasvar.analysis.cells import excess_parameters, grid_dims, is_numeric, model_dims, spaced
 from biasvar.analysis.descent import double_descent
 from biasvar.analysis.flags import flags
 from biasvar.analysis.models import each_model
@@ -19,7 +19,7 @@ MOST_CURVES = 12
 
 def crossing(ds: xr.Dataset) -> str | None:
     """The dimension along which the grid passes through p = m, if it does."""
-    if not {"n_params", "sample_size"} <= set(ds.coords) or "table_groups" in ds:
+    if excess_parameters(ds) is None:
         return None
     dims = (ds["n_params"] - ds["sample_size"]).dims
     candidates = [

@@ -88,6 +88,11 @@ class Verdict:
     scored: Scored | None
     bound: Bound | None
 
+    @property
+    def deciding_constant(self) -> Constant | None:
+        """By the first score, if there is one."""
+        return self.scored.constant if self.scored else self.constant
+
     @cached_property
     def places(self) -> Places | None:
         """It takes a search, so only those who ask wait for it."""

@@ -70,7 +70,7 @@ def advice(verdict: Verdict) -> list[Advice]:
 def next_steps(verdict: Verdict) -> tuple[list[Advice], str]:
     """What to do, and in one line what would not help or is not known. It is all of the best model."""
     found, steps, answers = verdict.places, [], advice(verdict)[: 3 + _is_outdone(verdict)]
-    constant = verdict.scored.constant if verdict.scored else verdict.constant
+    constant = verdict.deciding_constant
     if constant and math.isfinite(constant.error) and constant.side < 1:
         reason = "It is not shown to beat a constant. Look for better inputs, or another kind of model."
         steps.append(Advice("Do not rely on this model yet.", reason))

@@ -109,7 +109,7 @@ def _measure(verdict: Verdict) -> tuple[str, float | None]:
 def models(verdict: Verdict) -> Bars:
     ds, standing, words = verdict.ds, verdict.standing, loss_of(verdict.ds).words
     last, (label, constant) = ds.sel(sample_size=standing.size), _measure(verdict)
-    judged = verdict.scored.constant if verdict.scored else verdict.constant
+    judged = verdict.deciding_constant
     # A star would honour a model that a constant matches.
     has_marks = bool(standing.lowest) and not (judged and judged.side < 1)
     close, choices = contending(as_error(last)), ranking(verdict, MOST_MODELS)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import axes_of, grid_dims, is_numeric, model_dims
+from biasvar.analysis.cells import axes_of, excess_parameters, grid_dims, is_numeric, model_dims
 from biasvar.arrays import Array
 from biasvar.report.names import label, number, plain_key
 
@@ -16,7 +16,7 @@ RATIO = "p/m"
 
 def ratio_dim(ds: xr.Dataset) -> str:
     """That dimension, if there is one."""
-    if not {"n_params", "sample_size"} <= set(ds.coords) or "table_groups" in ds:
+    if excess_parameters(ds) is None:
         return ""
     dims = [dim for dim in swept(ds) if dim in (*ds["n_params"].dims, "sample_size") and is_numeric(ds, dim)]
     return max(dims, key=lambda dim: ds.sizes[dim], default="")
@@ -140,10 +140,3 @@ def terms_by_name(ds: xr.Dataset, variable: str, most: int) -> dict[str, xr.Data
             values = own.where(own["term_name"] == name).reset_coords(drop=True)
             found[name] = found[name].fillna(values) if name in found else values
     return found
-
-
-def excess_parameters(ds: xr.Dataset) -> xr.DataArray | None:
-    """p − m. With groups the sample size counts those, and says nothing of the number of rows."""
-    if {"n_params", "sample_size"} <= set(ds.coords) and "table_groups" not in ds:
-        return ds["n_params"] - ds["sample_size"]
-    return None

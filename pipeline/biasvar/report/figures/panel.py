@@ -9,9 +9,9 @@ from matplotlib import colormaps, ticker
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from biasvar.analysis.cells import is_numeric, loss_of
+from biasvar.analysis.cells import excess_parameters, is_numeric, loss_of
 from biasvar.arrays import Array
-from biasvar.report.dimensions import excess_parameters, positions
+from biasvar.report.dimensions import positions
 from biasvar.report.figures.scales import grid_axis, plain_log_ticks
 from biasvar.report.intervals import ErrorBar, error_bar
 from biasvar.report.style import GREY, SEQUENTIAL, Look, literal, look_of

@@ -27,7 +27,9 @@ def data(verdict: Verdict) -> Json:
         return {}
     ds, split = verdict.ds, bars.split(verdict)
     found = {topic.name: (topic.title, topic.bars(verdict)) for topic in offered(ds) if topic.bars}
-    standings = found.setdefault("standings", (TOPICS["standings"].title, bars.models(verdict)))[1]
+    if "standings" not in found:
+        found["standings"] = (TOPICS["standings"].title, bars.models(verdict))
+    standings = found["standings"][1]
     if split and len(split.bars) > 1 and standings and not standings.bars[0].parts:
         found["split"] = ("What the error is made of", split)
     charts = {name: _bars(title, own) for name, (title, own) in found.items() if own}

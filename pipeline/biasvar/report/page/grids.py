@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from biasvar.analysis.cells import Cell, choice_dims, grid_dims, is_numeric, loss_of, spaced
+from biasvar.analysis.cells import (
+    Cell,
+    choice_dims,
+    excess_parameters,
+    grid_dims,
+    is_numeric,
+    loss_of,
+    spaced,
+)
 from biasvar.analysis.metrics import as_error
 from biasvar.analysis.models import each_model
 from biasvar.analysis.peaks import Curve
@@ -69,7 +77,7 @@ def _start(ds: xr.Dataset, headline: Cell) -> Cell:
 def _of_model(ds: xr.Dataset, wanted: list[Cell], along: str | None, share: float, with_fits: bool) -> Json:
     positions = thinned(ds, int(share * MOST_CELLS), wanted)
     some = ds.assign(standing=_standing(ds)).isel(positions)
-    excess = dimensions.excess_parameters(some)
+    excess = excess_parameters(some)
     guides = {"median": quantities.median(some), "theory": quantities.theory(some)}
     return (
         _grid(some, wanted[0])
