@@ -167,6 +167,29 @@ def test_the_lasso_keeps_its_risk_as_lam_grows():
     assert verdicts_of(penalty="lasso", intercept="free", target="5 + 2*x", degree=3, lam=lams) == {"right"}
 
 
+@pytest.mark.parametrize("size", [5, 7, 9])
+def test_a_lasso_whose_best_fits_tie_and_differ_is_right_or_flagged(size):
+    """The bumps are nearly one for each point, so the constant is a median of an even number of labels."""
+    common = {"basis": {"kind": "kernel", "width": 0.01}, "intercept": "penalized", "target": "1000 + x"}
+    found = verdicts_of(penalty="lasso", inputs=GRID, degree=0, lam=[1e-12, 0.01], sample_size=size, **common)
+    assert "flagged" in found
+    assert "wrong" not in found
+
+
+def test_a_weighted_lasso_whose_best_fits_tie_is_flagged():
+    assert {cell.verdict for cell in judge(draw_study(70152))} == {"flagged"}
+
+
+def test_a_lasso_whose_tied_fits_are_one_function_is_not_flagged():
+    bases = [{"kind": "custom", "features": own} for own in (["x", "x**2", "x", "-x**2"], ["x", "x**2"])]
+    twice, once = (
+        biasvar.run(study(penalty="lasso", basis=own, degree=len(own["features"]), lam=[0.01, 0.1])).squeeze()
+        for own in bases
+    )
+    assert not twice.n_inaccurate.any()
+    np.testing.assert_allclose(twice.risk, once.risk, rtol=1e-9)
+
+
 def test_a_closed_form_at_its_pole_is_left_out_and_the_result_is_kept():
     ds = biasvar.run(linear_study(5, degree=[2, 5], lam=1e-300, sample_size=5, replicates=2)).squeeze()
     assert np.isfinite(ds.risk).all()

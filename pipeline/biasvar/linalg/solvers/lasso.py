@@ -44,7 +44,7 @@ class _Face:
 
 def minimise(problem: System, lam: float, start: Array) -> path.Minimum:
     w, todo = start.copy(), np.arange(len(start))
-    optimal, loss = np.zeros(len(w), bool), np.ones(len(w))
+    optimal, loss, leeway = np.zeros(len(w), bool), np.ones(len(w)), np.zeros(w.shape)
     columns = np.concatenate([problem.matrix.mT, problem.labels.mT], axis=1)
     lengths = np.sqrt(np.vecdot(columns, columns))
     for _ in range(100 + 50 * min(problem.matrix.shape[1:])):
@@ -61,9 +61,13 @@ def minimise(problem: System, lam: float, start: Array) -> path.Minimum:
             w[todo[growing]] = _enter(face, growing, entering, lam)
         optimal[todo] = ~unsettled
         loss[todo] = np.maximum(face.loss, _doubt(lengths[todo, :-1], face, excess, lam))
+        spanned = face.outside < 1e-6 * lengths[todo, :-1]
+        tied = spanned & (excess > -TOLERANCE * lam - face.rounding) & ~unsettled[:, None]
+        if len(torn := np.flatnonzero(tied.any(axis=1))):
+            leeway[todo[torn]] = _leeway(face, torn, tied[torn])
         if not len(todo := todo[unsettled]):
             break
-    return path.Minimum(w, optimal, loss)
+    return path.Minimum(w, optimal, loss, leeway)
 
 
 def _face(columns: Array, which: Index, lengths: Array, lam: float, signs: Array) -> _Face:
@@ -123,16 +127,31 @@ def _substitute(triangle: Array, right: Array, *, transposed: bool = False) -> A
 
 
 def _enter(face: _Face, which: Index, entering: Index, lam: float) -> Array:
-    """From the goal, let one term grow while the active ones keep their correlations."""
-    correlation, goal = face.correlation[which, entering], face.goal[which]
-    each, places, width = np.arange(len(which)), face.places[which], face.within.shape[1]
+    """From the goal, let one term grow to its own minimum."""
+    # A column within the active span has no minimum of its own: it grows until it replaces another.
+    length = (np.abs(face.correlation[which, entering]) - lam) / face.outside[which, entering] ** 2
+    goal = face.goal[which]
+    return _advance(goal, _growth(face, which, entering), np.sign(goal), length)[0]
+
+
+def _leeway(face: _Face, which: Index, tied: Mask) -> Array:
+    """How far the goal moves if all tied terms grow until they replace another. `tied` is (which, term)."""
+    goal = face.goal[which]
     step = np.zeros(goal.shape)
+    for term in np.flatnonzero(tied.any(axis=0)):
+        step += np.where(tied[:, term, None], _growth(face, which, np.full(len(which), term)), 0)
+    end, reached = _advance(goal, step, np.sign(goal), np.full(len(which), np.inf))
+    return np.where(reached[:, None], end - goal, 0)
+
+
+def _growth(face: _Face, which: Index, entering: Index) -> Array:
+    """The direction in which one term grows while the active ones keep their correlations."""
+    each, places, width = np.arange(len(which)), face.places[which], face.within.shape[1]
+    step = np.zeros(places.shape)
     step[:, :width] = -_substitute(face.triangle[which], face.within[which, :, places[each, entering]])
     step = step[each[:, None], places]
     step[each, entering] = 1
-    # A column within the active span has no minimum of its own: it grows until it replaces another.
-    length = (np.abs(correlation) - lam) / face.outside[which, entering] ** 2
-    return _advance(goal, step * np.sign(correlation)[:, None], np.sign(goal), length)[0]
+    return np.asarray(step * np.sign(face.correlation[which, entering])[:, None])
 
 
 def _advance(w: Array, step: Array, signs: Array, length: Array) -> tuple[Array, Mask]:

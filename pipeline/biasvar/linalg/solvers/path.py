@@ -18,6 +18,8 @@ class Minimum(NamedTuple):
     coef: Array  # (replicate, term)
     optimal: Mask  # (replicate,): whether the optimality condition is met
     loss: Array  # (replicate,): the factor by which rounding errors may have grown
+    leeway: Array | float = 0.0
+    """A step to another fit that is as good, to rounding. (replicate, term)"""
 
 
 Minimiser = Callable[[graded.System, float, Array], Minimum]
@@ -32,20 +34,23 @@ def solve(problem: Problem, minimise: Minimiser) -> Solution:
         return plain
     count, first, factor = len(problem.sample.y), int(problem.free_constant), _factor(problem)
     coef: list[Array] = [np.zeros((len(lams), size, count)) for size in problem.sizes]
-    failed, loss = np.zeros((len(coef), len(lams), count), bool), np.ones((len(coef), len(lams), count))
+    loss = np.ones((len(coef), len(lams), count))
+    failed, tied = np.zeros((2, *loss.shape), bool)
     for i, size in enumerate(problem.sizes):
         reduced = _reduce(factor, first, size, plain.deficient[i, 0])
         w: Array = np.zeros((count, size - first))
         for j in reversed(range(len(lams) if reduced.matrix.size else 0)):
-            w, optimal, loss[i, j] = minimise(reduced, lams[j], w)
-            coef[i][j, first:], failed[i, j] = w.T, ~optimal
+            w, optimal, loss[i, j], leeway = minimise(reduced, lams[j], w)
+            # The twin goes half way, and so shows whether the choice matters. Repeated columns do no harm.
+            chosen = w + leeway / 2 if problem.sample.perturbed else w
+            coef[i][j, first:], failed[i, j], tied[i, j] = chosen.T, ~optimal, (w + leeway != w).any(axis=1)
         if problem.free_constant:
             explained = (factor[:, 0, 1:size].T * coef[i][:, 1:]).sum(axis=1)
             coef[i][:, 0] = (factor[:, 0, -1] - explained) / factor[:, 0, 0]
     path = replace(
         problem.from_user(coef),
         failed=failed,
-        suspect=~(loss * _cancellation(factor, coef) <= SUSPECT_LOSS),
+        suspect=tied | ~(loss * _cancellation(factor, coef) <= SUSPECT_LOSS),
         digits_lost=_digits_lost(problem, lams) | (loss > DIGITS_LOST),
         deficient=plain.deficient.repeat(len(lams), axis=1),
     )
