@@ -2,12 +2,15 @@
 
 import base64
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from bs4 import BeautifulSoup
 from PIL import Image
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -19,7 +22,7 @@ from biasvar.report.figures import catalogue
 from biasvar.report.names import with_error
 from biasvar.report.style import DISTINCT, LOOKS
 from browsing import DESKTOP, PHONE, csv_of, drawn, firefox, opened, slide, written
-from support import FEW, GRID, linear_study, page_text, study, table, wait_for, words, write
+from support import FEW, GRID, linear_study, page_text, study, table, wait_for, warned, words, write
 
 LONG = "a straight line in every input, with a name that is far longer than eighteen characters"
 widths = pytest.mark.parametrize("width", [DESKTOP, pytest.param(PHONE, marks=pytest.mark.slow)])
@@ -71,7 +74,7 @@ def test_a_tables_first_screen_has_its_subject_answer_constant_and_next_step(hou
         assert f"Root mean squared error {last.expected_error.min().item() ** 0.5:.3g}" in key
         theirs = re.search(r"Better than a constant guess, which gets (\S+)", key)[1]
         assert float(theirs) == pytest.approx(ds.table_y.std().item(), rel=0.02)
-        needed = ["#key", "#next li", *["#chart-standings .plot", "#made-of .shares"] * (width == DESKTOP)]
+        needed = ["#key", "#next li", "#chart-standings .plot", *["#made-of .shares"] * (width == DESKTOP)]
         assert all(on_first_screen(page, own) for own in needed)
 
         bars = csv_of(page, "standings").set_index("name").iloc[:, 0]
@@ -262,6 +265,44 @@ def test_the_command_says_when_rows_go_into_the_page_and_leaves_them_out_if_aske
     assert (holds_labels(bare), "in row 19" in bare, "in 1 row" in bare) == (False, False, True)
     assert ("s secret" in whole, str(tmp_path) in whole) == (False, False)
     assert "needs the table rows.csv" in page_text(cli, "s")
+
+
+class Chatty(LinearRegression):
+    def fit(self, x, y):
+        warnings.warn(f"It stopped at {y[0]:.2f} secret", ConvergenceWarning, 2)
+        return super().fit(x, y)
+
+
+def test_without_rows_no_warning_quotes_a_cell(cli):
+    x, y = table(60, 2)
+    frame = pd.DataFrame({"a": x[:, 0], "b": [*x[1:, 1], "Zoë's secret"], "y": y})
+    frame.to_csv("rows.csv", index=False)
+    with warned():
+        document = {"data": {"file": "rows.csv", "y": "y"}, "model": {"estimator": Chatty()}}
+        biasvar.run(document | {"grid": {"sample_size": 10, "replicates": 4}}, store="s")
+    for options, count in (([], 2), (["--no-rows"], 0)):
+        assert cli("report", "s", "-o", "page.html", *options).status == 0
+        page = BeautifulSoup(Path("page.html").read_text(encoding="utf-8"), "html.parser")
+        texts = [own.text for own in page.select(".warning")]
+        assert (sum("secret" in text for text in texts), "secret" in str(page)) == (count, bool(count))
+        assert "b is not used as an input" in words(" ".join(texts))
+
+
+def test_the_label_of_a_line_that_ends_early_covers_no_other_line(browser):
+    """Little variance puts the end of bias² + noise right on the expected error, which goes on."""
+    with opened(browser, written(biasvar.decompose(LinearRegression(), *table(600, 1), **FEW))) as page:
+        page.select_option("#scale", "linear")
+        texts, lines = drawn(page, "decomposition", "labels"), drawn(page, "decomposition", "lines")
+        label = list(map(words, texts["text"])).index("bias² + noise")
+        assert texts["x"][label] < max(lines["xs"][0])
+        assert min(lines["ys"][0][-2:]) - texts["y"][label] > 0.03 * max(lines["ys"][0])
+
+
+def test_given_predictions_of_unknown_size_say_so(cli):
+    y = table(50, 1)[1]
+    runs = {"a": y + table(4, 50)[0], "b": table(4, 50, 1)[0]}
+    biasvar.from_predictions(runs, y, runs="seeds", store="s")
+    assert re.search(r"sample size model bias² .*? unknown a ", page_text(cli, "s"))
 
 
 def test_the_recipe_is_copied_whole_without_paths_and_names_its_packages(browser, tmp_path):

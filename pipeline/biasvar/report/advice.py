@@ -83,6 +83,8 @@ def next_steps(verdict: Verdict) -> tuple[list[Advice], str]:
         steps.append(Advice(f"Check the labels of {rows}.", "See “Where is the error?” below."))
     outlooks = [own.answer for own in (verdict.more_data, verdict.averaging, verdict.flexibility)]
     steps += [own for own, answer in zip(answers, [*outlooks, "helps"], strict=False) if answer == "helps"]
+    if not steps and verdict.flexibility.basis in ("noise", "exact") and set(outlooks) == {"little"}:
+        steps.append(Advice("Little is left to gain.", answers[2].reason))
     # Where nothing else is advised, the last question's reason says what is left to try.
     steps = steps or [answers[2]]
     return steps, " ".join(own.answer for own in answers if own not in steps)
@@ -118,11 +120,8 @@ def _of_more_data(verdict: Verdict, outlook: Outlook) -> str:
     if outlook.answer == "little":
         return f"{text} Even {MORE} times as many should take off less than {WORTHWHILE:.0%}."
     then = f", and {model_name(ds, outlook.cell)} may then be the best" if outlook.cell else ""
-    return (
-        f"{text} With {MORE} times as many, it should fall by roughly "
-        f"{5 * max(1, round(20 * outlook.share))}% "
-        f"of it{then}."
-    )
+    share = 5 * max(1, round(20 * outlook.share))
+    return f"{text} With {MORE} times as many, it should fall by roughly {share}%{then}."
 
 
 def _of_averaging(verdict: Verdict, outlook: Outlook) -> str:

@@ -7,13 +7,13 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis import by_row
-from biasvar.analysis.cells import Cell, Estimate, estimate_of, loss_of, parts_of
+from biasvar.analysis.cells import Cell, Estimate, estimate_of, loss_of
 from biasvar.analysis.metrics import as_error, for_people
 from biasvar.analysis.standing import cells_at, contending
 from biasvar.analysis.verdict import Verdict
 from biasvar.report import scores
 from biasvar.report.flags import flags
-from biasvar.report.names import model_name, plus_minus, rounded, training_size
+from biasvar.report.names import from_the_foot, model_name, plus_minus, rounded, training_size, unless_missing
 from biasvar.report.setting import setting
 from biasvar.report.style import ALONE, LOOKS
 from biasvar.report.wording import has_root
@@ -61,12 +61,6 @@ def name_of(ds: xr.Dataset, choice: Cell) -> str:
     )
 
 
-def _text(cell: xr.Dataset, estimate: Estimate) -> str:
-    if math.isnan(estimate.value):
-        return "failed" if cell["n_failed"] else "n/a"
-    return plus_minus(estimate)
-
-
 def _percent(rate: Estimate) -> Estimate:
     return Estimate(100 * rate.value, rate.se and 100 * rate.se, 100 * rate.low, 100 * rate.high)
 
@@ -78,9 +72,9 @@ def _rate(percent: Estimate) -> str:
 
 
 def _of_error(ds: xr.Dataset, cell: xr.Dataset, choice: Cell) -> Bar:
-    error, names = estimate_of(cell, "expected_error"), sorted(parts_of(cell), key=lambda own: own != "noise")
+    error, names = estimate_of(cell, "expected_error"), from_the_foot(cell)
     parts = {name: estimate_of(cell, name) for name in names} if cell["variance"].notnull() else {}
-    return Bar(name_of(ds, choice), error, _text(cell, error), parts, flagged=bool(flags(cell)))
+    return Bar(name_of(ds, choice), error, unless_missing(cell, error), parts, flagged=bool(flags(cell)))
 
 
 def _measured(verdict: Verdict, cell: xr.Dataset, choice: Cell) -> Bar:
@@ -88,10 +82,10 @@ def _measured(verdict: Verdict, cell: xr.Dataset, choice: Cell) -> Bar:
     bar = _of_error(verdict.ds, cell, choice)
     if verdict.scored:
         own = for_people(cell, verdict.scored.metric)
-        return bar._replace(estimate=own, text=_text(cell, own), parts={})
+        return bar._replace(estimate=own, text=unless_missing(cell, own), parts={})
     if loss_of(cell).of_classes:
         own = _percent(estimate_of(cell, "error_rate"))
-        return bar._replace(estimate=own, text=_rate(own) or _text(cell, own), parts={})
+        return bar._replace(estimate=own, text=_rate(own) or unless_missing(cell, own), parts={})
     return bar
 
 

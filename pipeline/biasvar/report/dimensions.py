@@ -8,7 +8,7 @@ import xarray as xr
 
 from biasvar.analysis.cells import axes_of, excess_parameters, grid_dims, is_numeric, model_dims
 from biasvar.arrays import Array
-from biasvar.report.names import label, number, plain_key
+from biasvar.report.names import coordinate, label, plain_key
 
 RATIO = "p/m"
 """What a chart can run along in place of the dimension on which the parameters or the sample size grow."""
@@ -96,7 +96,7 @@ def short_label(ds: xr.Dataset, dim: str) -> str:
 def texts(ds: xr.Dataset, dim: str) -> list[str]:
     """Each value of a dimension, with enough digits to tell it from the others."""
     values = ds[dim].values.ravel().tolist()
-    short = [number(value) for value in values]
+    short = [coordinate(dim, value) for value in values]
     return short if len(set(short)) == len(short) else [f"{value:.12g}" for value in values]
 
 

@@ -34,6 +34,11 @@ def part_names(ds: xr.Dataset) -> dict[str, str]:
     return {name: names[name] for name in parts_of(ds)}
 
 
+def from_the_foot(ds: xr.Dataset) -> list[str]:
+    """The parts in the order in which they are stacked. Noise is the floor that no model gets below."""
+    return sorted(parts_of(ds), key=lambda name: name != "noise")
+
+
 def median_label(ds: xr.Dataset) -> str:
     """A median covers only the kept replicates, and says so where those are not all."""
     count, name = ds.sizes["replicate"], f"median {loss_name(ds).replace('_', ' ')}"
@@ -61,6 +66,11 @@ def plain_key(key: str) -> str:
 
 def number(value: Any) -> str:
     return str(value) if isinstance(value, int | np.integer | str) else f"{value:.3g}"
+
+
+def coordinate(dim: str, value: Any) -> str:
+    """Predictions that were made elsewhere may come without a sample size, which is then stored as 0."""
+    return "unknown" if dim == "sample_size" and not value else number(value)
 
 
 def rounded(value: float) -> str:
@@ -152,6 +162,12 @@ def plus_minus(estimate: Estimate) -> str:
     if math.isnan(estimate.value):
         return "not split"
     return f"{estimate.value:.4g}" if estimate.se is None else with_error(estimate.value, estimate.se)
+
+
+def unless_missing(cell: xr.Dataset, estimate: Estimate) -> str:
+    if math.isnan(estimate.value):
+        return "failed" if cell["n_failed"] else "n/a"
+    return plus_minus(estimate)
 
 
 def shown(cell: xr.Dataset, name: str) -> str:

@@ -9,7 +9,7 @@ from biasvar.analysis.metrics import is_error, of_metric
 from biasvar.report import scores
 from biasvar.report.dimensions import terms_by_name
 from biasvar.report.intervals import ErrorBar, error_bar
-from biasvar.report.names import median_label, part_names
+from biasvar.report.names import from_the_foot, median_label, part_names
 from biasvar.report.style import ALONE, ERROR, GREY, LOOKS, Look, distinct_look, look_of, source_looks
 
 MOST_TERMS = 12
@@ -35,6 +35,10 @@ def named(ds: xr.Dataset, *names: str) -> list[Quantity]:
 def parts(ds: xr.Dataset) -> list[Quantity]:
     """The expected error, and then what adds up to it."""
     return named(ds, "expected_error", *part_names(ds))
+
+
+def stacked(ds: xr.Dataset) -> list[Quantity]:
+    return named(ds, *from_the_foot(ds))
 
 
 def median(ds: xr.Dataset) -> Quantity | None:

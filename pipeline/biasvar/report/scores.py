@@ -10,7 +10,7 @@ from biasvar.analysis.metrics import for_people, is_error, metrics_of
 from biasvar.analysis.paired import TIE
 from biasvar.analysis.verdict import Verdict
 from biasvar.recorders.scorers import positive_class
-from biasvar.report.names import model_name, plus_minus, rounded, training_size, with_error
+from biasvar.report.names import model_name, plus_minus, rounded, training_size, unless_missing, with_error
 from biasvar.settings.wording import shortened
 from biasvar.study.stored import settings_of
 
@@ -42,8 +42,7 @@ def label(ds: xr.Dataset, metric: str) -> str:
 
 
 def shown(cell: xr.Dataset, metric: str) -> str:
-    estimate = for_people(cell, metric)
-    return ("failed" if cell["n_failed"] else "n/a") if math.isnan(estimate.value) else plus_minus(estimate)
+    return unless_missing(cell, for_people(cell, metric))
 
 
 def setting(ds: xr.Dataset) -> str:

@@ -25,6 +25,7 @@ from biasvar.analysis.standing import cells_at, contending, count_cases, standin
 from biasvar.report import scores
 from biasvar.report.flags import flag_words, flags
 from biasvar.report.names import (
+    coordinate,
     describe,
     label,
     median_label,
@@ -91,7 +92,7 @@ def lowest(ds: xr.Dataset, most: int, *, simplest: bool) -> Table:
     simplest = simplest and bool(choices) and complexity(ds, choices) is not None
     within = best(ds, over=choices)[[f"{dim}_1se" for dim in choices]] if simplest else None
     for standing in found:
-        row = [number(value) for value in standing.case.values()]
+        row = [coordinate(dim, value) for dim, value in standing.case.items()]
         row += ["none" if standing.failed else number(value) for value in standing.lowest.values()]
         estimates = [*list(standing.scores.values())[:1], *(standing.estimates[name] for name in names)]
         row += ["failed" if standing.failed else plus_minus(estimate) for estimate in estimates]

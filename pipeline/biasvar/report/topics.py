@@ -38,6 +38,8 @@ class Topic:
     """Of the curves, unless that is the error's."""
     scale: Literal["error", "linear", "wide"] = "error"
     """That of the errors, always linear, or that of the errors but never cut off."""
+    depth: float | None = None
+    """How far below its largest value a logarithmic scale may reach, as a share of that."""
     subject: str = ""
     """Which of several scores or statistics it shows."""
 
@@ -106,6 +108,8 @@ _LIST = [
         "variance_anova",
         curves=quantities.interactions,
         unit="variance",
+        # The smallest parts are lost in their errors, and their bands would fill the panel.
+        depth=1e-2,
     ),
     Topic(
         "ensemble",

@@ -54,8 +54,8 @@ def draw(
         figure.suptitle(
             "\n".join(_wrapped(line, CHARACTERS_AN_INCH * width) for line in lines if line), fontsize=11.5
         )
-        # Small panels have no room beside their curves, and share the legend.
-        placed = label_ends(panels[0]) if len(panels) == 1 else []
+        # Only a panel at the right edge has room beside its curves. The others have the same colours.
+        placed = label_ends(panels[min(columns, len(panels)) - 1], (height - 1.6) / rows - 0.4 * (rows > 1))
         entries = {text: handle for text, handle in _legend(axes).items() if text not in placed}
         _add_legend(figure, entries, _cover(panels, 15 * width))
     return figure

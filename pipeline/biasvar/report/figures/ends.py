@@ -5,12 +5,12 @@ import textwrap
 from biasvar.report.figures.panel import Panel
 
 MOST_CURVES = 12
-LINE = 0.042
-"""The height of a line of a label, as a share of the panel's."""
+LINE = 0.15
+"""The height of a line of a label, in inches."""
 
 
-def label_ends(panel: Panel) -> list[str]:
-    """Once the axes have their limits. Gives the labels that it has placed."""
+def label_ends(panel: Panel, inches: float) -> list[str]:
+    """Once the axes, which are about so high, have their limits. Gives the labels that it has placed."""
     ax, ends = panel.ax, []
     if len(panel.curves) > MOST_CURVES:
         return []
@@ -22,7 +22,9 @@ def label_ends(panel: Panel) -> list[str]:
             ends.append((float(points[-1, 1]), float(points[-1, 0]), line))
     ends.sort(key=lambda end: end[0])
     texts = [textwrap.fill(str(line.get_label()).strip(), 20) for *_, line in ends]
-    halves = [LINE * (text.count("\n") + 1) / 2 for text in texts]
+    halves = [LINE / inches * (text.count("\n") + 1) / 2 for text in texts]
+    if sum(halves) > 0.5:
+        return []
     places = [end[0] for end in ends]
     for i in range(1, len(places)):
         places[i] = max(places[i], places[i - 1] + halves[i - 1] + halves[i])

@@ -29,9 +29,7 @@ def of_topic(panel: Panel, topic: Topic) -> None:
     has_total = shown[0].name == "variance"
     main = [] if topic.scale == "linear" else shown[:1] if has_total else shown
     draw(panel, topic.unit or panel.error_label, shown, main=main)
-    if topic.kind == "variance_anova":
-        # The smallest parts are lost in their errors, and their bands would fill the panel.
-        panel.depth = 1e-2
+    panel.depth = topic.depth or panel.depth
     if has_total and panel.along:
         panel.mark_overlap()
 

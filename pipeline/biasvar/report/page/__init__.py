@@ -90,7 +90,7 @@ def render(ds: xr.Dataset, *, title: str | None = None, rows: bool = True) -> Pa
         peaks=found,
         smooth=[descent.name(curve) for curve in curves if not curve.has_peak],
         unseen_curves=total - len(curves),
-        cautions=cautions(ds),
+        cautions=[own if rows else sharing.without_cells(own) for own in cautions(ds)],
         setting=setting(ds),
         tables=list(tables.tables(ds)),
         data=data,

@@ -75,11 +75,8 @@ def _learning(verdict: Verdict) -> Json:
         curves.append(look | _curve(value, reach, len(sizes)) | {"dashes": "--", "forecast": True})
     has_forecast = any("forecast" in curve for curve in curves)
     told = "A dashed line is a forecast, with its 95% range. It goes by the whole curve, not its last point."
-    axis = xr.Dataset(
-        {"expected_error": ("sample_size", np.zeros(len(sizes) + 2 * has_forecast))}, attrs=ds.attrs
-    )
-    axis = axis.assign_coords(sample_size=[*sizes, *ahead[: 2 * has_forecast]])
-    axis = axis.assign({name: 0 for name in ("table_y", "table_groups") if name in ds})
+    axis = ds[["expected_error", *{"table_y", "table_groups"} & set(ds)]]
+    axis = axis.reindex(sample_size=[*sizes, *ahead[: 2 * has_forecast]])
     return {
         "dim": dimension(axis, "sample_size", verdict.standing.size),
         "curves": curves,

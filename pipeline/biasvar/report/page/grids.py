@@ -140,8 +140,6 @@ def _at_their_best(ds: xr.Dataset, headline: Cell) -> dict[str, Any]:
 
 def dimension(ds: xr.Dataset, dim: str, start: Any) -> dict[str, Any]:
     values, texts = ds[dim].values.tolist(), dimensions.texts(ds, dim)
-    if dim == "sample_size" and values == [0]:
-        texts = ["unknown"]
     places = dimensions.positions(ds, dim).astype(float)
     logarithmic = is_numeric(ds, dim) and dimensions.is_logarithmic(places)
     ticks: list[tuple[float, str]] | None = None

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from biasvar.analysis.verdict import Verdict
+from biasvar.report.cautions import Caution
 from biasvar.report.page import recipe
 from biasvar.report.page.grids import Json
 from biasvar.settings.document import Document
@@ -46,6 +47,12 @@ def without_paths(study: Document) -> Callable[[Any], Any]:
         return type(value)(text)
 
     return replaced
+
+
+def without_cells(caution: Caution) -> Caution:
+    """A warning may quote a cell that could not be read, and an estimator's message may quote anything."""
+    text = re.split(r" It (?:raised|warned:) ", caution.text)[0]
+    return caution._replace(text=re.sub(r"""(?<!\w)(['"]).*?\1(?!\w)""", "“…”", text))
 
 
 def rows_in(data: Json, verdict: Verdict) -> str:

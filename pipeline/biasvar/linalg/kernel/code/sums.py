@@ -50,21 +50,18 @@ def _centre_and_score(
 @compiled
 def _add_products(records: Grid, groups: int, start: int, length: int, gram: Grid) -> None:
     """Add the outer products of a stretch of the records with itself. Only the lower triangle is whole."""
-    for top in range(start, start + length, TILE):
+    for top in range(start, start + length, 2):
         for left in range(start, top + 1, TILE):
-            first = second = third = fourth = in_whole_tile(0.0)
+            # Two tiles of sums keep the multipliers busy, and more would not fit the registers of AVX2.
+            first = second = in_whole_tile(0.0)
             for group in range(groups):
                 record = records[group]
                 across = tile(record, left)
                 first = multiply_add(record[top], across, first)
                 second = multiply_add(record[top + 1], across, second)
-                third = multiply_add(record[top + 2], across, third)
-                fourth = multiply_add(record[top + 3], across, fourth)
             column = left - start
             gram[top][column] = tile(gram[top], column) + sum_of_lanes(first)
             gram[top + 1][column] = tile(gram[top + 1], column) + sum_of_lanes(second)
-            gram[top + 2][column] = tile(gram[top + 2], column) + sum_of_lanes(third)
-            gram[top + 3][column] = tile(gram[top + 3], column) + sum_of_lanes(fourth)
 
 
 @compiled

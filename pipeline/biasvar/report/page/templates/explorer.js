@@ -9,7 +9,7 @@ function pictures(own) {
     ["comparison", "models", data.models && modelsPicture(own)],
     ["comparison", "learning_curves", data.models && !isRepeated && learningPicture(own)],
     ["charts", "fits", fitsPicture(own)],
-    ["charts", "decomposition", partsPicture(own)],
+    ["charts", "decomposition", !(data.models && !swept(own.grid).length) && partsPicture(own)],
     ["charts", "stacked", !data.isTable && stackedPicture(own)],
     ["charts", "heatmap", heatmapPicture(own)],
     ...further,

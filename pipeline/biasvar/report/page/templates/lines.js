@@ -25,7 +25,11 @@ function axisOfValues(curves, log, whole) {
   const guide = first.length ? first : all;
   if (whole) {
     const shown = calm.length && !log ? calm : all;
-    return padded(log ? least(all) : Math.min(0, least(shown)), greatest(shown), log);
+    if (log) return padded(least(all), greatest(shown), true);
+    // A score such as the AUC would be a flat line on an axis from zero.
+    const reach = curves.flatMap((curve) => curve.values.flatMap((_, i) => (curve.flagged[i] ? [] : [-1, 1].map((sign) => intervalEnd(curve, i, sign))))).filter(usable);
+    const ends = [...shown, ...reach];
+    return least(ends) > 0.5 * greatest(ends) ? padded(least(ends), greatest(ends), false) : padded(Math.min(0, least(shown)), greatest(shown), false);
   }
   if (log) {
     const high = Math.min(greatest(all), Math.max(1e3 * least(guide), greatest(calm), 3 * quantile(guide, 0.5)));

@@ -16,7 +16,7 @@ function modelsPicture(view) {
     name: grid.labels[cell],
     estimate: estimate(error, cell),
     text: valueText(grid, error, cell).replace(" ⚠", ""),
-    parts: parts.every((part) => Number.isFinite(part.values[cell])) ? parts.toSorted((a, b) => (b.name === "noise") - (a.name === "noise")).map((part) => ({ name: part.name, estimate: estimate(part, cell) })) : [],
+    parts: parts.every((part) => Number.isFinite(part.values[cell])) ? fromTheFoot(parts).map((part) => ({ name: part.name, estimate: estimate(part, cell) })) : [],
     colour: data.looks.risk.colour,
     mark: ["", "☆", "★"][grid.standing[cell]],
     flagged: isFlagged(grid, cell),

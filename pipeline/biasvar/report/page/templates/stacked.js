@@ -1,9 +1,11 @@
+const fromTheFoot = (parts) => parts.toSorted((a, b) => (b.name === "noise") - (a.name === "noise"));
+
 // The parts of the error on top of each other, on a linear axis, so that they are seen to add up.
 function stackedPicture(view) {
   const { grid, at, along } = view;
   const [dim, cells] = [grid.dims[along], cellsAlong(grid, at, along)];
   const [error, ...rest] = grid.parts;
-  const parts = rest.toSorted((a, b) => (b.name === "noise") - (a.name === "noise"));
+  const parts = fromTheFoot(rest);
   if (dim.values.length < 2 || !parts.length) return null;
   const lines = [error, medianAlong(view)].filter(Boolean);
   const plain = linePicture({ ...view, scale: "linear" }, { ...data.topics.stacked, series: [...lines, ...parts.toReversed().map((part) => ({ ...part, swatch: "block" }))] });
