@@ -307,13 +307,13 @@ def test_workers_and_a_kill_change_no_bit(loss):
 _MANY_CLASSES = """
 import resource, sys
 import numpy as np
-from sklearn.naive_bayes import GaussianNB
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 import biasvar
 rng = np.random.default_rng(0)
 y = np.arange(12_000) % 100
 x = rng.normal(size=(100, 3))[y] + 0.3 * rng.normal(size=(12_000, 3))
 options = {"sample_size": 1000, "replicates": int(sys.argv[2]), "loss": sys.argv[1], "store": sys.argv[2]}
-biasvar.decompose(GaussianNB(), x[:2000], y[:2000], test=(x[2000:], y[2000:]), **options)
+biasvar.decompose(LinearDiscriminantAnalysis(), x[:2000], y[:2000], test=(x[2000:], y[2000:]), **options)
 print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
 """
 

@@ -8,7 +8,7 @@ import signal
 import sys
 import traceback
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from biasvar.cli.arguments import parser
 from biasvar.errors import BiasvarError, StoppedError
@@ -41,7 +41,7 @@ def _is_closed_pipe(error: BaseException) -> bool:
     return isinstance(error, BrokenPipeError)
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, *, after_imports: Callable[[], None] = lambda: None) -> int:
     _write_unicode()
     arguments = parser().parse_args(argv)
     endings = [signal.SIGTERM]
@@ -54,7 +54,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             if getattr(arguments, "workers", 0) and not (arguments.scheduler or arguments.dask_config):
                 forking.start()
             module, function = arguments.handler.split(":")
-            status: int = getattr(importlib.import_module(f"biasvar.cli.{module}"), function)(arguments)
+            handler = getattr(importlib.import_module(f"biasvar.cli.{module}"), function)
+            after_imports()
+            status: int = handler(arguments)
         sys.stdout.flush()
     except BiasvarError as error:
         say(f"error: {error}")

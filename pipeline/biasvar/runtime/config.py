@@ -2,7 +2,9 @@
 
 import pkgutil
 import signal
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -106,7 +108,7 @@ class Config:
 
 
 def load(path: Path | None = None) -> Config:
-    defaults = _read(shipped_files.DASK_CONFIG)
+    defaults = deepcopy(_defaults())
     given = _read(path) if path else {}
     named = flatten(given).get("biasvar.cluster.class")
     if isinstance(named, str) and not named.endswith("distributed.LocalCluster"):
@@ -117,6 +119,11 @@ def load(path: Path | None = None) -> Config:
         for key in merged.keys() & {"cluster", "workers", "wait", "task-seconds"}:
             raise SettingError(key, "is not one of Dask's sections. Indent it under `biasvar:`.")
     return Config(own, flatten(merged))
+
+
+@cache
+def _defaults() -> dict[str, Any]:
+    return _read(shipped_files.DASK_CONFIG)
 
 
 class _Loader(yaml.SafeLoader):
