@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.stats
 from sklearn.neighbors import KNeighborsRegressor
 
 import biasvar
@@ -219,3 +220,24 @@ def test_a_small_test_set_and_a_dominating_row_get_warnings():
         False,
         True,
     ]
+
+
+@pytest.mark.slow
+def test_a_large_table_shows_how_unsure_the_variance_of_a_wavering_learner_is():
+    """It says 1 if its labels' mean is above a cut, so its variance is p (1 − p), and the table moves p."""
+
+    class Wavering:
+        def fit(self, x, y):
+            self.answer_ = float(y.mean() > 1 / len(y) ** 0.5)
+
+        def predict(self, x):
+            return np.full(len(x), self.answer_)
+
+    rng, chance, found = np.random.default_rng(0), scipy.stats.norm.sf(1), []
+    for seed in range(60):
+        x, y = rng.normal(size=(2000, 1)), rng.normal(size=2000)
+        ds = intervals.decompose(Wavering(), x, y, sample_size=800, seed=seed)
+        found.append([ds[f"variance{end}"].item() for end in ("", "_se")])
+    values, errors = np.transpose(found)
+    misses = values - chance * (1 - chance)
+    assert 0.8 < np.sqrt(np.mean(errors**2) / np.mean(misses**2)) < 2

@@ -143,7 +143,8 @@ class Subject:
     def error_bars(self, units: int) -> ErrorBars:
         # The tails of a table's labels count from a kurtosis that Gaussian ones may show.
         tails = 0 if self.source.knows_truth else max(self.holdout.label_kurtosis - 1, 0) ** 0.5
-        return ErrorBars(self.sampling, self.holdout.blocks.weights, units, self.sample_size, tails)
+        weights = self.holdout.blocks.weights
+        return ErrorBars(self.sampling, weights, units, self.sample_size, tails, self.setup.economizes)
 
     @cached_property
     def coordinates(self) -> int:

@@ -21,6 +21,9 @@ _TAIL_CUTS = (1.01, 0.999, 0.995, 0.965, 0.925, 0.86, 0.71, 0.545, 0.34, 0.22)
 OF_AN_ERROR = 2.4
 OF_A_VARIANCE = 9.0
 
+OF_THE_BOUND = 0.4
+"""The share of Hoeffding's bound that a large table is taken to add to the uncertainty of a variance."""
+
 FEWEST_FOLDS = 3
 """For a SEM that comes from the folds, because each has only one pair of fits."""
 
@@ -154,6 +157,8 @@ class ErrorBars:
     """Independent fits, or pairs of fits."""
     sample_size: Any
     tails: float = 0
+    large: bool = False
+    """Whether the table has so many rows that testing on them adds little."""
 
     def around(
         self,
@@ -177,6 +182,8 @@ class ErrorBars:
         se = self.sampling.standard_error(
             sem, blocks, self.weights, units=self.units, sample_size=self.sample_size, effect=effect
         )
+        if name == "variance":
+            se = np.sqrt(se**2 + self._of_training_rows(sem))
         # Fourth powers overflow long before the values do; such an error bar is infinite, not unknown.
         sem, se = (np.where(np.isnan(error), np.inf, error) for error in (sem, se))
         shape: dict[str, Any] = {
@@ -188,6 +195,17 @@ class ErrorBars:
         if scale is None and not even:
             low = np.minimum(np.maximum(low, 0), mean)
         return {name: mean, f"{name}_sem": sem, f"{name}_se": se, f"{name}_low": low, f"{name}_high": high}
+
+    def _of_training_rows(self, sem: Array) -> Array | float:
+        """A learner that wavers between a few fits, as a shallow tree does, wavers more on some tables.
+
+        The test rows show nothing of that, but the scatter between single pairs bounds it.
+        """
+        sampling = self.sampling
+        if not (self.large and sampling.paired and sampling.pool and sampling.folds > 1):
+            return 0.0
+        share = min(2 * self.sample_size / sampling.pool, 1)
+        return np.asarray(OF_THE_BOUND * share * sem**2 * self.units * sampling.folds)
 
 
 def sem_between_folds(blocks: Array, sizes: Array, folds: int) -> Array:
