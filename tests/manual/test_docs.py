@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import biasvar
-from biasvar.data import drawn, laws, table_settings
+from biasvar.data import drawn, laws, simulated_settings, table_settings
 from biasvar.jobs import keeping
 from biasvar.models import objectives
 from biasvar.models.bases import BASES
@@ -77,8 +77,8 @@ def rows(title):
 
 def test_the_reference_lists_exactly_the_keys_of_the_schema():
     tables = {
-        "data": (laws.SimulatedData, drawn.DrawnData, table_settings.TableData),
-        "test": (laws.SimulatedTest, drawn.DrawnTest, table_settings.TableTest),
+        "data": (simulated_settings.SimulatedData, drawn.DrawnData, table_settings.TableData),
+        "test": (simulated_settings.SimulatedTest, drawn.DrawnTest, table_settings.TableTest),
         "model": MODELS,
         "grid": (schema.Grid,),
         "keep": (recorders.Keep,),

@@ -74,6 +74,10 @@ def test_a_tables_first_screen_has_its_subject_answer_constant_and_next_step(hou
         assert f"Root mean squared error {last.expected_error.min().item() ** 0.5:.3g}" in key
         theirs = re.search(r"Better than a constant guess, which gets (\S+)", key)[1]
         assert float(theirs) == pytest.approx(ds.table_y.std().item(), rel=0.02)
+        if width == PHONE:
+            best = last.sel(candidate=last.expected_error.idxmin())
+            error = with_error(best.expected_error.item(), best.expected_error_se.item())
+            assert f"for {best.candidate.item()}. Before the root, its mean squared error is {error}" in key
         needed = ["#key", "#next li", "#chart-standings .plot", *["#made-of .shares"] * (width == DESKTOP)]
         assert all(on_first_screen(page, own) for own in needed)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from biasvar.data.drawn import DrawnData
 from biasvar.data.given import GivenData
-from biasvar.data.laws import SimulatedData
+from biasvar.data.simulated_settings import SimulatedData
 from biasvar.data.source import Data
 from biasvar.data.table_settings import TableData
 from biasvar.settings.section import Section, validate, within

@@ -192,7 +192,7 @@ def _of_flexibility(verdict: Verdict, outlook: Outlook) -> str:
     if outlook.basis == "bias":
         text = f"The {bias} is {outlook.share:.0%} of the error"
         if outlook.answer == "unknown":
-            return f"{text}, but removing it may cost as much variance. Try one beside this."
+            return f"{text}, but removing it may cost as much variance. Add such a model to find out."
         return (
             f"{text}, and there is little variance to set against that."
             if outlook.answer == "helps"

@@ -20,7 +20,7 @@ from biasvar.report.wording import has_root
 from biasvar.settings.wording import counted
 
 MOST_MODELS, MOST_CLASSES = 6, 8
-INTERVAL = "The line at a bar's end is a 95% interval."
+INTERVAL = "The line at a bar's end is a 95% interval, and a ± is one standard error."
 
 
 class Bar(NamedTuple):

@@ -37,7 +37,7 @@ def parts(ds: xr.Dataset) -> list[Quantity]:
     return named(ds, "expected_error", *part_names(ds))
 
 
-def stacked(ds: xr.Dataset) -> list[Quantity]:
+def stacked_parts(ds: xr.Dataset) -> list[Quantity]:
     return named(ds, *from_the_foot(ds))
 
 

@@ -22,7 +22,7 @@ _NAMES = {
     "matthews_corrcoef": "Matthews correlation",
 }
 _MEANINGS = {
-    "roc_auc": "The AUC is how often a positive row is ranked above a negative one. It is no accuracy.",
+    "roc_auc": "The AUC is how often a positive row is ranked above a negative one.",
     "r2": "R² is the share of the labels' variance that the model accounts for.",
     "f1": "The F1 score joins the share of positives that are found with the share of alarms that are right.",
     "average_precision": "The average precision is the share of alarms that are right, over all thresholds.",

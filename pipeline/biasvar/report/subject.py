@@ -4,7 +4,7 @@ import json
 
 import xarray as xr
 
-from biasvar.data.laws import SimulatedData
+from biasvar.data.simulated_settings import SimulatedData
 from biasvar.data.table import POSITION, Table
 from biasvar.report.setting import setting
 from biasvar.settings.wording import counted, in_words, shortened

@@ -72,6 +72,20 @@ def in_short(verdict: Verdict) -> tuple[str, str]:
     return figure, f"{opening} than a constant guess{f', which {theirs}' * bool(theirs)}"
 
 
+def beside_short(verdict: Verdict) -> str:
+    """Whose that figure is, and how it goes with the error that the charts and the advice speak of."""
+    ds, standing, loss = verdict.ds, verdict.standing, loss_of(verdict.ds)
+    found = [f"That is for {model_name(ds, standing.lowest)}."] if standing.lowest else []
+    error = f"{loss.words.error} is {plus_minus(standing.error)}"
+    if verdict.scored and loss.of_classes:
+        found.append(f"It is wrong {_how_often(standing.estimates['error_rate'].value)}.")
+    if loss.of_classes and loss.answer != "class":
+        found.append(f"Its {error}, which rates its probabilities; 0 is best.")
+    elif not loss.of_classes and (verdict.scored or has_root(ds)):
+        found.append(f"Its {error}." if verdict.scored else f"Before the root, its {error}.")
+    return " ".join(found)
+
+
 def has_root(ds: xr.Dataset) -> bool:
     """Whether the root of the error is in the units of the labels."""
     return loss_of(ds).squared_error and "output" not in ds.dims

@@ -278,10 +278,13 @@ class EstimatorModel(Model):
         if all_numbers or self._takes(framed, table, axes) or not self._takes(encoded, table, axes):
             return framed
         names = ", ".join(column.name for column in table.columns if column.kind != "number")
-        notice = (
-            f"{shortened(as_text(self.estimator.name))} takes only numbers, so it gets a 0/1 column for each "
-            f"category but the first, and dates as days since 1970. That concerns {names}."
-        )
+        forms = {
+            "category": "a 0/1 column for each category but the first",
+            "date": "dates as days since 1970",
+        }
+        gets = ", and ".join(text for kind, text in forms.items() if kind in {c.kind for c in table.columns})
+        title = shortened(as_text(self.estimator.name))
+        notice = f"{title} takes only numbers, so it gets {gets}. That concerns {names}."
         return replace(encoded, notice=notice)
 
     def _takes(self, inputs: Inputs, table: Table, axes: tuple[Axis, ...]) -> bool:

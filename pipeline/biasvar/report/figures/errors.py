@@ -11,7 +11,7 @@ from biasvar.errors import InputError
 from biasvar.report.figures import quantities
 from biasvar.report.figures.panel import Panel
 from biasvar.report.names import median_label
-from biasvar.report.quantities import is_asymptotic, median
+from biasvar.report.quantities import is_asymptotic, median, stacked_parts
 from biasvar.report.style import GREY, LOOKS, Look, look_of
 
 FAINT_LINES = 25
@@ -99,7 +99,7 @@ def stacked(panel: Panel) -> None:
     panel.frame(panel.error_label)
     panel.scale = "linear"
     below = np.zeros(len(panel.x))
-    for own in quantities.stacked(ds):
+    for own in stacked_parts(ds):
         look: dict[str, Any] = {"color": own.look.colour, "alpha": 0.65, "label": own.look.label}
         if panel.joined:
             ax.fill_between(panel.x, below, below + own.values.values, linewidth=0, **look)
