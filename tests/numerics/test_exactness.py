@@ -176,6 +176,12 @@ def test_a_lasso_whose_best_fits_tie_and_differ_is_right_or_flagged(size):
     assert "wrong" not in found
 
 
+def test_a_light_row_beside_heavy_ones_is_fitted_or_flagged():
+    """At degree 21, the powers of 563 are lost beside those of 7,359."""
+    document = assign(draw_study(200111), "model.penalty", "ridge")
+    assert "wrong" not in {cell.verdict for cell in judge(document)}
+
+
 def test_a_weighted_lasso_whose_best_fits_tie_is_flagged():
     assert {cell.verdict for cell in judge(draw_study(70152))} == {"flagged"}
 

@@ -93,7 +93,14 @@ class LinearModel(PenalisedModel):
             "tikhonov": ["a Tikhonov matrix that is singular or badly scaled lost its digits"],
             "lasso": ["the lasso set a free intercept to zero at a huge λ", early],
         }
-        return [Correction(2, fault) for fault in faults.get(self.penalty.kind, [early])]
+        found = [Correction(2, fault) for fault in faults.get(self.penalty.kind, [early])]
+        if self.penalty.kind == "lasso":
+            found.append(Correction(3, "a lasso whose best fits tie was not counted as inaccurate"))
+        if self.basis.kind == "polynomial" and any(a.key == "degree" and max(a.values) >= 10 for a in axes):
+            found.append(
+                Correction(3, "high powers with more terms than points could miss a point unnoticed")
+            )
+        return found
 
     @property
     def settles(self) -> bool:

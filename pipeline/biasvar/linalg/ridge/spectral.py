@@ -70,9 +70,15 @@ def solve(design: Array, labels: Array, lams: Array, rank: Index | None) -> Spec
 
 def _strayed(design: Array, coef: Array, promised: Array, labels: Array) -> Mask:
     """LAPACK drops entries far below the largest, and perturbing does not show it, for they stay dropped."""
-    gap = squared_norms(design @ coef - promised)
-    rounding = (1e3 * EPS) ** 2 * squared_norms(np.abs(design) @ np.abs(coef))
-    return np.asarray((gap > rounding + 1e-20 * squared_norms(labels)).any(axis=-1))
+    gaps, sizes, floor = (
+        design @ coef - promised,
+        np.abs(design) @ np.abs(coef),
+        1e-20 * squared_norms(labels),
+    )
+    in_all = squared_norms(gaps) > (1e3 * EPS) ** 2 * squared_norms(sizes) + floor
+    # The rounding errors of heavy rows would hide a light one that is missed altogether.
+    in_one = (gaps**2 > (1e-8 * sizes) ** 2 + floor[:, None]).any(axis=-2)
+    return np.asarray((in_all | in_one).any(axis=-1))
 
 
 def _finite(design: Array) -> Array:
