@@ -97,9 +97,7 @@ class LinearModel(PenalisedModel):
         if self.penalty.kind == "lasso":
             found.append(Correction(3, "a lasso whose best fits tie was not counted as inaccurate"))
         if self.basis.kind == "polynomial" and any(a.key == "degree" and max(a.values) >= 10 for a in axes):
-            found.append(
-                Correction(3, "high powers with more terms than points could miss a point unnoticed")
-            )
+            found.append(Correction(3, "high powers on few points could miss one of them unnoticed"))
         return found
 
     @property
