@@ -39,7 +39,7 @@ class Topic:
     scale: Literal["error", "linear", "wide"] = "error"
     """That of the errors, always linear, or that of the errors but never cut off."""
     depth: float | None = None
-    """How far below its largest value a logarithmic scale may reach, as a share of that."""
+    """How far down a logarithmic scale may reach, as a share of the main curves' typical value."""
     subject: str = ""
     """Which of several scores or statistics it shows."""
 

@@ -70,11 +70,8 @@ def solve(design: Array, labels: Array, lams: Array, rank: Index | None) -> Spec
 
 def _strayed(design: Array, coef: Array, promised: Array, labels: Array) -> Mask:
     """LAPACK drops entries far below the largest, and perturbing does not show it, for they stay dropped."""
-    gaps, sizes, floor = (
-        design @ coef - promised,
-        np.abs(design) @ np.abs(coef),
-        1e-20 * squared_norms(labels),
-    )
+    gaps, sizes = design @ coef - promised, np.abs(design) @ np.abs(coef)
+    floor = 1e-20 * squared_norms(labels)
     in_all = squared_norms(gaps) > (1e3 * EPS) ** 2 * squared_norms(sizes) + floor
     # The rounding errors of heavy rows would hide a light one that is missed altogether.
     in_one = (gaps**2 > (1e-8 * sizes) ** 2 + floor[:, None]).any(axis=-2)
