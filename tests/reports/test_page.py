@@ -20,6 +20,7 @@ from biasvar import analysis
 from biasvar.report import topics
 from biasvar.report.figures import catalogue
 from biasvar.report.names import with_error
+from biasvar.report.page import render
 from biasvar.report.style import DISTINCT, LOOKS
 from browsing import DESKTOP, PHONE, csv_of, drawn, firefox, opened, slide, written
 from support import FEW, GRID, linear_study, page_text, study, table, wait_for, warned, words, write
@@ -74,10 +75,14 @@ def test_a_tables_first_screen_has_its_subject_answer_constant_and_next_step(hou
         assert f"Root mean squared error {last.expected_error.min().item() ** 0.5:.3g}" in key
         theirs = re.search(r"Better than a constant guess, which gets (\S+)", key)[1]
         assert float(theirs) == pytest.approx(ds.table_y.std().item(), rel=0.02)
+        best = last.sel(candidate=last.expected_error.idxmin())
+        ends = np.array(re.search(r"very likely (\S+) to (\S+)\)", key).groups(), float)
+        wanted = re.search(r"95% interval of the .* is (\S+) to (\S+)\.", page.inner_text("#precision"))
+        np.testing.assert_allclose(ends**2, np.array(wanted.groups(), float), rtol=0.015)
         if width == PHONE:
-            best = last.sel(candidate=last.expected_error.idxmin())
             error = with_error(best.expected_error.item(), best.expected_error_se.item())
-            assert f"for {best.candidate.item()}. Before the root, its mean squared error is {error}" in key
+            assert f"for {best.candidate.item()}, the best of those tried, with 266 training rows" in key
+            assert f"Before the root, its mean squared error is {error}" in key
         needed = ["#key", "#next li", "#chart-standings .plot", *["#made-of .shares"] * (width == DESKTOP)]
         assert all(on_first_screen(page, own) for own in needed)
 
@@ -107,6 +112,11 @@ def test_a_classifier_is_told_in_wrong_answers_and_by_class(browser):
     with opened(browser, written(ds, title="Who is <ill>?")) as page:
         assert page.inner_text("h1") == "Who is <ill>?"
         assert f"Wrong {100 * best.error_rate.item():.0f} times in 100" in page.inner_text("#key")
+        low, high = map(float, re.findall(r"([\d.]+)%", page.inner_text("#range")))
+        assert low < 100 * best.error_rate.item() < high
+        assert f"Brier score is {with_error(best.expected_error.item(), best.expected_error_se.item())}" in (
+            page.text_content("#gloss")
+        )
         assert on_first_screen(page, "#chart-classes .plot")
         rates = csv_of(page, "classes")
         assert rates.name[0] == f"ill ({(y == 'ill').sum()} rows)"
@@ -141,7 +151,9 @@ def test_a_simulation_opens_with_its_fits_and_parts_that_add_up(sine, browser):
         tops = np.array(areas["ys"])[:, :12]
         np.testing.assert_allclose(tops, np.cumsum([own.noise, own.bias2, own.variance], axis=0))
         np.testing.assert_allclose(tops[-1], own.expected_error)
-        assert {"expected error", "bias²", "variance", "noise", "p = m"} <= set(labels(page, "decomposition"))
+        assert {"expected error", "bias²", "variance", "noise", "parameters\n= points"} <= set(
+            labels(page, "decomposition")
+        )
         assert drawn(page, "decomposition", "labels")["x"][0] == 10
 
         caption = page.locator("#chart-decomposition figcaption")
@@ -151,6 +163,35 @@ def test_a_simulation_opens_with_its_fits_and_parts_that_add_up(sine, browser):
             assert ("never negative" in caption.inner_text()) == (case.bias2.sel(lam=lam) < 0).any()
         page.select_option("#along", label="sample size m")
         assert "star" not in drawn(page, "decomposition", "marks")["marker"]
+
+
+def first_screen_of(ds):
+    return words(BeautifulSoup(render(ds).html, "html.parser").find(id="answer").get_text())
+
+
+def test_a_study_that_cannot_tell_what_would_help_says_what_would_tell():
+    def run(sizes):
+        return biasvar.run(linear_study(60, degree=[5, 19, 20, 21, 60], sample_size=sizes, replicates=100))
+
+    narrow = first_screen_of(run(20))
+    assert re.search("Run a wider study.* half this sample size.* cannot tell whether more data", narrow)
+    assert "half this sample size" not in first_screen_of(run([10, 20]))
+
+
+@pytest.mark.parametrize("degrees", [[10], [2, 10]])
+def test_a_warning_on_the_first_screen_says_whether_it_spares_the_answer(degrees):
+    ds = biasvar.run(linear_study(20, degree=degrees, lam=0, sample_size=10, replicates=200))
+    text, is_wild = first_screen_of(ds), ds.heavy_tail.isel(ds.expected_error.argmin(...)).item()
+    assert is_wild == (degrees == [10])
+    assert "A few wild fits dominate" in text
+    assert ("That does not include the result above" in text) == ("very likely" in text) == (not is_wild)
+
+
+def test_little_is_left_to_gain_only_near_the_noise():
+    for size, is_near in ((8, False), (400, True)):
+        ds = biasvar.run(study(degree=[5], lam=0, inputs=GRID, sample_size=[size], replicates=200))
+        assert (ds.noise / ds.expected_error > 0.9).item() == is_near
+        assert ("Little is left to gain" in first_screen_of(ds)) == is_near
 
 
 def test_an_asymptotic_formula_and_a_median_are_explained_where_they_appear(browser):

@@ -71,7 +71,8 @@ def next_steps(verdict: Verdict) -> tuple[list[Advice], str]:
     """What to do, and in one line what would not help or is not known. It is all of the best model."""
     found, steps, answers = verdict.places, [], advice(verdict)[: 3 + _is_outdone(verdict)]
     constant = verdict.deciding_constant
-    if constant and math.isfinite(constant.error) and constant.side < 1:
+    unproven = bool(constant and math.isfinite(constant.error) and constant.side < 1)
+    if unproven:
         reason = "It is not shown to beat a constant. Look for better inputs, or another kind of model."
         steps.append(Advice("Do not rely on this model yet.", reason))
     if found and found.segments:
@@ -82,12 +83,28 @@ def next_steps(verdict: Verdict) -> tuple[list[Advice], str]:
         rows = counted(found.wrong.total, "row")
         steps.append(Advice(f"Check the labels of {rows}.", "See “Where is the error?” below."))
     outlooks = [own.answer for own in (verdict.more_data, verdict.averaging, verdict.flexibility)]
-    steps += [own for own, answer in zip(answers, [*outlooks, "helps"], strict=False) if answer == "helps"]
+    helpful = [own for own, answer in zip(answers, [*outlooks, "helps"], strict=False) if answer == "helps"]
+    doubt = " Even so, it may only draw level with the constant." * unproven
+    steps += [Advice(own.answer, own.reason + doubt) for own in helpful]
     if not steps and verdict.flexibility.basis in ("noise", "exact") and set(outlooks) == {"little"}:
         steps.append(Advice("Little is left to gain.", answers[2].reason))
+    if not steps and (additions := _additions(verdict)):
+        reason = f"This one cannot tell yet what would help. Add {', and '.join(additions)}."
+        steps.append(Advice("Run a wider study.", reason))
     # Where nothing else is advised, the last question's reason says what is left to try.
     steps = steps or [answers[2]]
-    return steps, " ".join(own.answer for own in answers if own not in steps)
+    taken = {own.answer for own in steps}
+    return steps, " ".join(own.answer for own in answers if own.answer not in taken)
+
+
+def _additions(verdict: Verdict) -> list[str]:
+    """What would settle the questions that are open because the study lacks it."""
+    lacking = {
+        "a more flexible model": verdict.flexibility.answer == "unknown"
+        and verdict.flexibility.basis in ("bias", "edge", "untried"),
+        "half this sample size too, to see if size matters": verdict.more_data.basis == "one size",
+    }
+    return [addition for addition, lacks in lacking.items() if lacks]
 
 
 def _is_outdone(verdict: Verdict) -> bool:

@@ -126,7 +126,8 @@ def models(verdict: Verdict) -> Bars:
     paired = "All met the same data, so two can differ clearly although their intervals overlap."
     root = "The root mean squared error is the root of these figures." * (has_root(ds) and not verdict.scored)
     caption = [scores.meaning(verdict), root, marks * has_marks, INTERVAL, paired * (len(choices) > 1)]
-    return Bars(f"with {training_size(ds, standing.size)}", label, bars, " ".join(filter(None, caption)))
+    key = f"; {'☆ is tied for best' if standing.tied else '★ is best'} {among}" * has_marks
+    return Bars(f"with {training_size(ds, standing.size)}{key}", label, bars, " ".join(filter(None, caption)))
 
 
 def split(verdict: Verdict) -> Bars | None:

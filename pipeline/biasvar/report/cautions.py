@@ -31,6 +31,8 @@ FEW_TEST_POINTS = 100
 class Caution(NamedTuple):
     text: str
     cells: list[str]
+    flag: str = ""
+    """The flag of the settings that it speaks of, if they have one."""
 
     @property
     def gist(self) -> str:
@@ -110,7 +112,7 @@ def _heavy_tails(ds: xr.Dataset) -> list[Caution]:
         return []
     name, dims = loss_name(ds), [dim for dim in grid_dims(ds) if ds.sizes[dim] > 1] or grid_dims(ds)
     text = (
-        f"A few wild fits dominate the error{_where(mask)} (a heavy tail). The mean there may be far too "
+        f"A few wild fits dominate the error{_where(mask)}. With such a heavy tail the mean may be far too "
         "low, or infinite, and its ± cannot be trusted. Go by the median, or use more data or a simpler "
         "model."
     )
@@ -122,7 +124,7 @@ def _heavy_tails(ds: xr.Dataset) -> list[Caution]:
         lines.append(f"{describe(ds, {dim: cell[dim].item() for dim in dims})}: {values}")
     if int(mask.sum()) > MOST_LINES:
         lines += [f"All such settings (their medians are in {every_cell()}):", *name_cells(ds, mask)]
-    return [Caution(text, lines)]
+    return [Caution(text, lines, "heavy_tail")]
 
 
 def _numerics(ds: xr.Dataset) -> list[Caution]:
@@ -132,7 +134,7 @@ def _numerics(ds: xr.Dataset) -> list[Caution]:
             f"Rounding has left fewer than 6 correct digits of {_fits(count)}{_where(count > 0)}, so the "
             "figures there are inaccurate. Lower the degree, or raise λ or the sample size."
         )
-        found.append(Caution(text, name_cells(ds, count > 0)))
+        found.append(Caution(text, name_cells(ds, count > 0), "inaccurate"))
     if dependent.any():
         text = (
             "Some of the model's terms repeat others on the training data of "

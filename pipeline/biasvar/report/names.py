@@ -39,9 +39,9 @@ def from_the_foot(ds: xr.Dataset) -> list[str]:
     return sorted(parts_of(ds), key=lambda name: name != "noise")
 
 
-def median_label(ds: xr.Dataset) -> str:
+def median_label(ds: xr.Dataset, of: str = "") -> str:
     """A median covers only the kept replicates, and says so where those are not all."""
-    count, name = ds.sizes["replicate"], f"median {loss_name(ds).replace('_', ' ')}"
+    count, name = ds.sizes["replicate"], f"median {of or loss_name(ds).replace('_', ' ')}"
     return name if count == ds["n_replicates"].max() else f"{name} of the first {count:,} replicates"
 
 

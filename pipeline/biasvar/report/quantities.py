@@ -45,7 +45,7 @@ def median(ds: xr.Dataset) -> Quantity | None:
     """The better guide where tails are heavy."""
     if not ds["heavy_tail"].any():
         return None
-    label = f"noise + {median_label(ds)}" if "risk" in ds else median_label(ds)
+    label = median_label(ds, "error") if "risk" in ds else median_label(ds)
     values = kept(ds).median("replicate", skipna=False) + (ds["noise"] if "risk" in ds else 0)
     return Quantity(Look(label, ERROR, ":"), values, None, "median_error")
 

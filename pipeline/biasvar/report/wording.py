@@ -72,10 +72,30 @@ def in_short(verdict: Verdict) -> tuple[str, str]:
     return figure, f"{opening} than a constant guess{f', which {theirs}' * bool(theirs)}"
 
 
+def likely_range(verdict: Verdict) -> str:
+    """The 95% interval of that figure, in its units. Empty if it has none, or one too narrow to show."""
+    ds, standing = verdict.ds, verdict.standing
+    if standing.failed or "heavy_tail" in standing.flags:
+        return ""
+    own, power, unit = standing.error, 0.5 if has_root(ds) else 1, ""
+    if verdict.scored and math.isfinite(standing.scores[verdict.scored.metric].value):
+        own, power = standing.scores[verdict.scored.metric], 1
+    elif loss_of(ds).of_classes:
+        own, power, unit = standing.estimates["error_rate"], 1, "%"
+    low, high = (own.low, own.high) if power == 1 else (max(own.low, 0) ** power, own.high**power)
+    if not math.isfinite(high - low):
+        return ""
+    ends = [f"{float(f'{100 * end:.2g}'):g}%" if unit else rounded(end) for end in (low, high)]
+    return f"very likely {ends[0]} to {ends[1]}" * (ends[0] != ends[1])
+
+
 def beside_short(verdict: Verdict) -> str:
     """Whose that figure is, and how it goes with the error that the charts and the advice speak of."""
     ds, standing, loss = verdict.ds, verdict.standing, loss_of(verdict.ds)
-    found = [f"That is for {model_name(ds, standing.lowest)}."] if standing.lowest else []
+    name = model_name(ds, standing.lowest)
+    found = [f"That is for {name}, the best of those tried, with {training_size(ds, standing.size)}."] * bool(
+        name
+    )
     error = f"{loss.words.error} is {plus_minus(standing.error)}"
     if verdict.scored and loss.of_classes:
         found.append(f"It is wrong {_how_often(standing.estimates['error_rate'].value)}.")

@@ -55,5 +55,5 @@ def of_the_charts(ds: xr.Dataset) -> dict[str, str]:
         "negative": below_zero(ds),
         "theory": formula,
         "median": "A few wild fits dominate the mean at ○. The dotted median shows a typical training set.",
-        "threshold": "At p = m the model has as many parameters as training points.",
+        "threshold": "At the dash-dotted line, p = m: the model has as many parameters as training points.",
     }

@@ -27,13 +27,13 @@ function heightsOf(line, picture, from, to) {
   return [least(heights), greatest(heights)];
 }
 
-// `ends` are {key, x, y, colour}. The axis grows to make room for their labels, which move apart until none covers another,
+// `ends` are {key, x, y, colour}, with a text if it is not the key. The axis grows to make room for their labels, which move apart until none covers another,
 // or a line that goes on beyond it.
 function withEndLabels(picture, ends, width, height) {
   if (!ends.length) return picture;
   const [across, up] = [width - MARGINS.left - MARGINS.right, height - MARGINS.top - MARGINS.bottom];
   const room = Math.min(Math.max(0.28 * across, 72), 170);
-  const labels = ends.map((end) => ({ ...end, lines: wrapped(end.key, room), at: up * clamp(shareOf(picture.y, end.y) || 0, 0, 1) }));
+  const labels = ends.map((end) => ({ ...end, lines: wrapped(end.text ?? end.key, room), at: up * clamp(shareOf(picture.y, end.y) || 0, 0, 1) }));
   const half = (label) => (LINE * label.lines.length) / 2 + (label.lines.length > 1 ? 3 : 0);
   for (const label of labels) {
     const from = shareOf(picture.x, label.x);
@@ -46,7 +46,7 @@ function withEndLabels(picture, ends, width, height) {
   labels.sort((a, b) => a.at - b.at);
   labels.forEach((label, i) => (label.at = Math.max(label.at, half(label) + (i ? labels[i - 1].at + half(labels[i - 1]) : 0))));
   labels.reverse().forEach((label, i) => (label.at = Math.min(label.at, (i ? labels[i - 1].at - half(labels[i - 1]) : up) - half(label))));
-  const widest = Math.min(room, greatest(picture.ends.map((end) => widthOf(end.key)))) + 11;
+  const widest = Math.min(room, greatest(picture.ends.map((end) => widthOf(end.text ?? end.key)))) + 11;
   const x = { ...picture.x, end: picture.x.high, high: valueAt(picture.x, across / (across - widest)) };
   const written = labels.map((label) => ({ x: label.x, y: valueAt(picture.y, label.at / up), text: label.lines.join("\n"), text_color: label.colour, x_offset: 9 }));
   return { ...picture, x, layers: { ...picture.layers, labels: [...(picture.layers.labels ?? []), ...written] } };

@@ -84,9 +84,9 @@ function curveLayers(dim, curves, y) {
 
 // Of curves with one name, the last gets the label.
 function endsOf(dim, curves) {
-  const ends = curves.flatMap(({ label, values, colour }) => {
+  const ends = curves.flatMap(({ label, values, colour, dashes }) => {
     const last = values.findLastIndex(Number.isFinite);
-    return last < 0 ? [] : [[label, { key: label, x: dim.positions[last], y: values[last], colour }]];
+    return last < 0 ? [] : [[label, { key: label, text: dashes === ":" ? `${label}, dotted` : label, x: dim.positions[last], y: values[last], colour }]];
   });
   return [...new Map(ends).values()];
 }
@@ -98,7 +98,7 @@ function markThreshold(grid, dim, cells, y, layers) {
   if (i < 0) return "";
   const x = valueAt({ low: dim.positions[i - 1], high: dim.positions[i], log: dim.log }, excess[i - 1] / (excess[i - 1] - excess[i]));
   layers.lines.push({ xs: [x, x], ys: [y.low, y.high], line_color: "#555", line_width: 1, line_dash: "dashdot" });
-  layers.labels.push({ x, y: valueAt(y, 0.05), text: "p = m", text_align: "center" });
+  layers.labels.push({ x, y: valueAt(y, 0.1), text: "parameters\n= points", text_align: "center" });
   return data.notes.threshold;
 }
 
