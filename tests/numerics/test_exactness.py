@@ -111,6 +111,12 @@ def test_singular_tikhonov_is_right_at_any_lam(spared):
     assert verdicts_of(penalty=penalty, degree=[6, 9], lam=lams, sample_size=5) == {"right"}
 
 
+@pytest.mark.parametrize("kind", ["sigmoid", "tanh"])
+def test_spared_columns_that_only_seem_dependent_give_no_silent_error(kind):
+    document = assign(draw_study(300108), "model.basis.kind", kind)
+    assert "wrong" not in {cell.verdict for cell in judge(assign(document, "grid.replicates", 8))}
+
+
 @pytest.mark.parametrize("penalty", ["lasso", "quartic", "squared_ridge"])
 def test_a_tiny_lam_still_chooses_among_the_fits_that_interpolate(penalty):
     assert verdicts_of(penalty=penalty, degree=7, lam=[1e-60, 1e-20, 1e-14], sample_size=4) == {"right"}

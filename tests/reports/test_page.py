@@ -81,7 +81,7 @@ def test_a_tables_first_screen_has_its_subject_answer_constant_and_next_step(hou
         np.testing.assert_allclose(ends**2, np.array(wanted.groups(), float), rtol=0.015)
         if width == PHONE:
             error = with_error(best.expected_error.item(), best.expected_error_se.item())
-            assert f"for {best.candidate.item()}, the best of those tried, with 266 training rows" in key
+            assert f"for “{best.candidate.item()}”, the best of those tried, with 266 training rows" in key
             assert f"Before the root, its mean squared error is {error}" in key
         needed = ["#key", "#next li", "#chart-standings .plot", *["#made-of .shares"] * (width == DESKTOP)]
         assert all(on_first_screen(page, own) for own in needed)
@@ -151,7 +151,7 @@ def test_a_simulation_opens_with_its_fits_and_parts_that_add_up(sine, browser):
         tops = np.array(areas["ys"])[:, :12]
         np.testing.assert_allclose(tops, np.cumsum([own.noise, own.bias2, own.variance], axis=0))
         np.testing.assert_allclose(tops[-1], own.expected_error)
-        assert {"expected error", "bias²", "variance", "noise", "parameters\n= points"} <= set(
+        assert {"expected error", "bias²", "variance", "noise", "parameters = points"} <= set(
             labels(page, "decomposition")
         )
         assert drawn(page, "decomposition", "labels")["x"][0] == 10

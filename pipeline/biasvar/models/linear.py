@@ -34,6 +34,10 @@ def _basis(given: Any) -> Basis:
     return one_of(BASES | {"network": Basis})(PythonObject.table(given) if callable(given) else given)
 
 
+HIGH_DEGREE = 10
+"""From here on, the powers at one point can drown those at another."""
+
+
 class LinearModel(PenalisedModel):
     basis: SerializeAsAny[Annotated[Basis, BeforeValidator(_basis)]]
 
@@ -96,7 +100,10 @@ class LinearModel(PenalisedModel):
         found = [Correction(2, fault) for fault in faults.get(self.penalty.kind, [early])]
         if self.penalty.kind == "lasso":
             found.append(Correction(3, "a lasso whose best fits tie was not counted as inaccurate"))
-        if self.basis.kind == "polynomial" and any(a.key == "degree" and max(a.values) >= 10 for a in axes):
+        if self.penalty.kind == "tikhonov":
+            found.append(Correction(3, "nearly dependent columns that Tikhonov spares were not counted"))
+        is_high = any(axis.key == "degree" and max(axis.values) >= HIGH_DEGREE for axis in axes)
+        if self.basis.kind == "polynomial" and is_high:
             found.append(Correction(3, "high powers on few points could miss one of them unnoticed"))
         return found
 

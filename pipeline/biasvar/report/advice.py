@@ -77,20 +77,27 @@ def next_steps(verdict: Verdict) -> tuple[list[Advice], str]:
         steps.append(Advice("Do not rely on this model yet.", reason))
     if found and found.segments:
         own = found.segments[0]
-        reason = f"These {own.share:.0%} of the rows hold {own.error_share:.0%} of the error."
+        reason = (
+            f"These {own.share:.0%} of the rows hold {own.error_share:.0%} of the error. An input may be "
+            "missing for them."
+        )
         steps.append(Advice(f"Look at the rows with {own.name}.", reason))
     if found and found.wrong:
         rows = counted(found.wrong.total, "row")
         steps.append(Advice(f"Check the labels of {rows}.", "See “Where is the error?” below."))
     outlooks = [own.answer for own in (verdict.more_data, verdict.averaging, verdict.flexibility)]
     helpful = [own for own, answer in zip(answers, [*outlooks, "helps"], strict=False) if answer == "helps"]
-    doubt = " Even so, it may only draw level with the constant." * unproven
+    doubt = " Even so, it may not beat the constant." * unproven
     steps += [Advice(own.answer, own.reason + doubt) for own in helpful]
     if not steps and verdict.flexibility.basis in ("noise", "exact") and set(outlooks) == {"little"}:
         steps.append(Advice("Little is left to gain.", answers[2].reason))
     if not steps and (additions := _additions(verdict)):
         reason = f"This one cannot tell yet what would help. Add {', and '.join(additions)}."
         steps.append(Advice("Run a wider study.", reason))
+    # Where the noise is known, the reason below says whether another model has anything to gain.
+    if not steps and verdict.flexibility.answer == "little" and "bias2" not in verdict.ds:
+        reason = "A more flexible one of this kind would help little."
+        steps.append(Advice("Try another kind of model, or better inputs.", reason))
     # Where nothing else is advised, the last question's reason says what is left to try.
     steps = steps or [answers[2]]
     taken = {own.answer for own in steps}

@@ -70,10 +70,15 @@ def solve(problem: Problem, root: Array, designs: Index, deficient: Mask) -> Sol
 def _fit(data: graded.System, penalty: _Rows, ties: _Rows, deficient: Mask) -> tuple[Array, Array, Array]:
     """Coefficients (1, term, replicate), the loss, and the residual that the penalty adds, as a share."""
     both = graded.independent_rows(data, deficient).with_rows(penalty.matrix, bounds=penalty.bounds)
-    system = both
+    system, unseen = both, np.zeros(len(deficient), bool)
     if len(ties.matrix):
-        system = graded.independent_rows(both, deficient).with_rows(ties.matrix, bounds=ties.bounds)
+        system = graded.independent_rows(both, deficient)
+        if len(penalty.matrix):
+            # Spared columns may only seem dependent. The true fit then leans on them, to dodge the penalty.
+            unseen = deficient & ~system.matrix.any(axis=2).all(axis=1)
+        system = system.with_rows(ties.matrix, bounds=ties.bounds)
     coef, loss = graded.solve_pivoted(system)
+    loss[unseen] = np.inf
     residuals = (both.labels - both.matrix @ coef)[:, : min(data.matrix.shape[1:])]
     tension = np.abs(residuals).max(axis=1) / graded.column_sizes(data.labels)
     return coef.swapaxes(0, 1).reshape(1, coef.shape[1], -1), np.repeat(loss, coef.shape[2]), tension.ravel()
