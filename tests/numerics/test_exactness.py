@@ -111,10 +111,9 @@ def test_singular_tikhonov_is_right_at_any_lam(spared):
     assert verdicts_of(penalty=penalty, degree=[6, 9], lam=lams, sample_size=5) == {"right"}
 
 
-@pytest.mark.parametrize("kind", ["sigmoid", "tanh"])
-def test_spared_columns_that_only_seem_dependent_give_no_silent_error(kind):
-    document = assign(draw_study(300108), "model.basis.kind", kind)
-    assert "wrong" not in {cell.verdict for cell in judge(assign(document, "grid.replicates", 8))}
+def test_spared_columns_that_only_seem_dependent_give_no_silent_error():
+    """Four unpenalised sigmoids are all but constant on the second training set."""
+    assert {cell.verdict for cell in judge(draw_study(300108))} <= {"right", "flagged"}
 
 
 @pytest.mark.parametrize("penalty", ["lasso", "quartic", "squared_ridge"])

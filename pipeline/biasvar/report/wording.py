@@ -92,10 +92,8 @@ def likely_range(verdict: Verdict) -> str:
 def beside_short(verdict: Verdict) -> str:
     """Whose that figure is, and how it goes with the error that the charts and the advice speak of."""
     ds, standing, loss = verdict.ds, verdict.standing, loss_of(verdict.ds)
-    name = model_name(ds, standing.lowest)
-    found = [
-        f"That is for “{name}”, the best of those tried, with {training_size(ds, standing.size)}."
-    ] * bool(name)
+    name, size = model_name(ds, standing.lowest), training_size(ds, standing.size)
+    found = [f"That is for “{name}”, the best of those tried, with {size}."] * bool(name)
     error = f"{loss.words.error} is {plus_minus(standing.error)}"
     if verdict.scored and loss.of_classes:
         found.append(f"It is wrong {_how_often(standing.estimates['error_rate'].value)}.")
