@@ -79,6 +79,15 @@ def test_jobs_that_fail_at_once_stop_the_run_with_their_last_words(submit, machi
         status, err = finish(run, machines[0])
     assert (status, "no module named gcc" in err, "exit code 7" in err) == (3, True, True), err
     assert states(slurm) == ["FAILED"] * 6
+    assert "Dashboard: http://127.0.0.1:" in err
+    assert "no other machine can" not in err
+
+
+def test_jobs_that_cannot_reach_the_scheduler_are_told_from_other_failures(submit, machines):
+    with submit(workers=1, cores=1, processes=1, interface="lo", death_timeout=2) as run:
+        status, err = finish(run, machines[0])
+    told = "no other machine can.*before it connected.*3 jobs in a row.*No worker ever reached.*interface"
+    assert (status, bool(re.search(told, err, re.DOTALL))) == (3, True), err
 
 
 def test_a_refused_job_stops_the_run_with_slurms_words(submit, machines):

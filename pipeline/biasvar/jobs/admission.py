@@ -74,7 +74,8 @@ def admit(
         )
     if conflict:
         raise InputError(
-            f"{folder} was computed with {conflict}. Choose another store, or pass {overwriting()}."
+            f"{folder} was computed with {conflict}. Give the same settings as then, choose another store, "
+            f"or pass {overwriting()}."
         )
     return stored
 

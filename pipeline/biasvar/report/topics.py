@@ -66,7 +66,7 @@ _LIST = [
     Topic(
         "learning_curves",
         "Learning curves",
-        "The expected error as a model gets more data. A band is a 95% interval.",
+        "The expected error of each model at its best, as it gets more data. A band is a 95% interval.",
         applies=lambda ds: "candidate" in ds.dims and "sample_size" in swept(ds),
     ),
     Topic("decomposition", "The error and its parts", "The parts add up to the expected error."),

@@ -16,6 +16,7 @@ from dask_jobqueue.slurm import SLURMJob
 from distributed import SchedulerPlugin
 
 from biasvar.errors import StoppedError
+from biasvar.runtime import encryption
 from biasvar.runtime.driver import Listener
 
 STRIKES = 3
@@ -26,6 +27,9 @@ ENDED = {
     *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED"),
     *("NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"),
 }
+_TRACEBACK = re.compile(r"^(Traceback \(most .*\n( .*\n)*|(The above exc|During handling of).*\n|\n)", re.M)
+"""All of one but its errors. The first of a chain is the cause, and the frames would push it out of view."""
+_NETWORK = "Under the cluster's arguments, `interface` names the network that the nodes share."
 
 
 @dataclass
@@ -52,12 +56,14 @@ class _Attendance(SchedulerPlugin):
     def __init__(self) -> None:
         self.by_name: dict[str, _Job] = {}
         self._by_address: dict[str, _Job] = {}
+        self.anyone_came = False
 
     def add_worker(self, scheduler: Any, worker: str) -> None:
         name = re.match(r"biasvar-\d+", str(scheduler.workers[worker].name))
         if job := name and self.by_name.get(name[0]):
             self._by_address[worker], job.emptied = job, math.inf
             job.workers.add(worker)
+            self.anyone_came = True
 
     def remove_worker(self, scheduler: Any, worker: str, **_: Any) -> None:
         if job := self._by_address.pop(worker, None):
@@ -87,6 +93,8 @@ class Jobs:
         self._thread = threading.Thread(target=lambda: asyncio.run(self._keep()))
 
     def __enter__(self) -> "Jobs":
+        if encryption.is_loopback(self._address):
+            self._listener.note(f"Jobs must reach {self._address}, which no other machine can. {_NETWORK}")
         self._cluster.scheduler.add_plugin(self._attendance)
         self._thread.start()
         return self
@@ -150,12 +158,17 @@ class Jobs:
 
     def _strike(self, place: _Place, last_words: str) -> None:
         place.strikes += 1
+        if sum(other.strikes for other in self._places) == 1 and not self._attendance.anyone_came:
+            self._listener.note(f"A job ended before it connected, and is tried again. {last_words}")
         if place.strikes < STRIKES:
             return
         text = f"{STRIKES} jobs in a row ended without finishing a task. {last_words}"
         left = sum(other.strikes < STRIKES for other in self._places)
         if not left:
-            raise StoppedError(f"{text}\nCheck the jobs' settings, their memory and their time limit.")
+            remedy = "Check the jobs' settings, their memory and their time limit."
+            if not self._attendance.anyone_came:
+                remedy = f"No worker ever reached {self._address}. Check the jobs' settings. {_NETWORK}"
+            raise StoppedError(f"{text}\n{remedy}")
         if any(other.job and other.job.worked for other in self._places):
             self._listener.note(f"{text}\nGoing on with {left} of {len(self._places)} jobs.")
 
@@ -208,6 +221,6 @@ def _last_words(job: _Job) -> str:
             logs = [Path(re.sub("%[jJ]", number, log[1]))]
     for path in logs:
         with suppress(OSError):
-            if lines := path.read_text(errors="replace").strip().splitlines()[-12:]:
+            if lines := _TRACEBACK.sub("", path.read_text(errors="replace")).strip().splitlines()[-12:]:
                 return "\n  ".join([f"{text}, and {path} ends with:", *lines])
     return f"{text}. Its log is empty, or cannot be read from here{''.join(f': {log}' for log in logs[:1])}."

@@ -10,6 +10,7 @@ from typing import Any
 import dask
 from distributed import Client
 from distributed.comm.core import FatalCommClosedError
+from distributed.utils import format_dashboard_link
 
 from biasvar.errors import BiasvarWarning, InputError, StoppedError
 from biasvar.runtime import encryption, forking, signals
@@ -60,8 +61,19 @@ def connected(
                     _scale(cluster, workers)
         # A scheduler may have been started without a dashboard.
         with suppress(KeyError):
-            listener.note(f"Dashboard: {client.dashboard_link}")
+            listener.note(f"Dashboard: {_dashboard_link(client)}")
         yield client, check
+
+
+def _dashboard_link(client: Client) -> str:
+    """Dask's own link names the scheduler's host, even where the dashboard listens only on loopback."""
+    link, server = (
+        client.dashboard_link,
+        getattr(getattr(client.cluster, "scheduler", None), "http_server", None),
+    )
+    if server and encryption.is_loopback(server.address):
+        return str(format_dashboard_link(server.address, server.port))
+    return str(link)
 
 
 @contextmanager

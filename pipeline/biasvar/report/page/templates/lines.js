@@ -98,7 +98,10 @@ function markThreshold(grid, dim, cells, y, layers) {
   if (i < 0) return "";
   const x = valueAt({ low: dim.positions[i - 1], high: dim.positions[i], log: dim.log }, excess[i - 1] / (excess[i - 1] - excess[i]));
   layers.lines.push({ xs: [x, x], ys: [y.low, y.high], line_color: "#555", line_width: 1, line_dash: "dashdot" });
-  layers.labels.push({ x, y: valueAt(y, 0.1), text: "parameters\n= points", text_align: "center" });
+  // Near an end of the axis the words lie inwards, clear of the curves' labels.
+  const share = shareOf({ low: dim.positions[0], high: dim.positions.at(-1), log: dim.log }, x);
+  const side = share > 0.75 ? "right" : share < 0.25 ? "left" : "center";
+  layers.labels.push({ x, y: valueAt(y, 0.1), text: "parameters\n= points", text_align: side });
   return data.notes.threshold;
 }
 
