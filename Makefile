@@ -15,7 +15,7 @@ test: .venv/.installed-dev
 test-slow: test-clusters test-long
 
 test-clusters: .venv/.installed-dev  ## In one process, so that SLURM starts once
-	$(BIN)/pytest -m waits
+	$(BIN)/pytest -m waits tests/clusters
 
 test-long: .venv/.installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal -m "slow and not waits"

@@ -13,10 +13,16 @@ def _command() -> int:
     gc.disable()
     atexit.register(gc.freeze)
     forking.allow()
-    return main(after_imports=_collect_garbage)
+    # xarray would import Dask to learn that no array is one of Dask's. That takes a fifth of a short run.
+    sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
+    return main(after_imports=_after_imports)
 
 
-def _collect_garbage() -> None:
+def _after_imports() -> None:
+    if xarray := sys.modules.get("xarray"):
+        xarray.Variable((), 0)  # It looks once, and remembers.
+    if sys.modules["dask"] is None:
+        del sys.modules["dask"]
     gc.freeze()
     gc.set_threshold(20_000)
     gc.enable()

@@ -111,9 +111,15 @@ def test_singular_tikhonov_is_right_at_any_lam(spared):
     assert verdicts_of(penalty=penalty, degree=[6, 9], lam=lams, sample_size=5) == {"right"}
 
 
-def test_spared_columns_that_only_seem_dependent_give_no_silent_error():
-    """Four unpenalised sigmoids are all but constant on the second training set."""
-    assert {cell.verdict for cell in judge(draw_study(300108))} <= {"right", "flagged"}
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(300108, id="spared sigmoids only seem dependent"),
+        pytest.param(400828, id="centring rounds the light rows"),
+    ],
+)
+def test_draws_whose_loss_of_digits_is_easily_missed(case):
+    assert {cell.verdict for cell in judge(draw_study(case))} <= {"right", "flagged"}
 
 
 @pytest.mark.parametrize("penalty", ["lasso", "quartic", "squared_ridge"])

@@ -1,9 +1,6 @@
 """`run` and `show`."""
 
-import sys
 from argparse import Namespace
-
-import xarray as xr
 
 from biasvar import terminal
 from biasvar.cli import summary
@@ -33,17 +30,7 @@ def listener(arguments: Namespace) -> Listener:
     return Silent() if arguments.quiet else Reporter()
 
 
-def _skip_dask_arrays() -> None:
-    """xarray imports them to check the type of its first array. That takes a seventh of a short run."""
-    if sys.modules.setdefault("dask.array", None) is None:  # type: ignore[arg-type]
-        try:
-            xr.Variable((), 0)
-        finally:
-            del sys.modules["dask.array"]
-
-
 def run(arguments: Namespace) -> int:
-    _skip_dask_arrays()
     plan = plan_of(Study(arguments.study, overrides=dict(map(parse_assignment, arguments.set))))
     plan = plan.on_backend(arguments.backend)
     store = arguments.store or f"results/{file_stem(plan.settings.name)}.zarr"
@@ -84,7 +71,6 @@ def dry_run(plan: Plan, found: forecast.Forecast, store: str | None) -> None:
 
 
 def show(arguments: Namespace) -> int:
-    _skip_dask_arrays()
     try:
         ds = load(arguments.store)
     except UnfinishedStoreError:

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from biasvar.analysis.cells import grid_dims
+from biasvar.arrays import Array
 from biasvar.report.names import describe, name_cells
 from biasvar.store.digest import LABELS
 
@@ -53,15 +54,16 @@ def compare(
     skipped, largest = ((a["n_inaccurate"] > 0) | (b["n_inaccurate"] > 0)) & skip_inaccurate, 0.0
     skipped = skipped if skip is None else skipped | skip
     for name in (str(name) for name in a if name in b and name not in LABELS):
-        if a[name].data is b[name].data:
+        if a.variables[name].data is b.variables[name].data:
             continue
-        if a[name].shape != b[name].shape:
+        if a.variables[name].shape != b.variables[name].shape:
             differences.append(f"{name} has another shape.")
             continue
         gaps = _gaps(a, b, name)
-        gaps = gaps.where(~skipped, 0) if set(skipped.dims) <= set(gaps.dims) else gaps
-        largest = max(largest, float(gaps.max()))
-        if gaps.max() > TOLERANCE:
+        if set(skipped.dims) <= set(gaps.dims):
+            gaps = gaps.copy(data=np.where(_spread(skipped.variable, gaps), 0, gaps.values))
+        largest = max(largest, float(gaps.values.max()))
+        if gaps.values.max() > TOLERANCE:
             where, ours, theirs = _position(gaps), a[name].astype(float), b[name].astype(float)
             values = f"{ours.isel(where).item():.10g} against {theirs.isel(where).item():.10g}"
             differences.append(f"{name} is {values} at {_named(a, where)}.")
@@ -71,16 +73,22 @@ def compare(
 def largest_gaps(a: xr.Dataset, b: xr.Dataset) -> xr.DataArray:
     """For each cell of two results on one grid, over all its variables."""
     dims = grid_dims(a)
-    gaps = [_gaps(a, b, str(name)) for name, values in a.items() if set(dims) <= set(values.dims)]
-    return xr.concat([own.max([dim for dim in own.dims if dim not in dims]) for own in gaps], "variable").max(
-        "variable"
+    gaps = [_gaps(a, b, str(name)) for name in a if set(dims) <= set(a.variables[name].dims)]
+    by_cell = [own.max([dim for dim in own.dims if dim not in dims]).transpose(*dims) for own in gaps]
+    return a["n_failed"].transpose(*dims).copy(data=np.max([own.values for own in by_cell], axis=0))
+
+
+def _gaps(a: xr.Dataset, b: xr.Dataset, name: str) -> xr.Variable:
+    """Without coordinates, whose alignment would take most of the time."""
+    ours, theirs = a.variables[name], b.variables[name]
+    scale = _spread(_scale(a, name), ours)
+    return xr.Variable(
+        ours.dims, relative_gaps(ours.values.astype(float), theirs.values.astype(float), scale)
     )
 
 
-def _gaps(a: xr.Dataset, b: xr.Dataset, name: str) -> xr.DataArray:
-    ours, theirs = a[name].astype(float), b[name].astype(float)
-    scale = _scale(a, name).broadcast_like(ours).transpose(*ours.dims)
-    return ours.copy(data=relative_gaps(ours.values, theirs.values, scale.values))
+def _spread(values: xr.Variable, like: xr.Variable) -> Array:
+    return np.asarray(values.set_dims(like.sizes).values)  # type: ignore[no-untyped-call]
 
 
 def largest_gap_in_sems(a: xr.Dataset, b: xr.Dataset) -> tuple[float | None, str | None]:
@@ -112,31 +120,34 @@ def _common(a: xr.Dataset, b: xr.Dataset) -> tuple[xr.Dataset, xr.Dataset] | Non
     return None if a["expected_error"].size == 0 else (a.drop_dims(empty), b.drop_dims(empty))
 
 
-def _scale(ds: xr.Dataset, name: str) -> xr.DataArray:
-    values: xr.DataArray = abs(ds[name].astype(float))
-    values = values.where(np.isfinite(values), 0)
-    if not set(grid_dims(ds)) <= set(values.dims):
-        return xr.DataArray(values.max())
-    error: xr.DataArray = ds["expected_error"].fillna(0) + FLOOR * ds.attrs.get("label_mean_square", 0)
+def _scale(ds: xr.Dataset, name: str) -> xr.Variable:
+    def size(of: str) -> xr.Variable:
+        return xr.Variable(ds.variables[of].dims, np.nan_to_num(abs(ds.variables[of].values), posinf=np.inf))
+
+    dims, found = ds.variables[name].dims, abs(ds.variables[name].values.astype(float))
+    values = xr.Variable(dims, np.where(np.isfinite(found), found, 0))
+    if not set(grid_dims(ds)) <= set(dims):
+        return values.max()
+    error = size("expected_error") + FLOOR * ds.attrs.get("label_mean_square", 0)
     if name.startswith("n_") or name == "heavy_tail":
-        return xr.DataArray(1.0)
-    if "term" in values.dims or name == "weight_norm":
-        error = ds["weight_norm"].fillna(0)
+        return xr.Variable((), 1.0)
+    if "term" in dims or name == "weight_norm":
+        error = size("weight_norm")
     elif name.startswith(("degrees_of_freedom", "error_rate", "instability", "disagreement")):
         error = xr.ones_like(error)
-    elif "metric" in values.dims:
-        error = abs(ds["score"]).fillna(0) + abs(ds["constant_score"]).fillna(0) + FLOOR
-    elif "statistic_name" in values.dims:
-        error = abs(ds["statistic"]).fillna(0) + ds["statistic_sd"].fillna(0) + FLOOR
+    elif "metric" in dims:
+        error = size("score") + size("constant_score") + FLOOR
+    elif "statistic_name" in dims:
+        error = size("statistic") + size("statistic_sd") + FLOOR
     elif name == "curve_mean":
         error = error**0.5
     elif name == "integration_error":
-        error = error ** (ds["order"] / 2)
-    own = values.max([dim for dim in ("x", "term") if dim in values.dims])
-    return own.where(own > error, error)
+        error = error ** (ds.variables["order"].to_base_variable() / 2)
+    own = values.max(along) if (along := [dim for dim in ("x", "term") if dim in dims]) else values
+    return own.copy(data=np.fmax(own.values, _spread(error, own)))
 
 
-def _position(gaps: xr.DataArray) -> dict[str, int]:
+def _position(gaps: xr.DataArray | xr.Variable) -> dict[str, int]:
     return dict(
         zip(map(str, gaps.dims), map(int, np.unravel_index(gaps.values.argmax(), gaps.shape)), strict=True)
     )

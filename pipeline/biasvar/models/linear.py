@@ -34,7 +34,7 @@ def _basis(given: Any) -> Basis:
     return one_of(BASES | {"network": Basis})(PythonObject.table(given) if callable(given) else given)
 
 
-HIGH_DEGREE = 10
+HIGH_DEGREE = 5
 """From here on, the powers at one point can drown those at another."""
 
 

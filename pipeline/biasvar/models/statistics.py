@@ -10,7 +10,7 @@ import numpy as np
 from biasvar.arrays import Array
 from biasvar.data.samples import Sample
 from biasvar.data.streams import Stream, generator
-from biasvar.models.estimators.maker import own_global_generators
+from biasvar.models.estimators.maker import GLOBAL_GENERATORS
 from biasvar.models.fits import Fits, Learner
 from biasvar.models.setup import Setup
 from biasvar.settings.section import SettingError
@@ -25,7 +25,7 @@ def of_fit(setup: Setup, fitted: Any, inputs: Callable[[], Any], sample: Sample)
         key = f"keep.statistics.{name}"
         function = held.get(key)
         try:
-            with own_global_generators(int(seed)):
+            with GLOBAL_GENERATORS.seeded(int(seed)):
                 value = function(fitted, inputs(), labels.copy())
             values.append(float(value.item() if hasattr(value, "item") else value))
         except MemoryError:

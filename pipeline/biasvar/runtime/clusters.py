@@ -67,10 +67,8 @@ def connected(
 
 def _dashboard_link(client: Client) -> str:
     """Dask's own link names the scheduler's host, even where the dashboard listens only on loopback."""
-    link, server = (
-        client.dashboard_link,
-        getattr(getattr(client.cluster, "scheduler", None), "http_server", None),
-    )
+    link, scheduler = client.dashboard_link, getattr(client.cluster, "scheduler", None)
+    server = getattr(scheduler, "http_server", None)
     if server and encryption.is_loopback(server.address):
         return str(format_dashboard_link(server.address, server.port))
     return str(link)

@@ -97,8 +97,8 @@ def on_own_axes(ds: xr.Dataset, contender: Contender) -> xr.Dataset:
 
     own = {axis.dim: _coordinate(axis) for axis in contender.axes}
     return xr.Dataset(
-        {name: unfolded(array.variable) for name, array in ds.data_vars.items()},
-        own | {name: unfolded(array.variable) for name, array in ds.coords.items()},
+        {name: unfolded(ds.variables[name]) for name in ds.data_vars},
+        own | {name: unfolded(ds.variables[name]) for name in ds.coords},
         ds.attrs,
     )
 
@@ -116,8 +116,10 @@ def with_model_labels(ds: xr.Dataset, settings: Settings) -> xr.Dataset:
     joint = settings.models is not None
     if "n_params" in ds.variables:
         home = "candidate" if joint else settings.contenders[0].model.grows_along
-        counts = ds["n_params"].reset_coords(drop=True)
-        counts = _without_idle_dims(counts.broadcast_like(ds[home]) if home in ds.dims else counts, keep=home)
+        counts = ds.variables["n_params"]
+        if home in ds.dims:
+            counts = counts.set_dims({home: ds.sizes[home], **counts.sizes})  # type: ignore[no-untyped-call]
+        counts = _without_idle_dims(counts, keep=home)
         known = counts.notnull().values
         ds = ds.drop_vars("n_params")
         if known.any():
@@ -127,7 +129,7 @@ def with_model_labels(ds: xr.Dataset, settings: Settings) -> xr.Dataset:
             )
     if "term_name" in ds.variables:
         # The largest sample size has the most terms, if their number depends on it.
-        names = ds["term_name"].reset_coords(drop=True).isel(sample_size=-1, drop=True, missing_dims="ignore")
+        names = ds.variables["term_name"].isel(sample_size=-1, missing_dims="ignore")
         names = _without_idle_dims(names, keep="term", also="candidate")
         ds = ds.drop_vars("term_name").assign_coords(
             term_name=(names.dims, names.values, {"long_name": "name of the term"})
@@ -135,9 +137,9 @@ def with_model_labels(ds: xr.Dataset, settings: Settings) -> xr.Dataset:
     return ds
 
 
-def _without_idle_dims(values: xr.DataArray, keep: str, also: str = "") -> xr.DataArray:
+def _without_idle_dims(values: xr.Variable, keep: str, also: str = "") -> xr.Variable:
     for dim in values.dims:
-        first = values.isel({dim: 0}, drop=True)
-        if dim not in (keep, also) and ((first == values) | (first.isnull() & values.isnull())).all():
+        first = values.isel({dim: 0})
+        if dim not in (keep, also) and ((first == values) | (first.isnull() & values.isnull())).values.all():
             values = first
     return values

@@ -108,17 +108,19 @@ def _labelled(plan: Plan, estimates: Callable[[Unit, Recorders], Estimates]) -> 
     if rows := of_rows.dataset().isel(sample_size=0, drop=True) if grid.rows_at is not None else None:
         ds = ds.assign({name: own.variable for name, own in rows.items()})
     for name in variables.keys() & ds.keys():
-        ds[name].attrs = {"long_name": variables[name].meaning}
+        ds.variables[name].attrs = {"long_name": variables[name].meaning}
     for kind, own in notes.items():
         for name in kind.variables.keys() & ds.keys():
-            ds[name].attrs |= kind.attributes(own)
+            ds.variables[name].attrs |= kind.attributes(own)
     numbered = {
         dim: (dim, np.arange(ds.sizes[dim])) for dim in meanings if dim in ds.dims and dim not in ds.coords
     }
-    for name, (dim, values) in (numbered | coordinates).items():
-        if dim in ds.dims:
-            ds.coords[name] = (dim, values, {"long_name": meanings[name]})
-    return ds.assign_attrs(study=plan.json)
+    labels = {
+        name: (dim, values, {"long_name": meanings[name]})
+        for name, (dim, values) in (numbered | coordinates).items()
+        if dim in ds.dims
+    }
+    return ds.assign_coords(labels).assign_attrs(study=plan.json)
 
 
 def _merged(means: Array, weights: Array, starts: Index) -> Array:

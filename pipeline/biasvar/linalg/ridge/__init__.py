@@ -143,7 +143,9 @@ def _centre(problem: Problem, design: Array, labels: Array) -> tuple[Array, Arra
     average = constant.mT / squared_norms(constant)[:, None]
     column_means, label_means = average @ design, average @ labels
     column_means[:, :, 0] = 0
-    return design - constant * column_means, labels - constant * label_means, (column_means, label_means)
+    # Beside a heavy row, this rounds light ones more coarsely than they were disturbed before.
+    centred = problem.perturb(design - constant * column_means)
+    return centred, labels - constant * label_means, (column_means, label_means)
 
 
 def _restore_constant(coef: Array, means: Means) -> Array:

@@ -75,7 +75,7 @@ def _fit(data: graded.System, penalty: _Rows, ties: _Rows, deficient: Mask) -> t
         system = graded.independent_rows(both, deficient)
         if len(penalty.matrix):
             # Spared columns may only seem dependent. The true fit then leans on them, to dodge the penalty.
-            unseen = deficient & ~system.matrix.any(axis=2).all(axis=1)
+            unseen = deficient & (np.abs(system.matrix).max(axis=2).min(axis=1) == 0)
         system = system.with_rows(ties.matrix, bounds=ties.bounds)
     coef, loss = graded.solve_pivoted(system)
     loss[unseen] = np.inf

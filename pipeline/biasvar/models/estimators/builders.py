@@ -5,6 +5,7 @@ import inspect
 import pickle
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Protocol
 
 import cloudpickle
@@ -44,14 +45,22 @@ def builder_of(source: Any, train: Callable[[Any], None] | None = None) -> Build
     return Rebuilt(source, train)
 
 
+_of_class = lru_cache(64)(inspect.signature)
+
+
+def _signature(function: Any) -> inspect.Signature:
+    """Reading one costs as much as a small fit."""
+    return _of_class(function) if isinstance(function, type) else inspect.signature(function)
+
+
 def _arguments(function: Any) -> dict[str, inspect.Parameter]:
     """Those that can be passed by name."""
     named = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
-    return {name: own for name, own in inspect.signature(function).parameters.items() if own.kind in named}
+    return {name: own for name, own in _signature(function).parameters.items() if own.kind in named}
 
 
 def _takes_keywords(function: Any) -> bool:
-    return any(own.kind is own.VAR_KEYWORD for own in inspect.signature(function).parameters.values())
+    return any(own.kind is own.VAR_KEYWORD for own in _signature(function).parameters.values())
 
 
 def _parameters(estimator: Any) -> list[str]:

@@ -1,7 +1,7 @@
 """Fitting estimators: a new one for each cell and replicate, unless a shortcut serves several cells."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from biasvar.models import troubles
 from biasvar.models.estimators import networks, parts, routing, sharing
 from biasvar.models.estimators.builders import Builder, builder_of
 from biasvar.models.estimators.classifying import Classifier
-from biasvar.models.estimators.maker import Maker, own_global_generators
+from biasvar.models.estimators.maker import GLOBAL_GENERATORS, Maker
 from biasvar.models.estimators.sharing import Line, Together
 from biasvar.models.estimators.shortcuts.shortcut import Method
 from biasvar.models.estimators.stages import Stepping
@@ -73,13 +73,14 @@ class EstimatorLearner:
         known = np.empty((len(self.cells), count, ends[-1]))
         failed: Mask = np.ones((len(self.cells), count), bool)
         fitted: list[tuple[int, _Fit]] = []
-        for k in range(count):
-            own = sample.take(slice(k, k + 1))
-            points = np.concatenate([scored.x[k % len(scored.x)], *self._setup.prefetched])
-            for fit, predictions in self._fit_all(own, points):
-                known[fit.cells, k] = predictions
-                failed[fit.cells, k] = False
-                fitted.append((k, fit))
+        with self._for_many_fits(sample):
+            for k in range(count):
+                own = sample.take(slice(k, k + 1))
+                points = np.concatenate([scored.x[k % len(scored.x)], *self._setup.prefetched])
+                for fit, predictions in self._fit_all(own, points):
+                    known[fit.cells, k] = predictions
+                    failed[fit.cells, k] = False
+                    fitted.append((k, fit))
         known[failed] = self._unknown
         train, *prefetched = np.split(known, ends[:-1], axis=-1)
 
@@ -93,8 +94,9 @@ class EstimatorLearner:
                 if _same(points[None], x):
                     return by_row(values.copy())
             found = np.full((len(self.cells), count, x.shape[1] * self._setup.outputs), self._unknown)
-            for k, fit in fitted:
-                found[fit.cells, k] = fit.predict(x[k % len(x)])
+            with self._for_many_fits(sample):
+                for k, fit in fitted:
+                    found[fit.cells, k] = fit.predict(x[k % len(x)])
             return by_row(found)
 
         def respond(x: Array, methods: Sequence[str]) -> list[Array]:
@@ -124,6 +126,13 @@ class EstimatorLearner:
         return Fits(
             predict, train_error, failed=failed, estimators=estimators, respond=respond, statistics=statistics
         )
+
+    def _for_many_fits(self, sample: Sample) -> AbstractContextManager[None]:
+        """Estimators that leave the global generators alone may run side by side, in several threads."""
+        with suppress(EstimatorError):  # The fit itself meets that again, and deals with it.
+            if self._maker(0, sample.take(slice(1))).needs_global_seed:
+                return GLOBAL_GENERATORS.borrowed()
+        return nullcontext()
 
     @property
     def _unknown(self) -> float:
@@ -323,7 +332,7 @@ class EstimatorLearner:
         if cell not in self._makers:
             with self._naming(cell, sample):
                 if self._builder is None:
-                    with own_global_generators(0):
+                    with GLOBAL_GENERATORS.seeded(0):
                         self._builder = builder_of(self._source, train)
                 values = self._fixed | {
                     name: own for name, own in self.cells[cell].items() if name != self.stages

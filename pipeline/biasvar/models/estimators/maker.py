@@ -13,23 +13,46 @@ import numpy as np
 from biasvar.models.estimators import networks, parts
 from biasvar.models.estimators.builders import Builder
 
-_GLOBAL_GENERATORS = threading.RLock()
-"""They belong to the process, so the threads of a worker must take turns."""
+
+class _GlobalGenerators:
+    """Those of NumPy and Python, and of torch and Keras if they are loaded."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()  # They belong to the process, so a worker's threads take turns.
+        self._idle = False
+
+    @contextmanager
+    def borrowed(self) -> Iterator[None]:
+        """Saving their states costs as much as a small fit, so this does it once for all seeding within."""
+        with self._lock, nullcontext() if self._idle else _given_back():
+            was, self._idle = self._idle, True
+            try:
+                yield
+            finally:
+                self._idle = was
+
+    @contextmanager
+    def seeded(self, seed: int) -> Iterator[None]:
+        with self.borrowed():
+            np.random.seed(seed)  # noqa: NPY002
+            random.seed(seed)
+            networks.seed(seed)
+            self._idle = False
+            yield
 
 
 @contextmanager
-def own_global_generators(seed: int) -> Iterator[None]:
-    """Seeds those of NumPy and Python, and of torch and Keras if they are loaded, and gives them back."""
-    with _GLOBAL_GENERATORS:
-        numpy_state, python_state = np.random.get_state(legacy=False), random.getstate()  # noqa: NPY002
-        np.random.seed(seed)  # noqa: NPY002
-        random.seed(seed)
-        try:
-            with networks.seeded(seed):
-                yield
-        finally:
-            np.random.set_state(numpy_state)  # noqa: NPY002
-            random.setstate(python_state)
+def _given_back() -> Iterator[None]:
+    numpy_state, python_state = np.random.get_state(legacy=False), random.getstate()  # noqa: NPY002
+    try:
+        with networks.generators_given_back():
+            yield
+    finally:
+        np.random.set_state(numpy_state)  # noqa: NPY002
+        random.setstate(python_state)
+
+
+GLOBAL_GENERATORS = _GlobalGenerators()
 
 
 class Maker:
@@ -37,7 +60,7 @@ class Maker:
 
     def __init__(self, builder: Builder, values: dict[str, Any], *, one_thread: bool = False) -> None:
         self._builder, self._values, self._one_thread = builder, values, one_thread
-        with own_global_generators(0):
+        with GLOBAL_GENERATORS.seeded(0):
             self._seeds = builder.seeds(values)
             self.example = builder.build(values | dict.fromkeys(self._seeds, 0))
         self.needs_global_seed = parts.may_use_global_generators(self.example) or builder.runs_user_code
@@ -60,12 +83,12 @@ class Maker:
         return estimator
 
     def seeded(self, seed: int) -> AbstractContextManager[None]:
-        return own_global_generators(seed) if self.needs_global_seed else nullcontext()
+        return GLOBAL_GENERATORS.seeded(seed) if self.needs_global_seed else nullcontext()
 
     def shares_initial_weights(self) -> bool:
         if not networks.inside(self.example):
             return False
-        with own_global_generators(1):
+        with GLOBAL_GENERATORS.seeded(1):
             return networks.start_alike(self.example, self.new(1))
 
     @contextmanager

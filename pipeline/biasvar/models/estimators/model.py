@@ -21,7 +21,7 @@ from biasvar.data.table import Column, Table
 from biasvar.models.estimators import networks, parts, routing, sharing, simplicity, trial
 from biasvar.models.estimators.builders import builder_of
 from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner
-from biasvar.models.estimators.maker import Maker, own_global_generators
+from biasvar.models.estimators.maker import GLOBAL_GENERATORS, Maker
 from biasvar.models.model import Correction, Model, idle_axis
 from biasvar.models.setup import Cost, Inputs, Setup
 from biasvar.settings.axes import Axis, as_text, dimension_name
@@ -318,7 +318,7 @@ class EstimatorModel(Model):
     def _first_maker(self, axes: tuple[Axis, ...]) -> Maker | None:
         values = {axis.label: axis.given(0) for axis in axes if not axis.idle and axis.label != self.stages}
         try:
-            with own_global_generators(0):
+            with GLOBAL_GENERATORS.seeded(0):
                 return Maker(builder_of(self.estimator.source()), self.estimator.fixed() | values)
         except Exception:  # The trial before the sweep reports it, with the cell's values.
             return None

@@ -18,21 +18,23 @@ def loaded() -> list[str]:
     return [name for name in ("torch", "keras") if name in sys.modules]
 
 
+def seed(number: int) -> None:
+    if torch := sys.modules.get("torch"):
+        # Seeding the processor's alone takes a hundredth of the time, which counts beside a small fit.
+        (torch if _has_accelerator(torch) else torch.default_generator).manual_seed(number)
+    if keras := sys.modules.get("keras"):
+        keras.utils.set_random_seed(number)
+
+
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
+def generators_given_back() -> Iterator[None]:
     """torch gets its generators back as they were. Keras has no way to give its own back."""
     with ExitStack() as stack:
-        if torch := sys.modules.get("torch"):
-            if _has_accelerator(torch):
-                devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-                stack.enter_context(torch.random.fork_rng(devices))
-                torch.manual_seed(seed)
-            else:
-                # This takes a hundredth of the time, which counts beside a small fit.
-                stack.callback(torch.set_rng_state, torch.get_rng_state())
-                torch.default_generator.manual_seed(seed)
-        if keras := sys.modules.get("keras"):
-            keras.utils.set_random_seed(seed)
+        if (torch := sys.modules.get("torch")) and _has_accelerator(torch):
+            devices = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+            stack.enter_context(torch.random.fork_rng(devices))
+        elif torch:
+            stack.callback(torch.set_rng_state, torch.get_rng_state())
         yield
 
 
