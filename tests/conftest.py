@@ -15,6 +15,7 @@ from biasvar.engine import workload
 from biasvar.jobs import keeping
 from support import ROOT, need, wait_for
 
+gc.set_threshold(20_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -37,8 +38,8 @@ def pytest_collection_modifyitems(items):
 def without_idle_work():
     """No test can cut the power, and the libraries that are loaded by now never become garbage."""
     gc.freeze()
-    gc.set_threshold(20_000)
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(ROOT / "tests" / "in_every_process"), prepend=os.pathsep)
         patch.setattr(os, "fsync", lambda _: None)
         yield
 

@@ -384,3 +384,25 @@ def test_every_estimator_of_scikit_learn_has_its_name_and_looking_it_up_imports_
     path = str(WORKFLOWS / "decision_tree.toml")
     code = f"import sys, biasvar; biasvar.Study({path!r}); print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+class DrawsGlobally:
+    def fit(self, x, y):
+        self.shift_ = np.random.normal() + random.random()  # noqa: NPY002
+
+    def predict(self, x):
+        return self.shift_ + np.random.normal(size=len(x))  # noqa: NPY002
+
+
+def test_the_callers_global_generators_go_on_as_if_nothing_had_run():
+    def draws(between):
+        np.random.seed(1)  # noqa: NPY002
+        random.seed(1)
+        np.random.normal()  # noqa: NPY002  # This leaves a second normal number waiting.
+        return between(), np.random.normal(size=3).tolist(), random.random()  # noqa: NPY002
+
+    document = on_axes({"estimator": DrawsGlobally()}, replicates=40)
+    ds, *after = draws(lambda: biasvar.run(document))
+    assert after == list(draws(lambda: None)[1:])
+    assert ds.digest == biasvar.run(document).digest
+    assert len(np.unique(ds.replicate_risk)) == 40

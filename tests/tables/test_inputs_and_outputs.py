@@ -80,7 +80,7 @@ def test_raw_inputs_on_dask_resume_after_a_kill_and_agree_with_a_plain_loop(
 ):
     if job == "images":
         optional("torch")
-    monkeypatch.setenv("PYTHONPATH", ":".join(sys.path))
+    monkeypatch.setenv("PYTHONPATH", ":".join(sys.path), prepend=":")
     with process(job, rows, "store", module="raw_jobs"):
         wait_for(lambda: checkpoints("store"))
     with pytest.raises(biasvar.UnfinishedStoreError):

@@ -92,6 +92,8 @@ class Setup:
     """Whether the fits are to leave the other cores to other tasks."""
     economizes: bool = False
     """Whether the training error may come from some of the rows, and equal fits may stand for each other."""
+    prepared: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
+    """What a model has made ready for its fits. All folds and sample sizes of an experiment share it."""
     flop: float = 5e-11
     """Seconds for an operation in a matrix product. Only a forecast puts in the machine's own."""
 

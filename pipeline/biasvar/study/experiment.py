@@ -140,7 +140,12 @@ class Experiment:
 
     @cached_property
     def folds(self) -> tuple[Fold, ...]:
-        return tuple(Fold(source, self.model, self._setup(source), self._plain) for source in self.sources)
+        first, *others = map(self._setup, self.sources)
+        setups = [first, *(replace(own, axes=first.axes, prepared=first.prepared) for own in others)]
+        return tuple(
+            Fold(source, self.model, setup, self._plain)
+            for source, setup in zip(self.sources, setups, strict=True)
+        )
 
     def _setup(self, source: Source) -> Setup:
         law, statistics = source.law, self.keep["statistics"]

@@ -15,9 +15,9 @@ from biasvar.data.table import positions
 from biasvar.errors import StoppedError
 from biasvar.models import troubles
 from biasvar.models.estimators import networks, parts, routing, sharing
-from biasvar.models.estimators.builders import Builder, builder_of
+from biasvar.models.estimators.builders import builder_of
 from biasvar.models.estimators.classifying import Classifier
-from biasvar.models.estimators.maker import GLOBAL_GENERATORS, Maker
+from biasvar.models.estimators.maker import GLOBAL_GENERATORS, Maker, Makers
 from biasvar.models.estimators.sharing import Line, Together
 from biasvar.models.estimators.shortcuts.shortcut import Method
 from biasvar.models.estimators.stages import Stepping
@@ -58,12 +58,12 @@ class EstimatorLearner:
         standardize: bool,
         fit_params: dict[str, Any] | None = None,
         stages: str | None = None,
+        makers: Makers | None = None,
     ) -> None:
         self._fit_params, self.stages = fit_params or {}, stages
         self._source, self._fixed, self.cells = source, fixed, cells
         self._setup, self._standardize = setup, standardize
-        self._builder: Builder | None = None
-        self._makers: dict[int, Maker] = {}
+        self._makers = makers or Makers()
         self._known_lines: list[tuple[list[int], Line | None]] = []
 
     def fit(self, sample: Sample) -> Fits:
@@ -318,7 +318,8 @@ class EstimatorLearner:
 
     def reaches(self, name: str) -> bool:
         """Whether a parameter is sure to reach the model. This is known after the first fit."""
-        return name == self.stages or (self._builder is not None and self._builder.reaches(name))
+        builder = self._makers.builder
+        return name == self.stages or (builder is not None and builder.reaches(name))
 
     @property
     def wraps_a_model(self) -> bool:
@@ -329,16 +330,17 @@ class EstimatorLearner:
             trainee = Stepping(estimator, 1, self._setup.classes) if self.stages else estimator
             self._trained(trainee, sample, self._preparation(sample, estimator), 1)
 
-        if cell not in self._makers:
+        makers = self._makers
+        if cell not in makers.by_cell:
             with self._naming(cell, sample):
-                if self._builder is None:
+                if makers.builder is None:
                     with GLOBAL_GENERATORS.seeded(0):
-                        self._builder = builder_of(self._source, train)
+                        makers.builder = builder_of(self._source, train)
                 values = self._fixed | {
                     name: own for name, own in self.cells[cell].items() if name != self.stages
                 }
-                self._makers[cell] = Maker(self._builder, values, one_thread=self._setup.one_thread)
-        return self._makers[cell]
+                makers.by_cell[cell] = Maker(makers.builder, values, one_thread=self._setup.one_thread)
+        return makers.by_cell[cell]
 
     def _preparation(self, sample: Sample, estimator: Any) -> Callable[[Array], Any]:
         inputs = self._setup.inputs

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -99,3 +100,11 @@ class Maker:
         with sklearn.config_context(skip_parameter_validation=True) if sklearn and skip else nullcontext():
             yield
         self._validated = True
+
+
+@dataclass
+class Makers:
+    """Of a model's cells, made as they are needed. Each costs as much as several small fits."""
+
+    builder: Builder | None = None
+    by_cell: dict[int, Maker] = field(default_factory=dict)

@@ -21,7 +21,7 @@ from biasvar.data.table import Column, Table
 from biasvar.models.estimators import networks, parts, routing, sharing, simplicity, trial
 from biasvar.models.estimators.builders import builder_of
 from biasvar.models.estimators.learner import EstimatorError, EstimatorLearner
-from biasvar.models.estimators.maker import GLOBAL_GENERATORS, Maker
+from biasvar.models.estimators.maker import GLOBAL_GENERATORS, Maker, Makers
 from biasvar.models.model import Correction, Model, idle_axis
 from biasvar.models.setup import Cost, Inputs, Setup
 from biasvar.settings.axes import Axis, as_text, dimension_name
@@ -154,6 +154,9 @@ class EstimatorModel(Model):
         swept = self._swept(setup)
         cells = [{swept[key]: own[key] for key in swept} for own in setup.combinations()]
         params = {name: unhold(value, f"model.fit_params.{name}") for name, value in self.fit_params.items()}
+        # The entry holds on to the two objects, so that no other can take their ids.
+        key = id(self), id(setup.axes), setup.one_thread
+        makers, *_ = setup.prepared.setdefault(key, (Makers(), self, setup.axes))
         return EstimatorLearner(
             self.estimator.source(),
             self.estimator.fixed(),
@@ -162,6 +165,7 @@ class EstimatorModel(Model):
             standardize=standardize,
             fit_params=params,
             stages=self.stages,
+            makers=makers,
         )
 
     def whole_learner(self, setup: Setup) -> EstimatorLearner:
