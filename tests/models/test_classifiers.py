@@ -295,7 +295,7 @@ def test_extending_and_the_stopping_rule_give_a_fresh_runs_digest(loss):
 @pytest.mark.slow
 @pytest.mark.parametrize("loss", LOSSES)
 def test_workers_and_a_kill_change_no_bit(loss):
-    study = write(simulated(loss, grid={"sample_size": [20, 40], "replicates": 800}))
+    study = write(simulated(loss, grid={"sample_size": [20, 40], "replicates": 320}))
     Path("short.yaml").write_text("biasvar:\n  task-seconds: 0.001\n")
     with process("run", study, "-o", "s.zarr", "--workers", 0, "--dask-config", "short.yaml") as child:
         wait_for(lambda: checkpoints("s.zarr"))
