@@ -62,6 +62,9 @@ def work(checkpoints, tree, total, random, share=1.0):
     for task in tasks[: round(share * len(tasks))]:
         summary = tree.reduce(tree.leaves(task), summarise)
         checkpoints.add("a", tree, task, seal(encoding.encode(summary), key("a", task)))
+        if random.random() < 0.3:
+            checkpoints.save()
+    checkpoints.save()
     if share == 1:
         checkpoints.trim("a", tree, total)
     return sum(map(len, tasks))

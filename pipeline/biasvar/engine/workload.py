@@ -15,7 +15,10 @@ from biasvar.recorders.recorder import WITNESSES, Load
 from biasvar.recorders.subject import Subject
 
 HEAD_START_SECONDS = 0.5
-"""The kernel takes over from NumPy once the work that it could have sped up nears this. At 0, at once."""
+"""Work that the kernel could speed up is not worth its loading below this. At 0, it takes over at once.
+
+The fused kernel gains more, and takes over after a quarter of it. Its leaves grow only after the whole.
+"""
 
 FUSED_GAIN = 6
 """About how many times as fast the fused kernel is. Only a forecast measures it."""
@@ -73,17 +76,21 @@ class Workload:
         subject, setup = self.subject, self.subject.setup
         if not (self.compiled and subject.model.suits_kernel(setup) and (self.fusable or self.batch > 1)):
             return None
-        fitting = len(subject.folds) * self._cost.fit_seconds * (1 + self.load.refits)
-        head_start = HEAD_START_SECONDS / (self.seconds if self.fusable else fitting)
         kept = max(subject.keep["replicates"], WITNESSES)
         draws = 16 * setup.sample_size * setup.dimension
         triangles = sum((size + TILE) ** 2 for size in subject.n_params or ())
         return KernelUse(
-            first=max(self.leaf, power_of_two(head_start)) if HEAD_START_SECONDS else 0,
+            first=self._reached_in(HEAD_START_SECONDS / (4 if self.fusable else 1)),
             fused_from=math.ceil(kept / self.batch) * self.batch if self.fusable else math.inf,
             fused_batch=max(MOST_LANES, power_of_two(min(1024, 2**22 / (draws + triangles)))),
             piece=self.leaf,
         )
+
+    def _reached_in(self, seconds: float) -> int:
+        """A replicate that begins a leaf, after about so much work that the kernel could have sped up."""
+        fitting = len(self.subject.folds) * self._cost.fit_seconds * (1 + self.load.refits)
+        count = seconds / (self.seconds if self.fusable else fitting)
+        return max(self.leaf, power_of_two(count)) if seconds else 0
 
     def by_speed(self, replicates: range) -> tuple[range, range]:
         """Those that take about NumPy's time, and the later ones, which the kernel speeds up."""
@@ -107,7 +114,8 @@ class Workload:
         growth = None
         if self.kernel and self.fusable:
             # The kernel would be done with a usual leaf sooner than NumPy could merge its summary.
-            growth = self.kernel.first, max(self.kernel.fused_batch, power_of_two(1 / self.seconds))
+            longest = max(self.kernel.fused_batch, power_of_two(1 / self.seconds))
+            growth = self._reached_in(HEAD_START_SECONDS), longest
         if self.summary_bytes <= max(2**20, kept / 4):
             return Tree(self.leaf, None, growth)
         seconds = max(1, 400 * (self.summary_bytes + kept) * PASS)

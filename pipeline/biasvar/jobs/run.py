@@ -33,7 +33,7 @@ from biasvar.store.digest import digest
 from biasvar.store.folder import Folder, Location, MemoryFolder, open_folder
 from biasvar.store.manifest import Manifest
 from biasvar.study import checks, notices, result
-from biasvar.study.experiment import Experiment
+from biasvar.study.experiment import Copies, Experiment
 from biasvar.study.plan import Plan
 from biasvar.study.reference import WHOLE
 from biasvar.study.schema import Precision
@@ -342,7 +342,7 @@ class _Run:
                 driver.complete(plan, checkpoints, total, self._saw)
             if total == stages[-1] or self._precise(total):
                 break
-        ds = assemble(plan, checkpoints, total, self.manifest.environments)
+        ds = assemble(plan, checkpoints, total, self.manifest.environments, drivers.copies)
         ds = notices.with_notices(ds, plan, self.manifest.troubles)
         failures = [notice.text for notice in notices.notices_of(ds) if notice.topic == FAILED]
         if failures and ds["n_failed"].all():
@@ -382,11 +382,15 @@ class _Run:
 
 
 def assemble(
-    plan: Plan, checkpoints: Checkpoints, total: int, environments: list[dict[str, str]]
+    plan: Plan,
+    checkpoints: Checkpoints,
+    total: int,
+    environments: list[dict[str, str]],
+    copies: Copies | None = None,
 ) -> xr.Dataset:
     with one_thread():
         ds = result.assemble(
-            plan, lambda unit: checkpoints.total(unit.fingerprint, unit.workload.tree, total)
+            plan, lambda unit: checkpoints.total(unit.fingerprint, unit.workload.tree, total), copies
         )
     return ds.assign_attrs(
         format_version=FORMAT_VERSION, digest=digest(ds), provenance=provenance.record(environments)

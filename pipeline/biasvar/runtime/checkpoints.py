@@ -9,11 +9,18 @@ from biasvar.engine.tree import Tree
 from biasvar.stats import encoding
 from biasvar.stats.moments import Summary, merge
 from biasvar.store.checkpoints import SEAL_BYTES, CheckpointFiles, key, outermost, seal
+from biasvar.store.folder import Folder
 
 
 class Checkpoints(CheckpointFiles):
+    def __init__(self, folder: Folder) -> None:
+        super().__init__(folder)
+        self._unwritten: dict[tuple[str, range], Summary | bytes] = {}
+        """Bytes are a task's sealed result, which no sibling has joined."""
+
     def read(self, unit: str, piece: range) -> Summary:
-        return encoding.decode(self.sealed(unit, piece), SEAL_BYTES)
+        found = self._unwritten.get((unit, piece)) or self.sealed(unit, piece)
+        return encoding.decode(found, SEAL_BYTES) if isinstance(found, bytes) else found
 
     def usable(self, unit: str, tree: Tree, total: int) -> list[range]:
         """A subtree that was cut short serves only the total at which it was cut."""
@@ -38,17 +45,21 @@ class Checkpoints(CheckpointFiles):
         return tree.reduce(self.usable(unit, tree, total), partial(self.read, unit))
 
     def add(self, unit: str, tree: Tree, piece: range, sealed: bytes) -> None:
-        """Store a task's result, merged with as many finished siblings as there are."""
-        if self._sibling(unit, tree, piece):
-            self._merge_upwards(unit, tree, piece, encoding.decode(sealed, SEAL_BYTES))
-        else:
-            self.replace(unit, piece, sealed)
+        """Merge a task's result with as many finished siblings as there are. `save` then stores it."""
+        self._unwritten[unit, piece] = sealed
+        self._merge_upwards(unit, tree, piece)
+
+    def save(self) -> None:
+        for (unit, piece), found in list(self._unwritten.items()):
+            self._write(unit, piece, found)
+            del self._unwritten[unit, piece]
 
     def settle(self, unit: str, tree: Tree) -> None:
         """Merge stored siblings, which a store that grew along another tree can hold."""
         for piece in outermost(self.pieces[unit]):
-            if piece in self.pieces[unit] and self._sibling(unit, tree, piece):
-                self._merge_upwards(unit, tree, piece, self.read(unit, piece))
+            if piece in self.pieces[unit]:
+                self._merge_upwards(unit, tree, piece)
+                self.save()
 
     def trim(self, unit: str, tree: Tree, total: int) -> None:
         """Leave a finished unit with what it needs. The pieces of an unfinished block become one."""
@@ -57,16 +68,19 @@ class Checkpoints(CheckpointFiles):
         if tree.block and len(pieces) > 2 and len(tail := pieces[tree.split(pieces) :]) > 1:
             self._write(unit, range(tail[0].start, total), tree.reduce(tail, partial(self.read, unit)))
 
-    def _merge_upwards(self, unit: str, tree: Tree, piece: range, summary: Summary) -> None:
+    def _merge_upwards(self, unit: str, tree: Tree, piece: range) -> None:
         while other := self._sibling(unit, tree, piece):
-            theirs = self.read(unit, other)
-            summary = merge(summary, theirs) if piece.start < other.start else merge(theirs, summary)
-            piece = range(min(piece.start, other.start), max(piece.stop, other.stop))
-        self._write(unit, piece, summary)
+            earlier, later = (piece, other) if piece.start < other.start else (other, piece)
+            piece = range(earlier.start, later.stop)
+            self._unwritten[unit, piece] = merge(self.read(unit, earlier), self.read(unit, later))
+            for child in (earlier, later):
+                self._unwritten.pop((unit, child), None)
 
-    def _write(self, unit: str, piece: range, summary: Summary) -> None:
-        self.replace(unit, piece, seal(encoding.encode(summary), key(unit, piece)))
+    def _write(self, unit: str, piece: range, found: Summary | bytes) -> None:
+        sealed = found if isinstance(found, bytes) else seal(encoding.encode(found), key(unit, piece))
+        self.replace(unit, piece, sealed)
 
     def _sibling(self, unit: str, tree: Tree, piece: range) -> range | None:
-        found = (p for p in self.pieces[unit] if tree.are_siblings(p, piece) or tree.are_siblings(piece, p))
+        known = (*self.pieces[unit], *(own for owner, own in self._unwritten if owner == unit))
+        found = (p for p in known if tree.are_siblings(p, piece) or tree.are_siblings(piece, p))
         return max(found, key=len, default=None)

@@ -15,7 +15,7 @@ from distributed.utils import format_dashboard_link
 from biasvar.errors import BiasvarWarning, InputError, StoppedError
 from biasvar.runtime import encryption, forking, signals
 from biasvar.runtime.config import Config
-from biasvar.runtime.driver import Listener
+from biasvar.runtime.driver import Listener, Silent
 from biasvar.terminal import as_typed
 
 CLOSE_SECONDS = 10
@@ -46,7 +46,9 @@ def connected(
                     starting.enter_context(signals.deferred())
                 if spec.local:
                     starting.enter_context(signals.deaf_children())
-                cluster = stack.enter_context(started(config, workers))
+                cluster = stack.enter_context(
+                    started(config, workers, watched=not isinstance(listener, Silent))
+                )
                 over = ", over TLS" * cluster.scheduler_address.startswith("tls://")
                 listener.note(
                     f"Dask {type(cluster).__name__} with {workers} worker{'s' * (workers != 1)}{over}."
@@ -75,12 +77,17 @@ def _dashboard_link(client: Client) -> str:
 
 
 @contextmanager
-def started(config: Config, workers: int) -> Iterator[Any]:
-    """A local cluster comes with its workers; any other has asked for none yet."""
+def started(config: Config, workers: int, *, watched: bool = True) -> Iterator[Any]:
+    """A local cluster comes with its workers; any other has asked for none yet.
+
+    `watched` says whether anybody will be given the dashboard's link.
+    """
     spec, arguments = config.own.cluster, dict(config.own.cluster.arguments)
     cluster_class = spec.load()
     parameters = inspect.signature(cluster_class).parameters
     options = _scheduler_options(config)
+    if spec.local and not watched and str(options["dashboard_address"]).endswith(":0"):
+        options.setdefault("dashboard", False)  # Nobody would find its port, and it is slow to start.
     for key in parameters.keys() & {"scheduler_kwargs", "scheduler_options"}:
         arguments[key] = options
     reach = arguments | options

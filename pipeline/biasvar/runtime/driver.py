@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from biasvar.runtime import memory
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.executors import Executor
 from biasvar.runtime.tasks import Outcome, Task
@@ -92,13 +93,22 @@ class Driver:
         self, plan: Plan, checkpoints: Checkpoints, total: int, saw: Callable[[Task, Outcome], None]
     ) -> None:
         """Bring every unit to `total` replicates. `saw` hears of each task before it is stored."""
+        memory.keep_freed()
         for unit in plan.distinct_units:
             checkpoints.settle(unit.fingerprint, unit.workload.tree)
+        try:
+            self._complete(plan, checkpoints, total, saw)
+        finally:
+            checkpoints.save()
+
+    def _complete(
+        self, plan: Plan, checkpoints: Checkpoints, total: int, saw: Callable[[Task, Outcome], None]
+    ) -> None:
         gaps = missing(plan, checkpoints, total)
         cutter, start, in_flight = Cutter(gaps, self.task_seconds), time.monotonic(), 0
         all_fits, cost = plan.fits(total), sum(gap.seconds for gap in gaps)
         found = all_fits - sum(gap.unit.workload.fits * len(gap.replicates) for gap in gaps)
-        fits, spent = 0, 0.0
+        fits, spent, saved = 0, 0.0, start
         while True:
             began, before = time.perf_counter(), in_flight
             # Until a task has been timed, all are single leaves, and more of those would only cost time.
@@ -113,6 +123,10 @@ class Driver:
             in_flight -= 1
             saw(task, outcome)
             checkpoints.add(task.unit.fingerprint, task.unit.workload.tree, task.replicates, outcome.summary)
+            # A unit's first tasks are short, and each would have all its kept replicates written again.
+            if time.monotonic() - saved > self.task_seconds / 2:
+                checkpoints.save()
+                saved = time.monotonic()
             cutter.learn(task, outcome.seconds, sending + time.perf_counter() - began - idle)
             fits, spent = fits + task.unit.workload.fits * len(task.replicates), spent + task.seconds
             elapsed = time.monotonic() - start

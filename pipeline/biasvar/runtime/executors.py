@@ -4,7 +4,7 @@ import time
 from typing import Protocol
 
 from biasvar.runtime.tasks import Outcome, Task, compute
-from biasvar.study.experiment import Experiment
+from biasvar.study.experiment import Copies
 
 
 class Executor(Protocol):
@@ -24,16 +24,15 @@ class Executor(Protocol):
 class InProcess:
     threads = window = 1
 
-    def __init__(self) -> None:
+    def __init__(self, copies: Copies) -> None:
         self._tasks: list[Task] = []
-        self._cached: tuple[Experiment, Experiment] | None = None
+        self._copies = copies
 
     def submit(self, task: Task) -> None:
         self._tasks.append(task)
 
     def collect(self) -> tuple[Task, Outcome, float]:
         task, start = self._tasks.pop(), time.perf_counter()
-        if self._cached is None or self._cached[0] is not task.unit.experiment:
-            self._cached = task.unit.experiment, task.unit.experiment.fresh()
-        outcome = compute(self._cached[1], task.unit.sample_size, task.replicates, task.label)
+        experiment = self._copies.of(task.unit.experiment)
+        outcome = compute(experiment, task.unit.sample_size, task.replicates, task.label)
         return task, outcome, time.perf_counter() - start

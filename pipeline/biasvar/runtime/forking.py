@@ -8,8 +8,6 @@ import sys
 
 from biasvar.runtime import signals
 
-_PRELOAD = ["biasvar.runtime.local_worker", "distributed", "biasvar.runtime.tasks"]
-
 _allowed = _started = False
 
 
@@ -24,7 +22,7 @@ def start() -> None:
     if _allowed and not _started:
         from multiprocessing import forkserver
 
-        multiprocessing.set_forkserver_preload(_PRELOAD)
+        multiprocessing.set_forkserver_preload(["biasvar.runtime.forked"])
         with signals.deaf_children():
             forkserver.ensure_running()
         _started = True

@@ -1,6 +1,9 @@
 """How much memory a process may use. In a batch job or a container that is less than the machine has."""
 
+from functools import cache
 from pathlib import Path, PurePosixPath
+
+import numpy as np
 
 PROCESS_BYTES = 150 * 2**20
 """What Python and the libraries take before any task."""
@@ -25,3 +28,9 @@ def _cgroup_limits(root: Path) -> list[int]:
             elif "memory" in controllers.split(","):
                 files.append(mount / "memory" / group / "memory.limit_in_bytes")
     return [int(text) for file in files if file.exists() and (text := file.read_text().strip()) != "max"]
+
+
+@cache
+def keep_freed() -> None:
+    """After freeing one large block, glibc reuses smaller ones and stops mapping fresh pages for each."""
+    np.empty(31 * 2**20, np.uint8)

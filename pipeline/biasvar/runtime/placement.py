@@ -13,6 +13,7 @@ from biasvar.runtime import forking, memory
 from biasvar.runtime.driver import Driver, Listener
 from biasvar.runtime.executors import Executor, InProcess
 from biasvar.runtime.memory import PROCESS_BYTES
+from biasvar.study.experiment import Copies
 from biasvar.study.plan import Plan
 
 CLUSTER_START_SECONDS = 2.5
@@ -80,7 +81,9 @@ class Drivers(ExitStack):
     def __init__(self, placement: Placement, plan: Plan, listener: Listener) -> None:
         super().__init__()
         self._placement, self._plan, self._listener = placement, plan, listener
-        self._executor: Executor = InProcess()
+        self.copies = Copies()
+        """What tasks in this process have prepared, such as the test set, serves the result too."""
+        self._executor: Executor = InProcess(self.copies)
 
     def for_work(self, seconds: float) -> Driver:
         placement = self._placement

@@ -5,15 +5,13 @@ import sys
 import time
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from biasvar.errors import StoppedError
 from biasvar.linalg.kernel import library
 from biasvar.models import troubles
-from biasvar.runtime import provenance
+from biasvar.runtime import memory, provenance
 from biasvar.runtime.threads import one_thread
 from biasvar.stats import encoding
 from biasvar.store import checkpoints
@@ -43,14 +41,8 @@ class Outcome(NamedTuple):
     troubles: dict[str, str]
 
 
-@cache
-def _keep_freed_memory() -> None:
-    """After freeing one large block, glibc reuses smaller ones and stops mapping fresh pages for each."""
-    np.empty(31 * 2**20, np.uint8)
-
-
 def compute(experiment: Experiment, sample_size: int, replicates: range, label: str) -> Outcome:
-    _keep_freed_memory()
+    memory.keep_freed()
     with one_thread(), troubles.collecting() as noted:
         sweep, tree = experiment.sweep(sample_size), experiment.workload(sample_size).tree
         start = time.perf_counter()

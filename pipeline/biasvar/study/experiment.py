@@ -212,3 +212,15 @@ class Experiment:
         setups = (self.recorders(size).subject.setup for size in self.settings.grid.sample_size)
         backend = {"backend": self.backend} if any(map(self.model.suits_kernel, setups)) else {}
         return self.model.libraries(self.axes) | backend
+
+
+class Copies:
+    """A fresh copy of one experiment at a time, so that its caches serve again until the next one begins."""
+
+    def __init__(self) -> None:
+        self._latest: tuple[Experiment, Experiment] | None = None
+
+    def of(self, experiment: Experiment) -> Experiment:
+        if self._latest is None or self._latest[0] is not experiment:
+            self._latest = experiment, experiment.fresh()
+        return self._latest[1]

@@ -1,10 +1,11 @@
 """How much of "bias plus noise" is bias: from a floor under the error, paired with each cell by blocks."""
 
+from __future__ import annotations
+
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
 from biasvar.arrays import Array, Index
 from biasvar.data.samples import Holdout
@@ -13,6 +14,9 @@ from biasvar.recorders import kinds
 from biasvar.recorders.noise import REPEATS, column_of, is_bound
 from biasvar.settings.section import SettingError
 from biasvar.stats.uncertainty import ErrorBars, Sampling
+
+if TYPE_CHECKING:  # Workers import this module, and would wait for xarray.
+    import xarray as xr
 
 FEWEST_REPEATS = 10
 """Degrees of freedom."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import itertools
 import json
 import math
 import warnings
@@ -26,7 +25,7 @@ from biasvar.settings.objects import has_objects, with_objects
 from biasvar.settings.section import SettingError, naming
 from biasvar.stats.uncertainty import FEWEST_FOLDS
 from biasvar.study import checks, vary
-from biasvar.study.experiment import Experiment
+from biasvar.study.experiment import Copies, Experiment
 from biasvar.study.reference import NAME, WHOLE, Reference
 from biasvar.study.resolving import resolved
 from biasvar.study.schema import Precision, Settings
@@ -244,12 +243,10 @@ class Plan:
     def backend(self) -> str:
         return self.units[0].experiment.backend
 
-    def walk(self) -> Iterator[tuple[Experiment, Unit]]:
+    def walk(self, copies: Copies | None = None) -> Iterator[tuple[Experiment, Unit]]:
         """Each unit with a copy of its experiment, whose caches are freed when the next experiment begins."""
-        for _, units in itertools.groupby(self.units, key=lambda unit: id(unit.experiment)):
-            own = list(units)
-            experiment = own[0].experiment.fresh()
-            yield from ((experiment, unit) for unit in own)
+        copies = copies or Copies()
+        return ((copies.of(unit.experiment), unit) for unit in self.units)
 
     @cached_property
     def document(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from biasvar.recorders.recorder import Estimates, Recorder
 from biasvar.recorders.theory import Theory
 from biasvar.stats.blocks import MOST_BLOCKS
 from biasvar.stats.moments import Summary
+from biasvar.study.experiment import Copies
 from biasvar.study.layout import Layout, with_model_labels
 from biasvar.study.noise import with_noise
 from biasvar.study.plan import Plan, Unit
@@ -25,7 +26,7 @@ MOST_BLOCK_ERRORS = 2**22
 """A grid so large that `block_error` would pass this many numbers gets fewer blocks."""
 
 
-def assemble(plan: Plan, summary_of: Callable[[Unit], Summary]) -> xr.Dataset:
+def assemble(plan: Plan, summary_of: Callable[[Unit], Summary], copies: Copies | None = None) -> xr.Dataset:
     facts: dict[str, Any] = {"label_mean_square": 0.0, "label_variance": 0.0}
     of_blocks: dict[str, Any] = {}
     last: dict[str, Any] = {}
@@ -47,7 +48,7 @@ def assemble(plan: Plan, summary_of: Callable[[Unit], Summary]) -> xr.Dataset:
         facts["sampling"] = json.dumps(asdict(recorders.subject.sampling))
         return found
 
-    ds = _labelled(plan, estimates)
+    ds = _labelled(plan, estimates, copies)
     along = {name: ("block", own, {"long_name": kinds.dimensions()[name]}) for name, own in of_blocks.items()}
     ds = ds.assign_coords(along).assign_attrs(facts)
     if plan.table is None:
@@ -69,7 +70,9 @@ def closed_forms(plan: Plan) -> xr.Dataset:
     return _labelled(plan, estimates)
 
 
-def _labelled(plan: Plan, estimates: Callable[[Unit, Recorders], Estimates]) -> xr.Dataset:
+def _labelled(
+    plan: Plan, estimates: Callable[[Unit, Recorders], Estimates], copies: Copies | None = None
+) -> xr.Dataset:
     variables, meanings, layout = (
         kinds.variables(plan.settings.loss.kind),
         kinds.dimensions(),
@@ -80,7 +83,7 @@ def _labelled(plan: Plan, estimates: Callable[[Unit, Recorders], Estimates]) -> 
     spans: set[bytes | None] = set()
     grid = plan.settings.grid
     of_rows = Layout(plan.settings.updated(grid=grid.model_copy(update={"sample_size": [grid.rows_at or 0]})))
-    for experiment, unit in plan.walk():
+    for experiment, unit in plan.walk(copies):
         recorders = experiment.recorders(unit.sample_size)
         found, subject = estimates(unit, recorders), recorders.subject
         spans.add(None if subject.curve is None else subject.curve.tobytes())
