@@ -9,7 +9,7 @@ from functools import cached_property
 
 from biasvar.engine.sweep import KernelUse, Recorders
 from biasvar.engine.tree import Tree, power_of_two
-from biasvar.linalg.kernel import MOST_LANES, TILE
+from biasvar.linalg.kernel import MOST_LANES
 from biasvar.models.setup import PASS, Cost
 from biasvar.recorders.recorder import WITNESSES, Load
 from biasvar.recorders.subject import Subject
@@ -77,14 +77,19 @@ class Workload:
         if not (self.compiled and subject.model.suits_kernel(setup) and (self.fusable or self.batch > 1)):
             return None
         kept = max(subject.keep["replicates"], WITNESSES)
-        draws = 16 * setup.sample_size * setup.dimension
-        triangles = sum((size + TILE) ** 2 for size in subject.n_params or ())
         return KernelUse(
             first=self._reached_in(HEAD_START_SECONDS / (4 if self.fusable else 1)),
             fused_from=math.ceil(kept / self.batch) * self.batch if self.fusable else math.inf,
-            fused_batch=max(MOST_LANES, power_of_two(min(1024, 2**22 / (draws + triangles)))),
+            fused_batch=max(MOST_LANES, self._in_cache),
             piece=self.leaf,
         )
+
+    @property
+    def _in_cache(self) -> int:
+        """Replicates whose draws and triangles the fused kernel can hold."""
+        setup = self.subject.setup
+        triangles = sum((size + 4) ** 2 for size in self.subject.n_params or ())
+        return power_of_two(min(1024, 2**22 / (16 * setup.sample_size * setup.dimension + triangles)))
 
     def _reached_in(self, seconds: float) -> int:
         """A replicate that begins a leaf, after about so much work that the kernel could have sped up."""
@@ -114,7 +119,7 @@ class Workload:
         growth = None
         if self.kernel and self.fusable:
             # The kernel would be done with a usual leaf sooner than NumPy could merge its summary.
-            longest = max(self.kernel.fused_batch, power_of_two(1 / self.seconds))
+            longest = max(8, self._in_cache, power_of_two(1 / self.seconds))
             growth = self._reached_in(HEAD_START_SECONDS), longest
         if self.summary_bytes <= max(2**20, kept / 4):
             return Tree(self.leaf, None, growth)

@@ -7,14 +7,14 @@ import numpy as np
 
 _FEATURES = str(np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found"))
 
-MOST_LANES = 8
-LANES = MOST_LANES if "AVX512" in _FEATURES or "X86_V4" in _FEATURES else 4
-"""Replicates in a group, which one instruction serves. Eight overflow the registers of AVX2.
+MOST_LANES = 16
+LANES = MOST_LANES if "AVX512" in _FEATURES or "X86_V4" in _FEATURES else 8
+"""Replicates in a group. They fill two registers, so that the short loops over a triangle cost half as much.
 
 It decides the order of sums, as the processor's features do in NumPy. A result's provenance records those.
 """
 
-TILE = 4
+TILE = 2
 """Vectors that a loop holds at once, so that it does not wait for the result of its last step."""
 
 MOST_TERMS = 48

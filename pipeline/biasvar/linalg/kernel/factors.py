@@ -15,7 +15,7 @@ from biasvar.linalg.kernel.library import call, vectors
 from biasvar.linalg.problem import SUSPECT_CONDITION, Problem
 from biasvar.linalg.ridge import narrow, primal
 
-CACHED_VECTORS = 480
+CACHED_VECTORS = 320
 """About so many fit the processor's first cache."""
 FEATURE_BLOCK = 2**17
 """Features are evaluated this many values at a time."""

@@ -9,7 +9,7 @@ from biasvar.linalg.kernel import COEFFICIENTS, LANES, NORM, RISK, TRAIN
 from biasvar.linalg.kernel.factors import Layout, Route, padded
 from biasvar.linalg.kernel.library import call, vectors
 
-CACHED_BYTES = 2**16 * LANES
+CACHED_BYTES = 2**15 * LANES
 """For the triangles and records of the groups that are fitted at one λ before the next."""
 
 
