@@ -19,6 +19,13 @@ DIGITS_LOST = 1e-4 / EPS
 """From this loss on, rounding replaces the problem by another, whose fit perturbing would not move."""
 
 
+Cholesky = Callable[[Array, float], Array]
+"""From a lower triangle and a shift of its diagonal to the factor, both in Fortran's order.
+
+Only its lower triangle counts. If the matrix is not positive definite, the diagonal is not all positive.
+"""
+
+
 @dataclass(frozen=True)
 class Problem:
     """Minimise ½ Σ θ r² + λ g(w) for every size of a family, every λ and every replicate of a sample.
@@ -35,6 +42,8 @@ class Problem:
     """Whether coefficients in the user's basis are needed beside the working ones."""
     scales: Array | None = None
     """With a diagonal penalty, g(w) = ½ ‖scales × w‖². Only the narrow routes take these."""
+    cholesky: Cholesky | None = None
+    """In place of LAPACK's, for large Gram matrices."""
 
     def penalty_scales(self, terms: int) -> Array:
         """How much of each coefficient the penalty sees."""

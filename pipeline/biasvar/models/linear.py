@@ -10,10 +10,10 @@ from pydantic import BeforeValidator, SerializeAsAny
 from biasvar.arrays import Array
 from biasvar.data.samples import Sample
 from biasvar.linalg.family import Family
-from biasvar.linalg.kernel import MOST_TERMS
+from biasvar.linalg.kernel import CHOLESKY_POINTS, MOST_TERMS
 from biasvar.linalg.kernel import solver as compiled
 from biasvar.linalg.problem import Solver
-from biasvar.linalg.ridge import STIFF_TERMS
+from biasvar.linalg.ridge import STIFF_TERMS, dual
 from biasvar.linalg.solvers import gradient, line
 from biasvar.models import linear_diagnosis
 from biasvar.models.bases import BASES
@@ -131,9 +131,15 @@ class LinearModel(PenalisedModel):
         return self._direct and not self.lams(setup).any()
 
     def suits_kernel(self, setup: Setup) -> bool:
-        sizes = self.n_params(setup)
-        narrow = [size for size in sizes if size <= max(setup.sample_size, STIFF_TERMS)]
-        return self._direct and self._like_ridge(setup) and 0 < max(narrow, default=0) <= MOST_TERMS
+        sizes, points = self.n_params(setup), setup.sample_size
+        narrow = [size for size in sizes if size <= max(points, STIFF_TERMS)]
+        # A design that all replicates share is factored too seldom to gain.
+        has_grams = len(narrow) < len(sizes) and not (setup.fixed_inputs and self.basis.shared)
+        factors = (
+            has_grams and points in CHOLESKY_POINTS and dual.is_large(points, setup.shape[1], setup.outputs)
+        )
+        suits = factors or 0 < max(narrow, default=0) <= MOST_TERMS
+        return self._direct and self._like_ridge(setup) and suits
 
     def _like_ridge(self, setup: Setup) -> bool:
         """Whether its fits take the routes of ridge, and so about its time and memory."""

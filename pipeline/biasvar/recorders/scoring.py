@@ -103,8 +103,10 @@ def _project(holdout: Holdout, family: Family) -> list[Frame]:
     factor: Array = np.zeros((0, terms + 2))
     for block in chunks(len(holdout.x), max(4096, 2 * terms)):
         design = family.columns(holdout.x[None, block], NO_SAMPLE)[0]
-        rows = np.column_stack([design, holdout.truth[block], holdout.labels[block]])
-        factor = triangular_factor(np.vstack([factor, rows]))
+        rows = np.empty((len(factor) + len(design), terms + 2), order="F")
+        rows[: len(factor)], added = factor, rows[len(factor) :]
+        added[:, :-2], added[:, -2], added[:, -1] = design, holdout.truth[block], holdout.labels[block]
+        factor = triangular_factor(rows)
     factor *= len(holdout.x) ** -0.5
     truth, labels = factor[:, -2].copy(), factor[:, -1].copy()
     return [

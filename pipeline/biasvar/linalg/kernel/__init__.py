@@ -20,5 +20,8 @@ TILE = 2
 MOST_TERMS = 48
 """Beyond this, a group's triangles leave the cache, and LAPACK is as fast."""
 
+CHOLESKY_POINTS = range(128, 401)
+"""The sizes of Gram matrix that the kernel factors faster than LAPACK."""
+
 TRAIN, RISK, TEST, NORM, COEFFICIENTS = range(5)
 """The order of a fit's values. Each has a place for every size, but the last, which is a record."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from biasvar.arrays import Array, Index, Mask
 from biasvar.linalg import ridge
-from biasvar.linalg.kernel import LANES, MOST_TERMS
-from biasvar.linalg.kernel.factors import Doubts, Layout, factor, shares_design
+from biasvar.linalg.kernel import CHOLESKY_POINTS, LANES, MOST_TERMS
+from biasvar.linalg.kernel.factors import Doubts, Layout, factor, groups_of, shares_design
 from biasvar.linalg.kernel.library import call, vectors
 from biasvar.linalg.problem import Problem, Solution, Solver
 
@@ -23,6 +23,8 @@ def narrow_sizes(problem: Problem) -> tuple[int, ...]:
 
 def solve(problem: Problem, in_numpy: Solver = ridge.solve) -> Solution:
     """As `in_numpy`, which still takes the wide sizes and the fits that need care."""
+    if problem.sample.size in CHOLESKY_POINTS:
+        problem = replace(problem, cholesky=cholesky)
     sizes = narrow_sizes(problem)
     if not sizes:
         return in_numpy(problem)
@@ -42,6 +44,14 @@ def solve(problem: Problem, in_numpy: Solver = ridge.solve) -> Solution:
         rest = in_numpy(replace(problem, family=replace(problem.family, sizes=wide)))
         return Solution.along_sizes([solution, rest])
     return solution
+
+
+def cholesky(lower: Array, shift: float) -> Array:
+    size = len(lower)
+    assert size >= LANES
+    out = np.asarray(vectors(groups_of(size * size))).reshape(-1)[: size * size].reshape(size, size)
+    call("cholesky.factor", np.ascontiguousarray(lower.T), np.array([shift], float), np.empty(size), out)
+    return out.T
 
 
 def _fit(problem: Problem, layout: Layout, triangles: Array) -> Solution:

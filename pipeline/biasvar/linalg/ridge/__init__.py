@@ -1,5 +1,7 @@
 """Exact ridge and minimum-norm fits: picks a route for each size and λ, and repairs what it cannot do."""
 
+from functools import partial
+
 import numpy as np
 
 from biasvar.arrays import EPS, Array, Index, Mask, squared_norms
@@ -59,7 +61,8 @@ def _wide(problem: Problem, sizes: tuple[int, ...]) -> Solution:
     design, labels, means = _centre(problem, problem.user_design, problem.labels)
     # The Gram matrix of the powers of one input is singular to working precision, so it is not tried.
     hopeless = problem.family.change is not None and problem.sample.x.shape[2] == 1
-    fit = (dual.untried if hopeless else dual.solve)(design, labels, sizes, problem.lams)
+    solver = dual.untried if hopeless else partial(dual.solve, cholesky=problem.cholesky)
+    fit = solver(design, labels, sizes, problem.lams)
     solution = problem.from_user([_restore_constant(coef, means) for coef in fit.coef], fit.rss)
     for i, size in enumerate(sizes):
         doubtful = np.flatnonzero(~fit.trusted[i])

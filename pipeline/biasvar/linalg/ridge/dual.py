@@ -5,12 +5,14 @@ The Gram matrix squares the condition number. Iterative refinement wins those di
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from biasvar.arrays import Array, Mask, chunks
+from biasvar.linalg.problem import Cholesky
 from biasvar.linalg.ridge import gram as large
 from biasvar.linalg.ridge.gram import REFINE_CONDITION, Inverse, Solved
 
@@ -29,18 +31,25 @@ class Dual(NamedTuple):
     trusted: Mask  # (size, design)
 
 
-def solve(design: Array, labels: Array, sizes: tuple[int, ...], lams: Array) -> Dual:
+def is_large(points: int, lams: int, width: int = 1) -> bool:
+    """Whether designs are taken one at a time, with Cholesky factors. `width` counts columns of labels."""
+    return points >= LARGE_POINTS and lams <= (32 if points <= 512 and width == 1 else 12)
+
+
+def solve(
+    design: Array, labels: Array, sizes: tuple[int, ...], lams: Array, cholesky: Cholesky | None = None
+) -> Dual:
     """Minimise ‖design w − labels‖² + λ ‖w‖². (design, point, term), (design, point, column)"""
     count, points, width = labels.shape
     coef: list[Array] = [np.empty((len(lams), count, width, size)) for size in sizes]
     rss = np.empty((len(sizes), len(lams), count, width))
     trusted = np.empty((len(sizes), count), bool)
-    alone = points >= LARGE_POINTS and width == 1 and len(lams) <= (32 if points <= 512 else 12)
-    postpone = alone and len(lams) < FEW_ROWS
+    alone = is_large(points, len(lams), width)
+    postpone = alone and width == 1 and len(lams) < FEW_ROWS
+    solutions = partial(large.solutions, cholesky=cholesky or large.in_lapack) if alone else _solutions
     alphas, waiting = np.zeros((count, len(sizes) * postpone, len(lams), points)), np.zeros_like(trusted)
     for part in chunks(count, 1 if alone else 2**16 // points**2):
-        solutions = (large.solutions if alone else _solutions)(design[part], labels[part], sizes, lams)
-        for i, solved in enumerate(solutions):
+        for i, solved in enumerate(solutions(design[part], labels[part], sizes, lams)):
             if postpone and not solved.inverse:
                 alphas[part, i], waiting[i, part] = solved.alpha[:, :, 0], True
             else:

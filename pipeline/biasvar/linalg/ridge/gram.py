@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from biasvar.arrays import Array
+from biasvar.linalg.problem import Cholesky
 
 REFINE_CONDITION = 1e6
 
@@ -26,43 +27,57 @@ class Solved(NamedTuple):
     """Always there if a condition is above REFINE_CONDITION."""
 
 
-def solutions(design: Array, labels: Array, sizes: tuple[int, ...], lams: Array) -> Iterator[Solved]:
-    """For each size. (1, point, term), (1, point, 1)"""
-    y, points = labels[0, :, 0], labels.shape[1]
+def in_lapack(lower: Array, shift: float) -> Array:
+    shifted = lower.copy(order="F")
+    shifted.T.reshape(-1)[:: len(shifted) + 1] += shift
+    factor: Array
+    factor, info = lapack.dpotrf(shifted, lower=1, overwrite_a=1, clean=0)
+    if info:
+        factor[0, 0] = np.nan
+    return factor
+
+
+def solutions(
+    design: Array, labels: Array, sizes: tuple[int, ...], lams: Array, cholesky: Cholesky
+) -> Iterator[Solved]:
+    """For each size. (1, point, term), (1, point, column)"""
+    _, points, width = labels.shape
     lower, done, inverse_norm = np.zeros((points, points), order="F"), 0, np.inf
     for size in sizes:
         lower = blas.dsyrk(1.0, design[0, :, done:size].T, 1.0, lower, trans=1, lower=1, overwrite_c=1)
-        done, factors = size, _Factors(lower)
+        done, factors = size, _Factors(lower, cholesky)
         # More columns never lower an eigenvalue, so the norm of an earlier inverse bounds this one's.
         condition = lower.trace() * inverse_norm
         if not condition <= REFINE_CONDITION:
             condition, inverse_norm = _condition(factors)
-        inverse = None
-        if condition <= REFINE_CONDITION:
-            alpha = _by_series(factors, y, lams)[None, :, None]
+        inverse = factors.inverse(lams) if not condition <= REFINE_CONDITION or width > 1 else None
+        if inverse:
+            alpha = inverse(np.broadcast_to(labels.mT, (1, len(lams), width, points)))
         else:
-            inverse = factors.inverse(lams)
-            alpha = inverse(np.broadcast_to(y, (1, len(lams), 1, points)))
+            alpha = _by_series(factors, labels[0, :, 0], lams)[None, :, None]
         yield Solved(alpha, np.array([np.inf if factors.failed else condition]), inverse)
 
 
 class _Factors(dict[float, Array]):
     """The Cholesky factor of G + λ for each λ, made when it is first asked for."""
 
-    def __init__(self, lower: Array) -> None:
-        self.lower, self.failed = lower, False
+    def __init__(self, lower: Array, cholesky: Cholesky) -> None:
+        self.lower, self._cholesky, self.failed = lower, cholesky, False
 
     def __missing__(self, lam: float) -> Array:
-        shifted = self.lower.copy(order="F")
-        shifted.T.reshape(-1)[:: len(shifted) + 1] += lam
-        self[lam], info = lapack.dpotrf(shifted, lower=1, overwrite_a=1, clean=0)
-        self.failed |= info != 0
+        self[lam] = self._cholesky(self.lower, lam)
+        self.failed |= not self[lam].diagonal().min() > 0
         return self[lam]
 
     def inverse(self, lams: Array) -> Inverse:
         def apply(rows: Array) -> Array:
-            solved = [_solve(self[lam], row) for lam, row in zip(lams, rows[0, :, 0], strict=True)]
-            return np.array(solved)[None, :, None]
+            solved = [
+                _solve(self[lam], own[0])[None]
+                if len(own) == 1
+                else lapack.dpotrs(self[lam], own.T, lower=1)[0].T
+                for lam, own in zip(lams, rows[0], strict=True)
+            ]
+            return np.array(solved)[None]
 
         return apply
 

@@ -4,11 +4,11 @@ import sys
 
 import llvmlite.binding as llvm
 
-from biasvar.linalg.kernel.code import entries, fits, householder, sums
+from biasvar.linalg.kernel.code import cholesky, entries, fits, householder, sums
 from biasvar.linalg.kernel.machine_code import machine
 
 if __name__ == "__main__":
-    module, target = entries.linked(fits, householder, sums), machine()
+    module, target = entries.linked(cholesky, fits, householder, sums), machine()
     # Seeing the whole program, LLVM finds that nothing raises, and drops the calls that would report it.
     options = llvm.create_pipeline_tuning_options(speed_level=2)
     # The loops are so short that the branches around an unrolled one cost more than it saves.

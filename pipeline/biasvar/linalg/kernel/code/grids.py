@@ -97,15 +97,23 @@ def _set(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return context.get_dummy_value()
 
 
-@intrinsic
-def tile(_: Any, row: Any, first: Any) -> Any:
-    """`TILE` neighbouring elements of a contiguous row."""
-    kind = TILED if row.element == GROUP else Vector(TILE)
-
+def _neighbours(row: Any, kind: Vector) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _load(context, builder, _address(builder, row, *args), kind)
 
     return kind(row, types.intp), lower
+
+
+@intrinsic
+def tile(_: Any, row: Any, first: Any) -> Any:
+    """`TILE` neighbouring elements of a contiguous row."""
+    return _neighbours(row, TILED if row.element == GROUP else Vector(TILE))
+
+
+@intrinsic
+def along(_: Any, row: Any, first: Any) -> Any:
+    """Neighbouring numbers of a contiguous row, one in each lane."""
+    return _neighbours(row, GROUP)
 
 
 @intrinsic
