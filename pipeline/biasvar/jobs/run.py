@@ -19,7 +19,7 @@ from biasvar.models.troubles import FAILED, collecting
 from biasvar.report import wording
 from biasvar.report.cautions import undefined_values
 from biasvar.runtime import provenance
-from biasvar.runtime.checkpoints import Checkpoints
+from biasvar.runtime.checkpoints import Checkpoints, Unsaved
 from biasvar.runtime.driver import Listener, Silent, missing
 from biasvar.runtime.placement import Drivers, Placement
 from biasvar.runtime.tasks import Outcome, Task
@@ -236,17 +236,17 @@ def _timed(plan: Plan, folder: Folder | None, listener: Listener) -> Plan:
 
 
 @contextmanager
-def _scratch(plan: Plan) -> Iterator[Folder]:
-    """A place for the checkpoints of a run without a store: memory, unless they are large."""
+def _scratch(plan: Plan) -> Iterator[Checkpoints]:
+    """The checkpoints of a run without a store: in memory, unless they are large."""
     total = plan.settings.grid.most_replicates
     if (
         sum(unit.workload.summary_bytes * unit.workload.tree.most_waiting(total) for unit in plan.units)
         < 2**28
     ):
-        yield MemoryFolder()
+        yield Unsaved()
     else:
         with tempfile.TemporaryDirectory(prefix="biasvar-") as path:
-            yield open_folder(path)
+            yield Checkpoints(open_folder(path))
 
 
 def _write(
@@ -269,7 +269,7 @@ def _write(
             arrays=stored.arrays,
             troubles=stored.troubles,
         )
-    job = _Run(plan, folder, manifest, is_store=True)
+    job = _Run(plan, Checkpoints(folder), manifest, is_store=True)
     ds = job.compute(drivers, guided=guided)
     for unit in plan.distinct_units:
         job.checkpoints.trim(unit.fingerprint, unit.workload.tree, job.manifest.replicates)
@@ -303,9 +303,11 @@ def _finished(plan: Plan, folder: Folder, stored: Manifest | None) -> xr.Dataset
 
 
 class _Run:
-    def __init__(self, plan: Plan, folder: Folder, manifest: Manifest, *, is_store: bool = False) -> None:
-        self.plan, self.folder, self.manifest, self.is_store = plan, folder, manifest, is_store
-        self.checkpoints = Checkpoints(folder)
+    def __init__(
+        self, plan: Plan, checkpoints: Checkpoints, manifest: Manifest, *, is_store: bool = False
+    ) -> None:
+        self.plan, self.folder, self.manifest, self.is_store = plan, checkpoints.folder, manifest, is_store
+        self.checkpoints = checkpoints
 
     def _answer_early(self, drivers: Drivers) -> None:
         """On a long run that has just begun. Its fits count towards the whole."""

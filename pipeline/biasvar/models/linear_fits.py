@@ -14,6 +14,9 @@ from biasvar.models.fits import Fits, mean_squared_errors
 FEATURE_BLOCK = 2**16
 """Features are evaluated this many values at a time, so that they stay in cache."""
 
+FEW_FITS = 16
+"""Their product with many features takes as long as reading those, so each is read once for all sizes."""
+
 
 @dataclass(frozen=True)
 class LinearLearner:
@@ -67,14 +70,22 @@ def _predict_shared(family: Family, sample: Sample, coef: list[Array], x: Array)
     points = x.shape[1]
     rows = [np.ascontiguousarray(c.transpose(2, 0, 1)).reshape(count * lams, c.shape[1]) for c in coef]
     out = np.empty((len(coef), count * lams, points))
-    # Random features are drawn again for each block, so theirs are long.
-    for block in chunks(
-        points, max(256, FEATURE_BLOCK // max(1, family.sizes[-1])) * (1 if family.shared else 16)
-    ):
-        columns = family.columns(x[:, block], sample)[0]
-        for i, size in enumerate(family.sizes):
-            np.matmul(rows[i], columns[:, :size].T, out=out[i, :, block])
+    for block in chunks(points, max(256, FEATURE_BLOCK // max(1, family.sizes[-1]))):
+        _at_each_size(rows, family.columns(x[:, block], sample)[0], out[:, :, block])
     return list(out.reshape(len(coef), count, lams, points).transpose(0, 2, 3, 1))
+
+
+def _at_each_size(rows: list[Array], columns: Array, out: Array) -> None:
+    """Per size (fit, term), and (point, term) -> (size, fit, point)"""
+    if len(rows[0]) > FEW_FITS or rows[-1].shape[1] < 32 * len(rows):
+        for own, found in zip(rows, out, strict=True):
+            np.matmul(own, columns[:, : own.shape[1]].T, out=found)
+        return
+    out[:], done = 0, 0
+    for first, size in enumerate(own.shape[1] for own in rows):
+        stacked = np.concatenate([own[:, done:size] for own in rows[first:]])
+        out[first:] += (stacked @ columns[:, done:size].T).reshape(out[first:].shape)
+        done = size
 
 
 def _predict_each(family: Family, sample: Sample, coef: list[Array], x: Array) -> list[Array]:
@@ -84,7 +95,7 @@ def _predict_each(family: Family, sample: Sample, coef: list[Array], x: Array) -
     out = np.empty((len(coef), count, lams, points))
     for own in chunks(count, FEATURE_BLOCK // (points * terms)):
         some, inputs = sample.take(own), x if len(x) == 1 else x[own]
-        # Long blocks, since random features are drawn again for each.
+        # Long blocks, since some bases prepare their features again for each.
         for block in chunks(points, max(512, 16 * FEATURE_BLOCK // terms)):
             columns = family.columns(inputs[:, block], some)
             for i, size in enumerate(family.sizes):

@@ -93,7 +93,7 @@ def _apply(projection: Array | None, coef: Array) -> Array:
     # One large product for all columns, with terms as the contiguous axis.
     rows = np.ascontiguousarray(coef.mT).reshape(columns * count, terms)
     out = np.empty_like(rows)
-    for band in chunks(terms, 256):
+    for band in chunks(terms, 128):
         np.matmul(rows[:, band.start :], projection[band, band.start :].T, out=out[:, band])
     return out.reshape(columns, count, terms).mT
 

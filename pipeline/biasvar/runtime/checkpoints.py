@@ -3,28 +3,29 @@
 Finished siblings collapse into their parent, so they stay few.
 """
 
+from collections import defaultdict
 from functools import partial
 
 from biasvar.engine.tree import Tree
 from biasvar.stats import encoding
 from biasvar.stats.moments import Summary, merge
 from biasvar.store.checkpoints import SEAL_BYTES, CheckpointFiles, key, outermost, seal
-from biasvar.store.folder import Folder
+from biasvar.store.folder import Folder, MemoryFolder
 
 
 class Checkpoints(CheckpointFiles):
     def __init__(self, folder: Folder) -> None:
         super().__init__(folder)
-        self._unwritten: dict[tuple[str, range], Summary | bytes] = {}
-        """Bytes are a task's sealed result, which no sibling has joined."""
+        self._unwritten: defaultdict[str, dict[range, Summary | bytes]] = defaultdict(dict)
+        """Bytes are a worker's sealed result, which no sibling has joined."""
 
     def read(self, unit: str, piece: range) -> Summary:
-        found = self._unwritten.get((unit, piece)) or self.sealed(unit, piece)
+        found = self._unwritten[unit].get(piece) or self.sealed(unit, piece)
         return encoding.decode(found, SEAL_BYTES) if isinstance(found, bytes) else found
 
     def usable(self, unit: str, tree: Tree, total: int) -> list[range]:
         """A subtree that was cut short serves only the total at which it was cut."""
-        pieces = [p for p in self.pieces[unit] if p.stop <= total]
+        pieces = [p for p in self._known(unit) if p.stop <= total]
         # A finished unit is whole as it stands, even if it was written along another tree than today's.
         whole = outermost(pieces)
         if sum(map(len, whole)) == total and all(map(Tree(1).is_node, whole[:-1])):
@@ -44,15 +45,16 @@ class Checkpoints(CheckpointFiles):
         assert not self.gaps(unit, tree, total)
         return tree.reduce(self.usable(unit, tree, total), partial(self.read, unit))
 
-    def add(self, unit: str, tree: Tree, piece: range, sealed: bytes) -> None:
+    def add(self, unit: str, tree: Tree, piece: range, found: Summary | bytes) -> None:
         """Merge a task's result with as many finished siblings as there are. `save` then stores it."""
-        self._unwritten[unit, piece] = sealed
+        self._unwritten[unit][piece] = found
         self._merge_upwards(unit, tree, piece)
 
     def save(self) -> None:
-        for (unit, piece), found in list(self._unwritten.items()):
-            self._write(unit, piece, found)
-            del self._unwritten[unit, piece]
+        for unit, pieces in self._unwritten.items():
+            for piece in list(pieces):
+                self._write(unit, piece, pieces[piece])
+                del pieces[piece]
 
     def settle(self, unit: str, tree: Tree) -> None:
         """Merge stored siblings, which a store that grew along another tree can hold."""
@@ -72,15 +74,27 @@ class Checkpoints(CheckpointFiles):
         while other := self._sibling(unit, tree, piece):
             earlier, later = (piece, other) if piece.start < other.start else (other, piece)
             piece = range(earlier.start, later.stop)
-            self._unwritten[unit, piece] = merge(self.read(unit, earlier), self.read(unit, later))
+            self._unwritten[unit][piece] = merge(self.read(unit, earlier), self.read(unit, later))
             for child in (earlier, later):
-                self._unwritten.pop((unit, child), None)
+                self._unwritten[unit].pop(child, None)
 
     def _write(self, unit: str, piece: range, found: Summary | bytes) -> None:
         sealed = found if isinstance(found, bytes) else seal(encoding.encode(found), key(unit, piece))
         self.replace(unit, piece, sealed)
 
+    def _known(self, unit: str) -> set[range]:
+        return self.pieces[unit] | self._unwritten[unit].keys()
+
     def _sibling(self, unit: str, tree: Tree, piece: range) -> range | None:
-        known = (*self.pieces[unit], *(own for owner, own in self._unwritten if owner == unit))
-        found = (p for p in known if tree.are_siblings(p, piece) or tree.are_siblings(piece, p))
+        found = (p for p in self._known(unit) if tree.are_siblings(p, piece) or tree.are_siblings(piece, p))
         return max(found, key=len, default=None)
+
+
+class Unsaved(Checkpoints):
+    """For a run without a store, whose summaries fit in memory."""
+
+    def __init__(self) -> None:
+        super().__init__(MemoryFolder())
+
+    def save(self) -> None:
+        pass

@@ -3,7 +3,7 @@
 import time
 from typing import Protocol
 
-from biasvar.runtime.tasks import Outcome, Task, compute
+from biasvar.runtime.tasks import Outcome, Task, summarise
 from biasvar.study.experiment import Copies
 
 
@@ -34,5 +34,5 @@ class InProcess:
     def collect(self) -> tuple[Task, Outcome, float]:
         task, start = self._tasks.pop(), time.perf_counter()
         experiment = self._copies.of(task.unit.experiment)
-        outcome = compute(experiment, task.unit.sample_size, task.replicates, task.label)
+        outcome = summarise(experiment, task.unit.sample_size, task.replicates)
         return task, outcome, time.perf_counter() - start

@@ -14,6 +14,7 @@ from biasvar.models import troubles
 from biasvar.runtime import memory, provenance
 from biasvar.runtime.threads import one_thread
 from biasvar.stats import encoding
+from biasvar.stats.moments import Summary
 from biasvar.store import checkpoints
 from biasvar.study.experiment import Experiment
 from biasvar.study.plan import Unit
@@ -35,22 +36,27 @@ class Task:
 
 
 class Outcome(NamedTuple):
-    summary: bytes
+    summary: Summary | bytes
+    """Sealed as a checkpoint, if it has come from a worker."""
     seconds: float
     environment: dict[str, str]
     troubles: dict[str, str]
 
 
-def compute(experiment: Experiment, sample_size: int, replicates: range, label: str) -> Outcome:
+def summarise(experiment: Experiment, sample_size: int, replicates: range) -> Outcome:
     memory.keep_freed()
     with one_thread(), troubles.collecting() as noted:
         sweep, tree = experiment.sweep(sample_size), experiment.workload(sample_size).tree
         start = time.perf_counter()
         summary = tree.reduce(tree.leaves(replicates), sweep.summarise)
     environment = provenance.environment() | experiment.libraries
-    return Outcome(
-        checkpoints.seal(encoding.encode(summary), label), time.perf_counter() - start, environment, noted
-    )
+    return Outcome(summary, time.perf_counter() - start, environment, noted)
+
+
+def compute(experiment: Experiment, sample_size: int, replicates: range, label: str) -> Outcome:
+    outcome = summarise(experiment, sample_size, replicates)
+    assert not isinstance(outcome.summary, bytes)
+    return outcome._replace(summary=checkpoints.seal(encoding.encode(outcome.summary), label))
 
 
 @lru_cache(maxsize=1)

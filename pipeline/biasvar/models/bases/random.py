@@ -1,7 +1,6 @@
 """Random features. The first n of them do not depend on how many are drawn."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -26,28 +25,32 @@ class RandomFeatures:
     dimension: int
     scale: float
     redraw: bool
+    _latest: dict[Stream, tuple[object, Array]] = field(default_factory=dict, compare=False, repr=False)
 
     def relu(self, x: Array, sample: Sample) -> Array:
-        z = x @ self._directions(sample)
+        z = x @ self._drawn(Stream.DIRECTIONS, sample)
         return np.maximum(z, 0, out=z)
 
     def cosine(self, x: Array, sample: Sample) -> Array:
-        z = x @ self._directions(sample)
-        z += [[rng.uniform(0, 2 * np.pi, self.count)] for rng in self._generators(Stream.PHASES, sample)]
+        z = x @ self._drawn(Stream.DIRECTIONS, sample)
+        z += self._drawn(Stream.PHASES, sample)
         return np.cos(z, out=z)
 
-    def _generators(self, stream: Stream, sample: Sample) -> list[np.random.Generator]:
-        return generators(self.seed, stream, sample) if self.redraw else [generator(self.seed, stream)]
+    def _drawn(self, stream: Stream, sample: Sample) -> Array:
+        """Directions or phases. (replicate | 1, input | 1, feature)
 
-    def _directions(self, sample: Sample) -> Array:
-        """(replicate | 1, input, feature)"""
-        return self._draw(self._generators(Stream.DIRECTIONS, sample)) if self.redraw else self._shared
+        The latest draw is kept, since the same replicates are fitted and then evaluated in blocks.
+        """
+        address = (sample.size, sample.replicates.tobytes()) if self.redraw else None
+        latest = self._latest.get(stream)
+        if latest is None or latest[0] != address:
+            own = generators(self.seed, stream, sample) if self.redraw else [generator(self.seed, stream)]
+            latest = self._latest[stream] = address, self._draw(stream, own)
+        return latest[1]
 
-    @cached_property
-    def _shared(self) -> Array:
-        return self._draw([generator(self.seed, Stream.DIRECTIONS)])
-
-    def _draw(self, generators: list[np.random.Generator]) -> Array:
+    def _draw(self, stream: Stream, generators: list[np.random.Generator]) -> Array:
+        if stream == Stream.PHASES:
+            return np.array([[rng.uniform(0, 2 * np.pi, self.count)] for rng in generators])
         normal = np.stack([rng.standard_normal((self.count, self.dimension)) for rng in generators])
         directions: Array = normal.mT * (self.scale / np.sqrt(self.dimension))
         return directions
