@@ -9,6 +9,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 from biasvar.cli.arguments import parser
 from biasvar.errors import BiasvarError, StoppedError
@@ -41,7 +42,9 @@ def _is_closed_pipe(error: BaseException) -> bool:
     return isinstance(error, BrokenPipeError)
 
 
-def main(argv: Sequence[str] | None = None, *, after_imports: Callable[[], None] = lambda: None) -> int:
+def main(
+    argv: Sequence[str] | None = None, *, importing: Callable[[], AbstractContextManager[None]] = nullcontext
+) -> int:
     _write_unicode()
     arguments = parser().parse_args(argv)
     endings = [signal.SIGTERM]
@@ -54,8 +57,8 @@ def main(argv: Sequence[str] | None = None, *, after_imports: Callable[[], None]
             if getattr(arguments, "workers", 0) and not (arguments.scheduler or arguments.dask_config):
                 forking.start()
             module, function = arguments.handler.split(":")
-            handler = getattr(importlib.import_module(f"biasvar.cli.{module}"), function)
-            after_imports()
+            with importing():
+                handler = getattr(importlib.import_module(f"biasvar.cli.{module}"), function)
             status: int = handler(arguments)
         sys.stdout.flush()
     except BiasvarError as error:

@@ -116,11 +116,11 @@ def _heavy_tails(ds: xr.Dataset) -> list[Caution]:
         "low, or infinite, and its ± cannot be trusted. Go by the median, or use more data or a simpler "
         "model."
     )
-    lines = []
+    lines, median, values_of = [], median_label(ds), xr.Dataset({"kept": kept(ds), "mean": ds[name]})
     ordered = mask.transpose(*grid_dims(ds)[1:], ...)
     for index in np.argwhere(ordered.values)[:MOST_LINES]:
-        cell = ds.isel(dict(zip(ordered.dims, index, strict=True)))
-        values = f"{median_label(ds)} {float(kept(cell).median()):.3g}, mean {float(cell[name]):.3g}"
+        cell = values_of.isel(dict(zip(ordered.dims, index, strict=True)))
+        values = f"{median} {float(cell['kept'].variable.median()):.3g}, mean {float(cell['mean']):.3g}"
         lines.append(f"{describe(ds, {dim: cell[dim].item() for dim in dims})}: {values}")
     if int(mask.sum()) > MOST_LINES:
         lines += [f"All such settings (their medians are in {every_cell()}):", *name_cells(ds, mask)]

@@ -134,7 +134,12 @@ def sum_of_lanes(_: Any, vector: Any) -> Any:
     parts = vector.length // LANES
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = args[0]
+        # A group's two registers are added first, which needs no shuffle.
+        lower_half = [i for i in range(vector.length) if i % LANES < LANES // 2]
+        halves = (
+            shuffle(builder, args[0], args[0], [i + step for i in lower_half]) for step in (0, LANES // 2)
+        )
+        value = builder.fadd(*halves)
         while value.type.count > parts:
             even, odd = (list(range(first, value.type.count, 2)) for first in (0, 1))
             value = builder.fadd(shuffle(builder, value, value, even), shuffle(builder, value, value, odd))
