@@ -100,6 +100,26 @@ def test_the_command_gives_the_same_digest_on_any_number_of_workers(workers):
     assert "Dashboard: http://127.0.0.1:" in err
 
 
+def test_a_dashboard_starts_only_if_somebody_can_find_it(monkeypatch):
+    asked = []
+
+    def construct(kind, name, arguments):
+        asked.append(arguments["scheduler_kwargs"].get("dashboard", True))
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(clusters, "_construct", construct)
+    Path("port.yaml").write_text("biasvar:\n  dashboard-address: 127.0.0.1:8787\n")
+    for file, watched in ((None, True), (None, False), (Path("port.yaml"), False)):
+        with pytest.raises(KeyboardInterrupt), clusters.started(config.load(file), 1, watched=watched):
+            pass
+    assert asked == [True, False, True]
+
+
+def test_local_workers_are_forked_without_the_libraries_of_results():
+    script = "import sys, biasvar.runtime.forked; print({'xarray', 'zarr', 'distributed'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "{'distributed'}\n"
+
+
 LONG = study(degree=list(range(8)), sample_size=30, replicates=400_000)
 
 

@@ -14,6 +14,7 @@ import biasvar
 import exact
 from biasvar.data.samples import Interval, Sample
 from biasvar.engine.fused import Fused
+from biasvar.engine.tree import Tree
 from biasvar.engine.workload import Workload
 from biasvar.jobs import agreement
 from biasvar.linalg import polynomial, ridge
@@ -21,7 +22,7 @@ from biasvar.linalg.kernel import factors, solver, totals
 from biasvar.linalg.problem import Problem
 from biasvar.study.study import plan_of
 from oracle import source_of
-from support import GRID, UNIFORM, linear_study, study
+from support import GRID, UNIFORM, WORKFLOWS, linear_study, study
 
 pytestmark = [
     pytest.mark.usefixtures("short_leaves"),
@@ -150,6 +151,34 @@ def test_sweeps_that_need_each_fit_agree_too(shape, work):
 def test_tables_agree(data, work):
     assert_backends_agree(on_table(**data))
     assert work.total() >= REPLICATES
+
+
+@pytest.mark.parametrize("size", [128, 129, 130, 131, 143, 200, 399, 400])
+def test_the_cholesky_factor_gives_back_its_matrix(size):
+    rows = np.random.default_rng(size).normal(size=(size, size + 3)) * np.geomspace(1e-8, 1e8, size)[:, None]
+    gram, lengths = rows @ rows.T, np.linalg.norm(rows, axis=1)
+    factor = np.tril(solver.cholesky(np.asfortranarray(np.tril(gram)), 1e-17))
+    gaps = (factor @ factor.T - gram - 1e-17 * np.eye(size)) / np.outer(lengths, lengths)
+    assert np.abs(gaps).max() < 1e-14
+    for place in (0, size // 2, size - 1):
+        broken = gram.copy()
+        broken[place, place] = -1
+        assert not solver.cholesky(broken.T, 0).diagonal().min() > 0
+
+
+@pytest.mark.parametrize(("dimension", "basis"), [(10, "relu"), (1, "cosine")], ids=["regular", "singular"])
+def test_wide_sweeps_agree(dimension, basis, monkeypatch):
+    calls, cholesky = [], solver.cholesky
+    monkeypatch.setattr(solver, "cholesky", lambda *own: calls.append(1) or cholesky(*own))
+    grid = {"degree": [100, 131, 400], "lam": [0, 1e-3, 1], "sample_size": 130, "replicates": 4}
+    assert_backends_agree(linear_study(dimension, basis={"kind": basis, "redraw": False}, **grid))
+    assert len(calls) >= 8
+
+
+def test_leaves_grow_where_they_do_in_released_stores(monkeypatch):
+    monkeypatch.undo()
+    workload = plan_of(WORKFLOWS / "benchmarks/narrow.toml").on_backend("auto").units[0].workload
+    assert workload.tree == Tree(512, None, (4096, 8192))
 
 
 def test_samples_of_unequal_size_agree():

@@ -7,6 +7,7 @@ from scipy.linalg import lapack
 import biasvar
 import oracle
 from biasvar.linalg.ridge import dual
+from biasvar.models.linear_fits import _at_each_size
 from support import linear_study
 
 POINTS = dual.LARGE_POINTS
@@ -62,6 +63,28 @@ def test_nearby_lams_share_one_factorisation(monkeypatch):
     data = np.random.default_rng(0).normal(size=(1, POINTS, 1001))
     dual.solve(data[:, :, 1:], data[:, :, :1], (500, 1000), np.array([0, 1e-4, 1e-2]))
     assert len(calls) == 2
+
+
+def test_several_columns_of_labels_share_their_factors(monkeypatch):
+    calls, factorise = [], lapack.dpotrf
+    monkeypatch.setattr(lapack, "dpotrf", lambda *a, **k: calls.append(1) or factorise(*a, **k))
+    rng, lams = np.random.default_rng(0), np.array([0, 0.5])
+    design, labels = rng.normal(size=(POINTS, 300)), rng.normal(size=(POINTS, 3)) * [1e-9, 1, 1e9]
+    fit = dual.solve(design[None], labels[None], (POINTS + 1, 300), lams)
+    assert (len(calls), fit.trusted.all()) == (4, True)
+    for coef in fit.coef:
+        left, values, right = np.linalg.svd(design[:, : coef.shape[1]], full_matrices=False)
+        exact = right.T @ ((values / (values**2 + lams[:, None]))[:, :, None] * (left.T @ labels))
+        assert (np.linalg.norm(coef - exact, axis=1) < 1e-10 * np.linalg.norm(exact, axis=1)).all()
+
+
+@pytest.mark.parametrize("fits", [1, 16, 17])
+def test_predictions_by_bands_of_features_are_those_of_each_size(fits):
+    rng, sizes = np.random.default_rng(0), (0, 3, 3, 70, 400)
+    rows, columns = [rng.normal(size=(fits, size)) for size in sizes], rng.normal(size=(9, 400))
+    found = np.full((len(sizes), fits, 9), np.nan)
+    _at_each_size(rows, columns, found)
+    np.testing.assert_allclose(found, [own @ columns[:, : own.shape[1]].T for own in rows], atol=1e-12)
 
 
 def test_a_repeated_row_is_left_to_the_svd():

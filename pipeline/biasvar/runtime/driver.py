@@ -13,6 +13,8 @@ from biasvar.runtime.executors import Executor
 from biasvar.runtime.tasks import Outcome, Task
 from biasvar.study.plan import Plan
 
+MOST_UNSAVED_BYTES = 2**25
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -108,7 +110,7 @@ class Driver:
         cutter, start, in_flight = Cutter(gaps, self.task_seconds), time.monotonic(), 0
         all_fits, cost = plan.fits(total), sum(gap.seconds for gap in gaps)
         found = all_fits - sum(gap.unit.workload.fits * len(gap.replicates) for gap in gaps)
-        fits, spent, saved = 0, 0.0, start
+        fits, spent, saved, unsaved = 0, 0.0, start, 0
         while True:
             began, before = time.perf_counter(), in_flight
             # Until a task has been timed, all are single leaves, and more of those would only cost time.
@@ -124,9 +126,10 @@ class Driver:
             saw(task, outcome)
             checkpoints.add(task.unit.fingerprint, task.unit.workload.tree, task.replicates, outcome.summary)
             # A unit's first tasks are short, and each would have all its kept replicates written again.
-            if time.monotonic() - saved > self.task_seconds / 2:
+            unsaved += task.unit.workload.summary_bytes
+            if time.monotonic() - saved > self.task_seconds or unsaved > MOST_UNSAVED_BYTES:
                 checkpoints.save()
-                saved = time.monotonic()
+                saved, unsaved = time.monotonic(), 0
             cutter.learn(task, outcome.seconds, sending + time.perf_counter() - began - idle)
             fits, spent = fits + task.unit.workload.fits * len(task.replicates), spent + task.seconds
             elapsed = time.monotonic() - start

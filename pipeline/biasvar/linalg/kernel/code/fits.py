@@ -2,6 +2,7 @@
 
 The fit of size s is v = Σ R⁻¹[:, j] z[j] over j < s, for the triangle [R | z] of the data and the penalty.
 Only products M v are needed, so one triangular solve X R = M gives them for all sizes, as running sums.
+Each row of [R | z] is divided by its diagonal entry, which changes no fit and spares the solves a step.
 
 A record is a row of vectors with a stretch for each size. `starts[s]` is where that of size s begins, or −1.
 """
@@ -9,13 +10,20 @@ A record is a row of vectors with a stretch for each size. `starts[s]` is where 
 from biasvar.linalg.kernel import TILE
 from biasvar.linalg.kernel.code.entries import compiled, entry
 from biasvar.linalg.kernel.code.grids import Grid, integers, numbers, tile, tile_down, vectors
-from biasvar.linalg.kernel.code.householder import reflection
-from biasvar.linalg.kernel.code.vectors import in_all_lanes, in_whole_tile, multiply_add, sum_of_tile
+from biasvar.linalg.kernel.code.vectors import (
+    Value,
+    in_all_lanes,
+    in_whole_tile,
+    multiply_add,
+    plus_squares,
+    root,
+    with_sign,
+)
 
 
 @compiled
 def fold(triangle: Grid, penalty: Grid, strength: float, terms: int, rows: Grid, folded: Grid) -> None:
-    """The triangle with the rows of strength × penalty added, and with its diagonal inverted.
+    """The triangle with the rows of strength × penalty added, and with an unstored diagonal of ones.
 
     The penalty comes transposed.
     """
@@ -23,9 +31,17 @@ def fold(triangle: Grid, penalty: Grid, strength: float, terms: int, rows: Grid,
         _fold_in(triangle, penalty, strength, terms, rows, folded)
         return
     for j in range(terms):
+        inverse = 1.0 / triangle[j][j]
         for column in range(j + 1, terms + 1, TILE):
-            folded[j][column] = tile(triangle[j], column)
-        folded[j][j] = 1.0 / triangle[j][j]
+            folded[j][column] = tile(triangle[j], column) * inverse
+
+
+@compiled
+def _reflection(diagonal: Value, square: Value) -> tuple[Value, Value, Value, Value]:
+    """From a pivot and its column's squared length: two factors for the new row, and two for the step."""
+    norm, inverse = root(square), 1.0 / square
+    damping = -1.0 / (with_sign(diagonal, 1.0) + norm)
+    return inverse, diagonal * inverse, with_sign(damping, -diagonal), norm * damping
 
 
 @compiled
@@ -39,25 +55,25 @@ def _fold_in(triangle: Grid, penalty: Grid, strength: float, terms: int, rows: G
     for column in range(1, terms + 1, TILE):
         added = tile_down(penalty, column, 0) * strength
         rows[0][column], folded[0][column] = added, added * lead
-    coming = reflection(diagonal, multiply_add(lead, lead, diagonal * diagonal))
+    coming = _reflection(diagonal, multiply_add(lead, lead, diagonal * diagonal))
     for j in range(terms):
-        _, inverse, sine, cosine, sign, damping = coming
+        of_dot, of_old, old_step, new_step = coming
         pivot, out, k = triangle[j], folded[j], j + 1
-        beside = multiply_add(out[k], sine, pivot[k] * cosine)
-        out[j], out[k] = inverse, beside
+        beside = multiply_add(out[k], of_dot, pivot[k] * of_old)
+        out[k] = beside
         if k == terms:
             break
-        shift, diagonal = multiply_add(pivot[k], sign, beside) * damping, triangle[k][k]
+        shift, diagonal = multiply_add(beside, new_step, pivot[k] * old_step), triangle[k][k]
         lead = in_all_lanes(strength * penalty[k][k])
         square = multiply_add(lead, lead, diagonal * diagonal)
         for i in range(k):
             value = multiply_add(rows[i][j], shift, rows[i][k])
             rows[i][k], square = value, multiply_add(value, value, square)
-        rows[k][k], coming = lead, reflection(diagonal, square)
+        rows[k][k], coming = lead, _reflection(diagonal, square)
         for column in range(k + 1, terms + 1, TILE):
             old, added = tile(pivot, column), tile_down(penalty, column, k) * strength
-            new = multiply_add(tile(out, column), sine, old * cosine)
-            step, dot = multiply_add(old, sign, new) * damping, added * lead
+            new = multiply_add(tile(out, column), of_dot, old * of_old)
+            step, dot = multiply_add(new, new_step, old * old_step), added * lead
             out[column], rows[k][column] = new, added
             for i in range(k):
                 values = multiply_add(rows[i][j], step, tile(rows[i], column))
@@ -75,7 +91,6 @@ def read_out(matrix: Grid, folded: Grid, starts: Grid, panel: Grid, record: Grid
             column = tile_down(matrix, top, j)
             for k in range(top, j):
                 column = multiply_add(-folded[k][j], tile(panel, TILE * k), column)
-            column = column * folded[j][j]
             panel[TILE * j] = column
             total = multiply_add(column, folded[j][terms], total)
             if starts[j + 1] >= 0:
@@ -103,7 +118,6 @@ def read_out_with_residuals(
                 factor, place = -folded[k][j], 2 * TILE * k
                 column = multiply_add(factor, tile(panel, place), column)
                 fitted = multiply_add(factor, tile(panel, place + TILE), fitted)
-            column, fitted = column * folded[j][j], fitted * folded[j][j]
             panel[2 * TILE * j], panel[2 * TILE * j + TILE] = column, fitted
             total, gaps = (
                 multiply_add(column, folded[j][terms], total),
@@ -111,7 +125,7 @@ def read_out_with_residuals(
             )
             if starts[j + 1] >= 0:
                 record[starts[j + 1] + top] = total
-                rss[j + 1] = rss[j + 1] + sum_of_tile(gaps * gaps)
+                rss[j + 1] = plus_squares(rss[j + 1], gaps)
 
 
 @entry(

@@ -10,7 +10,6 @@ from biasvar.linalg.kernel import TILE
 from biasvar.linalg.kernel.code.entries import compiled, entry
 from biasvar.linalg.kernel.code.grids import Grid, gather, integers, numbers, tile, vectors
 from biasvar.linalg.kernel.code.vectors import (
-    Value,
     in_all_lanes,
     in_whole_tile,
     multiply_add,
@@ -21,29 +20,15 @@ from biasvar.linalg.kernel.code.vectors import (
 
 
 @compiled
-def reflection(diagonal: Value, square: Value) -> tuple[Value, Value, Value, Value, Value, Value]:
-    """From a pivot and the squared length of its column: that length, its inverse, and four factors."""
-    norm, sign = root(square), with_sign(1.0, diagonal)
-    inverse = 1.0 / norm
-    # A column of zeros leaves everything as it is.
-    sine, cosine = unless_zero(norm, inverse, 0.0), unless_zero(norm, diagonal * inverse, 1.0)
-    return (
-        norm,
-        inverse,
-        sine,
-        cosine,
-        sign,
-        unless_zero(norm, -1.0 / multiply_add(diagonal, sign, norm), 0.0),
-    )
-
-
-@compiled
 def _reflect(pivot: Grid, rows: Grid, first: int, stop: int, j: int, terms: int, out: Grid) -> None:
     """Clear column j of rows `first` to `stop` against the pivot row, whose new values go to `out`."""
     square = pivot[j] * pivot[j]
     for i in range(first, stop):
         square = multiply_add(rows[i][j], rows[i][j], square)
-    norm, _, sine, cosine, sign, damping = reflection(pivot[j], square)
+    norm, sign = root(square), with_sign(1.0, pivot[j])
+    # A column of zeros leaves everything as it is.
+    sine, cosine = unless_zero(norm, 1.0 / norm, 0.0), unless_zero(norm, pivot[j] * (1.0 / norm), 1.0)
+    damping = unless_zero(norm, -1.0 / multiply_add(pivot[j], sign, norm), 0.0)
     out[j] = norm
     for column in range(j + 1, terms + 1, TILE):
         old, dot = tile(pivot, column), in_whole_tile(0.0)

@@ -149,14 +149,14 @@ def sum_of_lanes(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def sum_of_tile(_: Any, vector: Any) -> Any:
-    """Of its groups' vectors, lane by lane."""
+def plus_squares(_: Any, total: Any, vector: Any) -> Any:
+    """A group's vector plus the squares of those in a tile, lane by lane."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = args[0]
-        while (half := value.type.count // 2) >= LANES:
-            halves = (shuffle(builder, value, value, list(range(first, first + half))) for first in (0, half))
-            value = builder.fadd(*halves)
-        return value
+        found, whole = args
+        for first in range(0, whole.type.count, LANES):
+            part = shuffle(builder, whole, whole, list(range(first, first + LANES)))
+            found = _llvm("fmuladd")(builder, part, part, found)
+        return found
 
-    return GROUP(vector), lower
+    return GROUP(GROUP, vector), lower
