@@ -13,7 +13,7 @@ from biasvar.runtime.executors import Executor
 from biasvar.runtime.tasks import Outcome, Task
 from biasvar.study.plan import Plan
 
-MOST_UNSAVED_BYTES = 2**25
+MOST_UNSAVED_BYTES, MOST_HELD_BYTES = 2**25, 2**27
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,11 @@ class Cutter:
             # But tasks that come back faster than the driver can take them would only delay the end.
             share = max(share, min(2 * threads * overhead / slowness, self._whole / (8 * threads)))
             longest = min(2**0.5 * wanted / slowness, share) / Task(gap.unit, gap.replicates[:1]).seconds
+        if threads == 1:
+            # A task holds one more summary for each doubling of its length, and here no driver needs relief.
+            workload = gap.unit.workload
+            doublings = min(max(1, MOST_HELD_BYTES // max(1, workload.summary_bytes)), 62)
+            longest = min(longest, workload.tree.leaf_at(gap.replicates.start) << doublings)
         task = Task(gap.unit, gap.unit.workload.tree.first_node(gap.replicates, longest))
         if rest := gap.replicates[len(task.replicates) :]:
             self._gaps.appendleft(Task(gap.unit, rest))
@@ -131,6 +136,7 @@ class Driver:
                 checkpoints.save()
                 saved, unsaved = time.monotonic(), 0
             cutter.learn(task, outcome.seconds, sending + time.perf_counter() - began - idle)
+            del outcome  # Its summary would stay in memory through the next task.
             fits, spent = fits + task.unit.workload.fits * len(task.replicates), spent + task.seconds
             elapsed = time.monotonic() - start
             self.listener.progress(
