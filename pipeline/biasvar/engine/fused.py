@@ -43,7 +43,8 @@ class Fused:
         doubtful, triangles = np.zeros(len(sample.y), bool), []
         for part, problem in zip(self._parts, problems, strict=True):
             triangles.append(factor(problem, part.layout))
-            doubtful |= Doubts.of(problem, part.layout, triangles[-1]).replicates
+            # No doubt about a fit is lifted by a further term.
+            doubtful |= Doubts.of(problem, Layout(problem.sizes[-1:]), triangles[-1]).replicates
         left_out = with_company(doubtful)
         doubtful[left_out] = True
         for part, problem, own in zip(self._parts, problems, triangles, strict=True):

@@ -77,19 +77,21 @@ class Workload:
         if not (self.compiled and subject.model.suits_kernel(setup) and (self.fusable or self.batch > 1)):
             return None
         kept = max(subject.keep["replicates"], WITNESSES)
+        largest = max(subject.n_params or [0])
         return KernelUse(
             first=self._reached_in(HEAD_START_SECONDS / (4 if self.fusable else 1)),
             fused_from=math.ceil(kept / self.batch) * self.batch if self.fusable else math.inf,
-            fused_batch=max(MOST_LANES, self._in_cache),
+            fused_batch=max(MOST_LANES, power_of_two(min(4096, 2**24 / (self._fused_room + largest**2)))),
             piece=self.leaf,
         )
 
     @property
-    def _in_cache(self) -> int:
-        """Replicates whose draws and triangles the fused kernel can hold."""
+    def _fused_room(self) -> int:
+        """Numbers for one replicate's draws and triangles."""
         setup = self.subject.setup
-        triangles = sum((size + 4) ** 2 for size in self.subject.n_params or ())
-        return power_of_two(min(1024, 2**22 / (16 * setup.sample_size * setup.dimension + triangles)))
+        return 16 * setup.sample_size * setup.dimension + sum(
+            (size + 4) ** 2 for size in self.subject.n_params or ()
+        )
 
     def _reached_in(self, seconds: float) -> int:
         """A replicate that begins a leaf, after about so much work that the kernel could have sped up."""
@@ -119,7 +121,7 @@ class Workload:
         growth = None
         if self.kernel and self.fusable:
             # The kernel would be done with a usual leaf sooner than NumPy could merge its summary.
-            longest = max(8, self._in_cache, power_of_two(1 / self.seconds))
+            longest = power_of_two(max(8, min(1024, 2**22 / self._fused_room), 1 / self.seconds))
             growth = self._reached_in(HEAD_START_SECONDS), longest
         if self.summary_bytes <= max(2**20, kept / 4):
             return Tree(self.leaf, None, growth)

@@ -30,15 +30,23 @@ def _reflect(pivot: Grid, rows: Grid, first: int, stop: int, j: int, terms: int,
     sine, cosine = unless_zero(norm, 1.0 / norm, 0.0), unless_zero(norm, pivot[j] * (1.0 / norm), 1.0)
     damping = unless_zero(norm, -1.0 / multiply_add(pivot[j], sign, norm), 0.0)
     out[j] = norm
+    # One pass over the rows updates a tile, and takes the products that the next one needs.
+    dot = in_whole_tile(0.0)
+    for i in range(first, stop if j < terms else first):
+        dot = multiply_add(rows[i][j], tile(rows[i], j + 1), dot)
     for column in range(j + 1, terms + 1, TILE):
-        old, dot = tile(pivot, column), in_whole_tile(0.0)
-        for i in range(first, stop):
-            dot = multiply_add(rows[i][j], tile(rows[i], column), dot)
+        old = tile(pivot, column)
         new = multiply_add(dot, sine, old * cosine)
         out[column] = new
-        step = multiply_add(old, sign, new) * damping
-        for i in range(first, stop):
-            rows[i][column] = multiply_add(rows[i][j], step, tile(rows[i], column))
+        step, dot = multiply_add(old, sign, new) * damping, in_whole_tile(0.0)
+        if column + TILE <= terms:
+            for i in range(first, stop):
+                row, lead = rows[i], rows[i][j]
+                row[column] = multiply_add(lead, step, tile(row, column))
+                dot = multiply_add(lead, tile(row, column + TILE), dot)
+        else:
+            for i in range(first, stop):
+                rows[i][column] = multiply_add(rows[i][j], step, tile(rows[i], column))
 
 
 @compiled
