@@ -49,7 +49,7 @@ def show(ds: xr.Dataset, store: str) -> None:
     room = SCREEN - 1 - _height([*opening, *answer, *commands])
     # The table has three lines beside its rows, and gives way to the shortest form of the warnings.
     rows = min(MOST_ROWS, max(FEWEST_ROWS, room - 3 - _height(_warnings(found, 0))))
-    table = _table(tables.lowest(ds, rows, simplest=False), "--all")
+    table = _table(tables.lowest(ds, rows, simplest=False, known=verdict.standing), "--all")
     terminal.show(
         "\n".join([*opening, table, *answer, *_warnings(found, room - _height([table])), *commands])
     )

@@ -21,7 +21,7 @@ from biasvar.analysis.cells import (
 from biasvar.analysis.choice import complexity
 from biasvar.analysis.metrics import as_error, metrics_of
 from biasvar.analysis.models import each_model
-from biasvar.analysis.standing import cells_at, contending, count_cases, standings
+from biasvar.analysis.standing import Standing, cells_at, contending, count_cases, standings
 from biasvar.report import scores
 from biasvar.report.flags import flag_words, flags
 from biasvar.report.names import (
@@ -85,8 +85,9 @@ def _per_cell(ds: xr.Dataset) -> xr.Dataset:
     return ds.drop_dims([dim for dim in ds.dims if dim not in grid_dims(ds)])
 
 
-def lowest(ds: xr.Dataset, most: int, *, simplest: bool) -> Table:
-    found, names = standings(ds, most), _columns(ds)
+def lowest(ds: xr.Dataset, most: int, *, simplest: bool, known: Standing | None = None) -> Table:
+    """A standing that is already `known` spares the comparison of all cells, if there is no other."""
+    found, names = [known] if known and count_cases(ds) == 1 else standings(ds, most), _columns(ds)
     choices, rows = list(found[0].lowest), []
     deciding = [scores.name(ds, metric) for metric in metrics_of(ds)[:1]]
     simplest = simplest and bool(choices) and complexity(ds, choices) is not None

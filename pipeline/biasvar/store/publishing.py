@@ -3,6 +3,7 @@
 import hashlib
 import math
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
@@ -81,11 +82,15 @@ def _free_names(folder: Folder, manifest: Manifest, ds: xr.Dataset) -> list[str]
 
 
 def _write(folder: Folder, prefix: str, files: dict[str, Buffer], manifest: Manifest) -> Manifest:
-    checksums = {}
-    for key in sorted(files, key=lambda key: (key == ROOT, key)):
+    def write(key: str) -> tuple[str, str]:
         data = files.pop(key).to_bytes()
         folder.write(prefix + key, data)
-        checksums[key] = hashlib.sha256(data).hexdigest()
+        return key, hashlib.sha256(data).hexdigest()
+
+    # Most files are small, and wait for the disk or the network.
+    with ThreadPoolExecutor(8) as writers:
+        checksums = dict(writers.map(write, sorted(files.keys() - {ROOT})))
+    checksums.update([write(ROOT)])
     manifest = replace(manifest, files=checksums)
     manifest.write(folder, prefix + MANIFEST)
     return manifest
