@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import psutil
 
+from biasvar.engine.tree import power_of_two
 from biasvar.jobs.admission import admit
 from biasvar.jobs.older_stores import with_stored_defaults
 from biasvar.jobs.run import try_out
@@ -117,7 +118,10 @@ def _probes(tasks: list[Task]) -> list[_Probe]:
 
 def _probe(whole: Task) -> _Probe:
     unit, first = whole.unit, whole.replicates.start
-    task = Task(unit, whole.replicates[: unit.workload.tree.leaf_at(first)])
+    if first:
+        # The kernel's leaves grow, and the first are too short to show its speed.
+        first = max(first, power_of_two(whole.replicates.stop / 2))
+    task = Task(unit, range(first, whole.replicates.stop)[: unit.workload.tree.leaf_at(first)])
     if first:
         # Loading the kernel, or compiling it, is no part of its speed.
         compute(unit.experiment.fresh(), unit.sample_size, task.replicates[:2], task.label)
