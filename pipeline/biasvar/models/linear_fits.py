@@ -84,7 +84,7 @@ def _at_each_size(rows: list[Array], columns: Array, out: Array) -> None:
     out[:], done = 0, 0
     for first, size in enumerate(own.shape[1] for own in rows):
         stacked = np.concatenate([own[:, done:size] for own in rows[first:]])
-        out[first:] += (stacked @ columns[:, done:size].T).reshape(out[first:].shape)
+        out[first:] += (columns[:, done:size] @ stacked.T).T.reshape(out[first:].shape)
         done = size
 
 

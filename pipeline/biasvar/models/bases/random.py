@@ -29,7 +29,8 @@ class RandomFeatures:
 
     def relu(self, x: Array, sample: Sample) -> Array:
         z = x @ self._drawn(Stream.DIRECTIONS, sample)
-        return np.maximum(z, 0, out=z)
+        # NumPy takes its vector instructions for a long row of zeros, but not for a single one.
+        return np.maximum(z, np.zeros(self.count if self.count >= 64 else 1), out=z)
 
     def cosine(self, x: Array, sample: Sample) -> Array:
         z = x @ self._drawn(Stream.DIRECTIONS, sample)
