@@ -31,13 +31,13 @@ def squared_norms(vectors: Array) -> Array:
     return norms
 
 
-def triangular_factor(matrix: Array) -> Array:
-    """The R of a QR. (..., row, column) -> (..., min(row, column), column)"""
+def triangular_factor(matrix: Array, *, spent: bool = False) -> Array:
+    """The R of a QR, which may overwrite a `spent` matrix. (..., row, column) -> (..., min(row, column), column)"""
     if matrix.ndim == 2 and min(matrix.shape) > 256:
         from scipy.linalg import lapack
 
         # Its recursive panels make it twice as fast as NumPy's on a large matrix.
-        return np.asarray(np.triu(lapack.dgeqrt(96, matrix)[0][: min(matrix.shape)]))
+        return np.asarray(np.triu(lapack.dgeqrt(96, matrix, overwrite_a=spent)[0][: min(matrix.shape)]))
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 

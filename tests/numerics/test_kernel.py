@@ -20,6 +20,7 @@ from biasvar.jobs import agreement
 from biasvar.linalg import polynomial, ridge
 from biasvar.linalg.kernel import factors, solver, totals
 from biasvar.linalg.problem import Problem
+from biasvar.linalg.ridge.gram import in_lapack
 from biasvar.study.study import plan_of
 from oracle import source_of
 from support import GRID, UNIFORM, WORKFLOWS, linear_study, study
@@ -161,9 +162,12 @@ def test_the_cholesky_factor_gives_back_its_matrix(size):
     gaps = (factor @ factor.T - gram - 1e-17 * np.eye(size)) / np.outer(lengths, lengths)
     assert np.abs(gaps).max() < 1e-14
     for place in (0, size // 2, size - 1):
-        broken = gram.copy()
-        broken[place, place] = -1
-        assert not solver.cholesky(broken.T, 0).diagonal().min() > 0
+        for pivot in (-1, 0, np.nan):
+            broken = gram.copy()
+            broken[place] = broken[:, place] = 0
+            broken[place, place] = pivot
+            assert not solver.cholesky(broken.T, 0)[-1, -1] > 0
+            assert not in_lapack(broken.T, 0)[-1, -1] > 0
 
 
 @pytest.mark.parametrize(("dimension", "basis"), [(10, "relu"), (1, "cosine")], ids=["regular", "singular"])

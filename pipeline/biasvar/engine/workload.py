@@ -138,6 +138,8 @@ class Workload:
     def batch(self) -> int:
         """Replicates that are fitted at once."""
         room = 2**24 if self._cost.loops_in_python else 5 * 2**20
+        if self.subject.folds[0].projected and max(self.subject.n_params or [0]) > 1000:
+            room = max(room, 2**23)  # Each batch reads the factor of the test set, which is about as large.
         largest = 1 if self.subject.setup.ragged else self._cost.largest_batch
         if not self.subject.loss.squared_error:
             # A loss works on several copies of a batch's probabilities.

@@ -22,7 +22,7 @@ DIGITS_LOST = 1e-4 / EPS
 Cholesky = Callable[[Array, float], Array]
 """From a lower triangle and a shift of its diagonal to the factor, both in Fortran's order.
 
-Only its lower triangle counts. If the matrix is not positive definite, the diagonal is not all positive.
+Only its lower triangle counts. If the matrix is not positive definite, its last entry is not positive.
 """
 
 

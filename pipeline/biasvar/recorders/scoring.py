@@ -106,7 +106,7 @@ def _project(holdout: Holdout, family: Family) -> list[Frame]:
         rows = np.empty((len(factor) + len(design), terms + 2), order="F")
         rows[: len(factor)], added = factor, rows[len(factor) :]
         added[:, :-2], added[:, -2], added[:, -1] = design, holdout.truth[block], holdout.labels[block]
-        factor = triangular_factor(rows)
+        factor = triangular_factor(rows, spent=True)
     factor *= len(holdout.x) ** -0.5
     truth, labels = factor[:, -2].copy(), factor[:, -1].copy()
     return [

@@ -132,7 +132,7 @@ class Driver:
             checkpoints.add(task.unit.fingerprint, task.unit.workload.tree, task.replicates, outcome.summary)
             # A unit's first tasks are short, and each would have all its kept replicates written again.
             unsaved += task.unit.workload.summary_bytes
-            if time.monotonic() - saved > self.task_seconds or unsaved > MOST_UNSAVED_BYTES:
+            if time.monotonic() - saved > 2 * self.task_seconds or unsaved > MOST_UNSAVED_BYTES:
                 checkpoints.save()
                 saved, unsaved = time.monotonic(), 0
             cutter.learn(task, outcome.seconds, sending + time.perf_counter() - began - idle)

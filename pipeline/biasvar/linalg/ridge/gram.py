@@ -33,7 +33,7 @@ def in_lapack(lower: Array, shift: float) -> Array:
     factor: Array
     factor, info = lapack.dpotrf(shifted, lower=1, overwrite_a=1, clean=0)
     if info:
-        factor[0, 0] = np.nan
+        factor[-1, -1] = np.nan
     return factor
 
 
@@ -63,10 +63,12 @@ class _Factors(dict[float, Array]):
 
     def __init__(self, lower: Array, cholesky: Cholesky) -> None:
         self.lower, self._cholesky, self.failed = lower, cholesky, False
+        self.worth = min(len(lower) // (16 if cholesky is in_lapack else 25), 40)
+        """A factorisation takes about as long as this many terms of a series."""
 
     def __missing__(self, lam: float) -> Array:
         self[lam] = self._cholesky(self.lower, lam)
-        self.failed |= not self[lam].diagonal().min() > 0
+        self.failed |= not self[lam][-1, -1] > 0
         return self[lam]
 
     def inverse(self, lams: Array) -> Inverse:
@@ -108,8 +110,7 @@ def _by_series(factors: _Factors, y: Array, lams: Array) -> Array:
     alpha, served = np.empty((len(lams), len(y))), 1
     alpha[0], first = terms[0], blas.dnrm2(terms[0])
     if len(lams) > 1 and first > 0:
-        # A factorisation takes about as long as this many terms.
-        worth, second = min(len(y) // 16, 40), _solve(base, terms[0] / first)
+        worth, second = factors.worth, _solve(base, terms[0] / first)
         near = int(np.count_nonzero(gaps * blas.dnrm2(second) < SERIES_TOLERANCE ** (1 / worth) / 2))
         if near > 1 and (step := -gaps[near - 1]):
             terms.append(step * second * first)
