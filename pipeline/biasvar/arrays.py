@@ -32,7 +32,10 @@ def squared_norms(vectors: Array) -> Array:
 
 
 def triangular_factor(matrix: Array, *, spent: bool = False) -> Array:
-    """The R of a QR, which may overwrite a `spent` matrix. (..., row, column) -> (..., min(row, column), column)"""
+    """The R of a QR, which may overwrite a `spent` matrix.
+
+    (..., row, column) -> (..., min(row, column), column)
+    """
     if matrix.ndim == 2 and min(matrix.shape) > 256:
         from scipy.linalg import lapack
 
