@@ -237,6 +237,17 @@ def test_tasks_lengthen_so_that_the_driver_can_feed_many_workers():
         assert shortest <= task.seconds <= 2.1 * shortest
 
 
+@pytest.mark.parametrize(("summaries", "leaves"), [(0, 2), (3, 8), (6, 64)])
+def test_a_task_in_one_process_holds_only_the_summaries_that_it_has_room_for(summaries, leaves, monkeypatch):
+    unit = plan_of(study()).units[0]
+    monkeypatch.setattr("biasvar.runtime.driver.MOST_HELD_BYTES", summaries * unit.workload.summary_bytes)
+    cutter = Cutter([Task(unit, range(2**50))], task_seconds=1e9)
+    for _ in range(20):
+        task = cutter.cut(1)
+        cutter.learn(task, task.seconds, overhead=0)
+    assert len(task.replicates) == leaves * unit.workload.leaf
+
+
 def test_the_last_tasks_are_no_shorter_than_the_driver_can_take():
     unit, lengths = plan_of(study()).units[0], []
     cutter = Cutter([Task(unit, range(2 ** round(math.log2(256 * 300 / unit.seconds))))], task_seconds=1)

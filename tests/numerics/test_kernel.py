@@ -154,20 +154,56 @@ def test_tables_agree(data, work):
     assert work.total() >= REPLICATES
 
 
+def factored(cholesky, matrix, shift=0):
+    factor = cholesky(np.asfortranarray(np.tril(matrix)), shift)
+    factor.lower[:] = np.nan  # Whatever the memory held must not matter.
+    factor.renew()
+    return factor
+
+
+@pytest.mark.parametrize("cholesky", [solver.cholesky, in_lapack], ids=["kernel", "lapack"])
 @pytest.mark.parametrize("size", [128, 129, 130, 131, 143, 200, 399, 400])
-def test_the_cholesky_factor_gives_back_its_matrix(size):
+def test_the_cholesky_factor_gives_back_its_matrix(size, cholesky):
     rows = np.random.default_rng(size).normal(size=(size, size + 3)) * np.geomspace(1e-8, 1e8, size)[:, None]
     gram, lengths = rows @ rows.T, np.linalg.norm(rows, axis=1)
-    factor = np.tril(solver.cholesky(np.asfortranarray(np.tril(gram)), 1e-17))
-    gaps = (factor @ factor.T - gram - 1e-17 * np.eye(size)) / np.outer(lengths, lengths)
-    assert np.abs(gaps).max() < 1e-14
+    factor, shifted = factored(cholesky, gram, 1e-17), gram + 1e-17 * np.eye(size)
+    lower = np.tril(factor.lower)
+    assert np.abs((lower @ lower.T - shifted) / np.outer(lengths, lengths)).max() < 1e-14
+    first, second = factor.solve(rows[:, 0]), factor.solve(rows[:, 1])
+    for y, solved in ((rows[:, 0], first), (rows[:, 1], second)):
+        assert (np.abs(shifted @ solved - y) / (np.abs(shifted) @ np.abs(solved))).max() < 1e-14
     for place in (0, size // 2, size - 1):
         for pivot in (-1, 0, np.nan):
             broken = gram.copy()
             broken[place] = broken[:, place] = 0
             broken[place, place] = pivot
-            assert not solver.cholesky(broken.T, 0)[-1, -1] > 0
-            assert not in_lapack(broken.T, 0)[-1, -1] > 0
+            assert not factored(cholesky, broken).lower[-1, -1] > 0
+
+
+@pytest.mark.parametrize("cholesky", [solver.cholesky, in_lapack], ids=["kernel", "lapack"])
+def test_a_factor_that_failed_recovers_when_its_matrix_grows(cholesky):
+    matrix = np.zeros((130, 130), order="F")
+    factor = cholesky(matrix, 0)
+    factor.renew()
+    assert not factor.lower[-1, -1] > 0
+    matrix += 4 * np.eye(130)
+    factor.renew()
+    np.testing.assert_array_equal(factor.solve(np.arange(130.0)), np.arange(130) / 4)
+
+
+@pytest.mark.parametrize("replicates_at_once", [1, 2.5])
+@pytest.mark.parametrize("basis", [{"kind": "relu", "redraw": False}, "cosine", "polynomial"], ids=str)
+def test_wide_designs_give_the_same_fits_in_pieces(basis, replicates_at_once, monkeypatch):
+    degrees, terms = ([1, 3, 5], 16) if basis == "polynomial" else ([4, 30, 55], 56)
+    document = linear_study(3, basis=basis, degree=degrees, lam=[0, 0.1], sample_size=12, replicates=7)
+    whole, pieces, at_once = biasvar.run(document, backend="numpy"), [], ridge._at_once
+    monkeypatch.setattr(ridge, "WIDE_VALUES", replicates_at_once * 12 * terms)
+    monkeypatch.setattr(ridge, "_at_once", lambda own: pieces.append(len(own.sample.y)) or at_once(own))
+    cut = biasvar.run(document, backend="numpy")
+    assert sum(pieces) >= 7
+    assert max(pieces) <= 3
+    for name in ("replicate_risk", "replicate_train_error", "bias2", "variance"):
+        np.testing.assert_allclose(cut[name], whole[name], rtol=1e-9, atol=1e-18)
 
 
 @pytest.mark.parametrize(("dimension", "basis"), [(10, "relu"), (1, "cosine")], ids=["regular", "singular"])

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from biasvar.engine.sweep import KernelUse, Recorders
 from biasvar.engine.tree import Tree, power_of_two
-from biasvar.linalg.kernel import CHOLESKY_POINTS, MOST_LANES
+from biasvar.linalg.kernel import MOST_LANES
 from biasvar.models.setup import PASS, Cost
 from biasvar.recorders.recorder import WITNESSES, Load
 from biasvar.recorders.subject import Subject
@@ -75,13 +75,9 @@ class Workload:
         """It is chosen by a replicate's number, so that no extension changes the bits of earlier ones."""
         subject, setup = self.subject, self.subject.setup
         largest = max(subject.n_params or [0])
-        # Lanes need several replicates at once, but those of a Gram matrix hold its rows.
-        has_grams = largest > setup.sample_size and setup.sample_size in CHOLESKY_POINTS and not setup.ragged
-        if not (
-            self.compiled
-            and subject.model.suits_kernel(setup)
-            and (self.fusable or self.batch > 1 or has_grams)
-        ):
+        if not self.compiled or setup.ragged:
+            return None
+        if not subject.model.suits_kernel(setup, singly=not self.fusable and self.batch == 1):
             return None
         kept = max(subject.keep["replicates"], WITNESSES)
         return KernelUse(

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,11 +20,19 @@ DIGITS_LOST = 1e-4 / EPS
 """From this loss on, rounding replaces the problem by another, whose fit perturbing would not move."""
 
 
-Cholesky = Callable[[Array, float], Array]
-"""From a lower triangle and a shift of its diagonal to the factor, both in Fortran's order.
+class Factor(NamedTuple):
+    """Room for the Cholesky factor of a matrix that changes in place."""
 
-Only its lower triangle counts. If the matrix is not positive definite, its last entry is not positive.
-"""
+    lower: Array
+    """In Fortran's order, with junk above the diagonal. Its last entry is positive unless it has failed."""
+    renew: Callable[[], None]
+    """Factors the matrix as it is now."""
+    solve: Callable[[Array], Array]
+    """Applies the inverse of the whole matrix to one vector."""
+
+
+Cholesky = Callable[[Array, float], Factor]
+"""From a lower triangle in Fortran's order, and a shift of its diagonal."""
 
 
 @dataclass(frozen=True)
@@ -177,6 +186,13 @@ class Solution:
         working = [np.concatenate(c) for c in zip(*(p.working for p in parts), strict=True)]
         user = [np.concatenate(c) for c in zip(*(p.user for p in parts), strict=True)]
         return cls._join(parts, working, user, axis=1)
+
+    @classmethod
+    def along_replicates(cls, parts: Sequence[Solution]) -> Solution:
+        def joined(each: Iterable[list[Array]]) -> list[Array]:
+            return [np.concatenate([c.mT for c in own], axis=1).mT for own in zip(*each, strict=True)]
+
+        return cls._join(parts, joined(p.working for p in parts), joined(p.user for p in parts), axis=2)
 
     @classmethod
     def _join(cls, parts: Sequence[Solution], working: list[Array], user: list[Array], axis: int) -> Solution:

@@ -130,7 +130,7 @@ class LinearModel(PenalisedModel):
         """Without λ every penalty gives least squares."""
         return self._direct and not self.lams(setup).any()
 
-    def suits_kernel(self, setup: Setup) -> bool:
+    def suits_kernel(self, setup: Setup, *, singly: bool = False) -> bool:
         sizes, points = self.n_params(setup), setup.sample_size
         narrow = [size for size in sizes if size <= max(points, STIFF_TERMS)]
         # A design that all replicates share is factored too seldom to gain.
@@ -138,7 +138,8 @@ class LinearModel(PenalisedModel):
         factors = (
             has_grams and points in CHOLESKY_POINTS and dual.is_large(points, setup.shape[1], setup.outputs)
         )
-        suits = factors or 0 < max(narrow, default=0) <= MOST_TERMS
+        # Lanes need several replicates at once, but those of a Gram matrix hold its rows.
+        suits = factors or (not singly and 0 < max(narrow, default=0) <= MOST_TERMS)
         return self._direct and self._like_ridge(setup) and suits
 
     def _like_ridge(self, setup: Setup) -> bool:

@@ -249,8 +249,8 @@ class Model(Section):
     def shared_features(self, setup: Setup) -> tuple[Family, ...]:
         return ()
 
-    def suits_kernel(self, setup: Setup) -> bool:
-        """Whether the compiled kernel would speed up its fits."""
+    def suits_kernel(self, setup: Setup, *, singly: bool = False) -> bool:
+        """Whether the compiled kernel would speed up its fits, also if the replicates come `singly`."""
         return False
 
     def linear_smoother(self, setup: Setup) -> LinearLearner | None:

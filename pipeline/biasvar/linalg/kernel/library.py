@@ -3,9 +3,10 @@
 import ctypes
 import math
 import re
+import struct
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
 from typing import Any
@@ -43,12 +44,17 @@ def fault() -> str | None:
     return None
 
 
-def vectors(*shape: int) -> Array:
-    """Zeros with a last axis of lanes added. A vector that straddled cache lines would load at half speed."""
-    count = math.prod(shape) * LANES
-    memory = np.zeros(count + LANES)
+def aligned(*shape: int, allocate: Callable[[int], Array] = np.empty) -> Array:
+    """An array that begins with a cache line. A vector that straddled two would load at half speed."""
+    count = math.prod(shape)
+    memory = allocate(count + LANES)
     start = -memory.ctypes.data // 8 % LANES
-    return memory[start : start + count].reshape(*shape, LANES).view(_Vectors)
+    return memory[start : start + count].reshape(shape)
+
+
+def vectors(*shape: int) -> Array:
+    """Zeros with a last axis of lanes added."""
+    return aligned(*shape, LANES, allocate=np.zeros).view(_Vectors)
 
 
 class _Vectors(np.ndarray[Any, Any]):
@@ -57,6 +63,11 @@ class _Vectors(np.ndarray[Any, Any]):
 
 def call(name: str, *arguments: NDArray[Any] | int) -> None:
     """Run an entry of `code/`, such as "fits.solve". Other threads run meanwhile."""
+    bound(name, *arguments)()
+
+
+def bound(name: str, *arguments: NDArray[Any] | int) -> Callable[[], None]:
+    """For an entry that runs often on the same arrays, and takes no longer than packing them does."""
     words: list[int] = []
     for argument in arguments:
         if isinstance(argument, np.ndarray):
@@ -66,14 +77,14 @@ def call(name: str, *arguments: NDArray[Any] | int) -> None:
                 words += argument.shape[axis], argument.strides[axis]
         else:
             words.append(argument)
-    packed = np.array(words, np.int64)
     with _LOADING:
-        function = _entry(name)
-    function(packed.ctypes.data)
+        run = partial(_entry(name), struct.pack(f"{len(words)}q", *words))
+    run.__dict__["keeps_alive"] = arguments
+    return run
 
 
 @cache
-def _entry(name: str) -> Callable[[int], None]:
+def _entry(name: str) -> Callable[[bytes], None]:
     address = _engine().get_function_address(name)
     assert address, name
     return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)

@@ -7,9 +7,9 @@ import numpy as np
 from biasvar.arrays import Array, Index, Mask
 from biasvar.linalg import ridge
 from biasvar.linalg.kernel import CHOLESKY_POINTS, LANES, MOST_TERMS
-from biasvar.linalg.kernel.factors import Doubts, Layout, factor, groups_of, shares_design
-from biasvar.linalg.kernel.library import call, vectors
-from biasvar.linalg.problem import Problem, Solution, Solver
+from biasvar.linalg.kernel.factors import Doubts, Layout, factor, shares_design
+from biasvar.linalg.kernel.library import aligned, bound, call, vectors
+from biasvar.linalg.problem import Factor, Problem, Solution, Solver
 
 
 def narrow_sizes(problem: Problem) -> tuple[int, ...]:
@@ -46,12 +46,20 @@ def solve(problem: Problem, in_numpy: Solver = ridge.solve) -> Solution:
     return solution
 
 
-def cholesky(lower: Array, shift: float) -> Array:
+def cholesky(lower: Array, shift: float) -> Factor:
     size = len(lower)
     assert size >= LANES
-    out = np.asarray(vectors(groups_of(size * size))).reshape(-1)[: size * size].reshape(size, size)
-    call("cholesky.factor", np.ascontiguousarray(lower.T), np.array([shift], float), np.empty(size), out)
-    return out.T
+    assert lower.flags.f_contiguous
+    out, vector = aligned(size, size), aligned(size)
+    renew = bound("cholesky.factor", lower.T, np.array([shift], float), vector, out)
+    in_place = bound("cholesky.solve", out, vector)
+
+    def solve(y: Array) -> Array:
+        vector[:] = y
+        in_place()
+        return vector.copy()
+
+    return Factor(out.T, renew, solve)
 
 
 def _fit(problem: Problem, layout: Layout, triangles: Array) -> Solution:

@@ -1,5 +1,7 @@
 """Exact ridge and minimum-norm fits: picks a route for each size and λ, and repairs what it cannot do."""
 
+import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,9 +19,22 @@ STIFF_TERMS_SHARED = 18
 STIFF_STRETCH = 1e11
 """Fewer do where the inputs lie far from [0, 1]."""
 
+WIDE_VALUES = 2**21
+"""Designs with more terms than points are made this many values at a time, to keep them in the last cache."""
+
 
 def solve(problem: Problem) -> Solution:
     """The `Solver` for g(w) = ½ wᵀw."""
+    sample, terms = problem.sample, problem.sizes[-1]
+    count = len(sample.x)
+    pieces = min(count, math.ceil(count * sample.size * terms / WIDE_VALUES))
+    if terms <= sample.size or pieces <= 1:
+        return _at_once(problem)
+    parts = np.array_split(np.arange(count), pieces)
+    return Solution.along_replicates([_at_once(replace(problem, sample=sample.take(own))) for own in parts])
+
+
+def _at_once(problem: Problem) -> Solution:
     limit = narrow_limit(problem, shared=len(problem.labels) == 1)
     routes = [
         (_empty, tuple(size for size in problem.sizes if size == 0)),

@@ -1,13 +1,14 @@
 """Solving (G + λ) α = y for one large Gram matrix G as it grows, with as few factorisations as will do."""
 
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from biasvar.arrays import Array
-from biasvar.linalg.problem import Cholesky
+from biasvar.linalg.problem import Cholesky, Factor
 
 REFINE_CONDITION = 1e6
 
@@ -24,17 +25,23 @@ class Solved(NamedTuple):
         Array  # (design,): of G itself, which shows its rank. Up to REFINE_CONDITION it may be a bound.
     )
     inverse: Inverse | None
-    """Always there if a condition is above REFINE_CONDITION."""
+    """Always there if a condition is above REFINE_CONDITION. It holds until the next size is solved."""
 
 
-def in_lapack(lower: Array, shift: float) -> Array:
-    shifted = lower.copy(order="F")
-    shifted.T.reshape(-1)[:: len(shifted) + 1] += shift
-    factor: Array
-    factor, info = lapack.dpotrf(shifted, lower=1, overwrite_a=1, clean=0)
-    if info:
-        factor[-1, -1] = np.nan
-    return factor
+def in_lapack(lower: Array, shift: float) -> Factor:
+    factor = np.empty_like(lower)
+
+    def renew() -> None:
+        np.copyto(factor, lower)
+        factor.T.reshape(-1)[:: len(factor) + 1] += shift
+        if lapack.dpotrf(factor, lower=1, overwrite_a=1, clean=0)[1]:
+            factor[-1, -1] = np.nan
+
+    def solve(y: Array) -> Array:
+        solved: Array = blas.dtrsv(factor, blas.dtrsv(factor, y, lower=1), lower=1, trans=1, overwrite_x=1)
+        return solved
+
+    return Factor(factor, renew, solve)
 
 
 def solutions(
@@ -43,9 +50,10 @@ def solutions(
     """For each size. (1, point, term), (1, point, column)"""
     _, points, width = labels.shape
     lower, done, inverse_norm = np.zeros((points, points), order="F"), 0, np.inf
+    room = cache(partial(cholesky, lower))
     for size in sizes:
-        lower = blas.dsyrk(1.0, design[0, :, done:size].T, 1.0, lower, trans=1, lower=1, overwrite_c=1)
-        done, factors = size, _Factors(lower, cholesky)
+        blas.dsyrk(1.0, design[0, :, done:size].T, 1.0, lower, trans=1, lower=1, overwrite_c=1)
+        done, factors = size, _Factors(lower, room)
         # More columns never lower an eigenvalue, so the norm of an earlier inverse bounds this one's.
         condition = lower.trace() * inverse_norm
         if not condition <= REFINE_CONDITION:
@@ -58,25 +66,26 @@ def solutions(
         yield Solved(alpha, np.array([np.inf if factors.failed else condition]), inverse)
 
 
-class _Factors(dict[float, Array]):
+class _Factors(dict[float, Factor]):
     """The Cholesky factor of G + λ for each λ, made when it is first asked for."""
 
-    def __init__(self, lower: Array, cholesky: Cholesky) -> None:
-        self.lower, self._cholesky, self.failed = lower, cholesky, False
-        self.worth = min(len(lower) // (16 if cholesky is in_lapack else 25), 40)
+    def __init__(self, lower: Array, room: Callable[[float], Factor]) -> None:
+        self.lower, self._room, self.failed = lower, room, False
+        self.worth = min(len(lower) // 16, 40)
         """A factorisation takes about as long as this many terms of a series."""
 
-    def __missing__(self, lam: float) -> Array:
-        self[lam] = self._cholesky(self.lower, lam)
-        self.failed |= not self[lam][-1, -1] > 0
+    def __missing__(self, lam: float) -> Factor:
+        self[lam] = self._room(float(lam))
+        self[lam].renew()
+        self.failed |= not self[lam].lower[-1, -1] > 0
         return self[lam]
 
     def inverse(self, lams: Array) -> Inverse:
         def apply(rows: Array) -> Array:
             solved = [
-                _solve(self[lam], own[0])[None]
+                self[lam].solve(own[0])[None]
                 if len(own) == 1
-                else lapack.dpotrs(self[lam], own.T, lower=1)[0].T
+                else lapack.dpotrs(self[lam].lower, own.T, lower=1)[0].T
                 for lam, own in zip(lams, rows[0], strict=True)
             ]
             return np.array(solved)[None]
@@ -84,14 +93,9 @@ class _Factors(dict[float, Array]):
         return apply
 
 
-def _solve(factor: Array, y: Array) -> Array:
-    solved: Array = blas.dtrsv(factor, blas.dtrsv(factor, y, lower=1), lower=1, trans=1, overwrite_x=1)
-    return solved
-
-
 def _condition(factors: _Factors) -> tuple[float, float]:
     """Of G, as LAPACK estimates it in the 1-norm, and the norm of its inverse."""
-    factor = factors[0.0]
+    factor = factors[0.0].lower
     norm = blas.dsymv(1.0, np.abs(factors.lower), np.ones(len(factor)), lower=1).max()
     if factors.failed or not np.isfinite(norm):
         return np.inf, np.inf
@@ -105,20 +109,20 @@ def _by_series(factors: _Factors, y: Array, lams: Array) -> Array:
 
     (lam, point)
     """
-    base, gaps = factors[lams[0]], lams - lams[0]
-    terms = [_solve(base, y)]
+    solve, gaps = factors[lams[0]].solve, lams - lams[0]
+    terms = [solve(y)]
     alpha, served = np.empty((len(lams), len(y))), 1
     alpha[0], first = terms[0], blas.dnrm2(terms[0])
     if len(lams) > 1 and first > 0:
-        worth, second = factors.worth, _solve(base, terms[0] / first)
+        worth, second = factors.worth, solve(terms[0] / first)
         near = int(np.count_nonzero(gaps * blas.dnrm2(second) < SERIES_TOLERANCE ** (1 / worth) / 2))
         if near > 1 and (step := -gaps[near - 1]):
             terms.append(step * second * first)
             while blas.dnrm2(terms[-1]) > SERIES_TOLERANCE * first and len(terms) <= 2 * worth:
-                terms.append(_solve(base, step * terms[-1]))
+                terms.append(solve(step * terms[-1]))
             if blas.dnrm2(terms[-1]) <= SERIES_TOLERANCE * first:
                 served = near
                 alpha[:near] = np.vander(gaps[:near] / -step, len(terms), increasing=True) @ terms
     for j in range(served, len(lams)):
-        alpha[j] = _solve(factors[lams[j]], y)
+        alpha[j] = factors[lams[j]].solve(y)
     return alpha

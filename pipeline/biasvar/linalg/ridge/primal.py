@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from biasvar.arrays import Array, squared_norms, triangular_factor
+from biasvar.arrays import Array, Mask, squared_norms, triangular_factor
 from biasvar.linalg.ridge import lanes
 
 LANE_TERMS = 40
@@ -62,14 +62,14 @@ def _one_by_one(
     coef: list[Array] = [np.empty((len(roots), size, count * width)) for size in sizes]
     rss = np.empty((len(sizes), len(roots), count * width))
     norms, inverse_norms = np.empty((2, rank, count))
-    penalty = np.asfortranarray(penalty)
+    penalty, leading = np.asfortranarray(penalty), np.arange(terms) < np.array(sizes)[:, None]
     for k in range(count):
         own = slice(k * width, (k + 1) * width)
         triangle, rotated, rest = reduce(design[k], labels[k])
         norms[:, k], inverse_norms[:, k] = _column_norms(triangle[:rank, :rank])
         for j, root in enumerate(roots):
             folded, target = fold(triangle, rotated, root * penalty) if root else (triangle, rotated)
-            solutions = _leading_solutions(folded, target, sizes)
+            solutions = _leading_solutions(folded, target, leading)
             fitted = blas.dtrmm(1.0, triangle, solutions.reshape(-1, terms).T).T.reshape(solutions.shape)
             fitted -= rotated.T
             rss[:, j, own] = np.vecdot(fitted, fitted) + rest
@@ -78,16 +78,19 @@ def _one_by_one(
     return coef, rss, norms, inverse_norms
 
 
-def _leading_solutions(triangle: Array, target: Array, sizes: tuple[int, ...]) -> Array:
-    """Of each leading block, padded with zeros. (term, term), (term, column) -> (size, column, term)"""
+def _leading_solutions(triangle: Array, target: Array, leading: Mask) -> Array:
+    """Of each leading block, padded with zeros.
+
+    (term, term), (term, column), (size, term) -> (size, column, term)
+    """
     terms, width = target.shape
     pivots = np.abs(triangle.diagonal())
     if width == 1 and np.isfinite(pivots.sum() + 1 / pivots.min()):
         # Zeros at the end of a right-hand side stay zeros, so one call serves all sizes.
-        cut = np.where(np.arange(terms) < np.array(sizes)[:, None], target.T, 0)
+        cut = np.where(leading, target.T, 0)
         return np.asarray(blas.dtrsm(1.0, triangle, cut.T, overwrite_b=1).T[:, None])
-    solutions = np.zeros((len(sizes), width, terms))
-    for i, size in enumerate(sizes):
+    solutions = np.zeros((len(leading), width, terms))
+    for i, size in enumerate(leading.sum(axis=1)):
         solutions[i, :, :size] = lapack.dtrtrs(triangle[:, :size], target[:size], lda=terms)[0].T
     return solutions
 
@@ -99,7 +102,8 @@ def reduce(design: Array, labels: Array) -> tuple[Array, Array, Array]:
     packed, blocks, _ = lapack.dgeqrt(min(32, rank), design)
     rotated, _ = lapack.dgemqrt(packed[:, :rank], blocks, labels, trans="T")
     triangle, head = np.zeros((terms, terms), order="F"), np.zeros((terms, labels.shape[1]), order="F")
-    triangle[:rank], head[:rank] = np.triu(packed[:rank]), rotated[:rank]
+    np.copyto(triangle[:rank], packed[:rank], where=np.tri(terms, rank, dtype=bool).T)
+    head[:rank] = rotated[:rank]
     return triangle, head, squared_norms(rotated[rank:])
 
 

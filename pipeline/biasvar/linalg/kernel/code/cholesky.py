@@ -1,4 +1,4 @@
-"""The Cholesky factor of one matrix of some hundred rows, at which size LAPACK mostly copies and waits.
+"""Cholesky's method for one matrix of some hundred rows, at which size LAPACK mostly copies and waits.
 
 Here the lanes hold neighbouring rows. The first index is the column. Above the diagonal lies junk.
 """
@@ -6,7 +6,7 @@ Here the lanes hold neighbouring rows. The first index is the column. Above the 
 from biasvar.linalg.kernel import LANES
 from biasvar.linalg.kernel.code.entries import compiled, entry
 from biasvar.linalg.kernel.code.grids import Grid, along, numbers
-from biasvar.linalg.kernel.code.vectors import Value, lane, multiply_add, root
+from biasvar.linalg.kernel.code.vectors import Value, in_all_lanes, lane, multiply_add, root, sum_of_lanes
 
 
 @compiled
@@ -46,3 +46,35 @@ def factor(matrix: Grid, shifts: Grid, roots: Grid, out: Grid) -> None:
             _store(multiply_add(c, out[j + 2][j + 3], d), j + 3, i, first, shift, roots, out)
     for j in range(size):
         out[j][j] = roots[j]
+
+
+@entry(numbers(2), numbers(1))
+def solve(lower: Grid, x: Grid) -> None:
+    """Both substitutions, in place. Only the first block of rows may be short."""
+    size = len(x)
+    blocks = (size + LANES - 1) // LANES
+    for block in range(blocks):
+        stop = size - (blocks - 1 - block) * LANES
+        start = max(0, stop - LANES)
+        for j in range(start, stop):
+            value = x[j]
+            for k in range(start, j):
+                value -= lower[k][j] * x[k]
+            x[j] = value * (1.0 / lower[j][j])
+        for below in range(blocks - 1 - block):
+            i, total = stop + below * LANES, in_all_lanes(0.0)
+            for j in range(start, stop):
+                total = multiply_add(along(lower[j], i), x[j], total)
+            x[i] = along(x, i) - total
+    for block in range(blocks):
+        stop = size - block * LANES
+        for back in range(min(stop, LANES)):
+            j, total = stop - 1 - back, in_all_lanes(0.0)
+            column = lower[j]
+            for below in range(block):
+                i = stop + below * LANES
+                total = multiply_add(along(column, i), along(x, i), total)
+            value = x[j] - sum_of_lanes(total)
+            for k in range(back):
+                value -= column[stop - 1 - k] * x[stop - 1 - k]
+            x[j] = value * (1.0 / column[j])
