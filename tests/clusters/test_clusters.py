@@ -245,7 +245,7 @@ def test_a_task_in_one_process_holds_only_the_summaries_that_it_has_room_for(sum
     for _ in range(20):
         task = cutter.cut(1)
         cutter.learn(task, task.seconds, overhead=0)
-    assert len(task.replicates) == leaves * unit.workload.leaf
+    assert len(task.replicates) == leaves * unit.workload.tree.leaf_at(task.replicates.start)
 
 
 def test_the_last_tasks_are_no_shorter_than_the_driver_can_take():

@@ -338,3 +338,13 @@ def test_a_released_store_shows_its_sem_and_says_what_that_covers(ax):
     best = analysis.best(old)
     assert ax.texts[0].get_text() == with_error(float(best.expected_error), float(best.expected_error_sem))
     assert "only the draw of training sets" in legend_title(ax)
+
+
+def test_a_long_label_goes_to_the_legend_and_covers_no_other():
+    document = study(degree=list(range(10)), lam=0, sample_size=10, replicates=300, keep={"replicates": 100})
+    figure = plot.decomposition(biasvar.run(document))
+    figure.draw_without_rendering()
+    ends = [text.get_text().replace("\n", " ") for text in figure.axes[0].texts]
+    assert "variance" in ends
+    assert not any("median" in text for text in ends)
+    assert any("first 100 replicates" in text.get_text() for text in figure.legends[0].get_texts())

@@ -2,9 +2,13 @@
 
 import textwrap
 
+from matplotlib.lines import Line2D
+
 from biasvar.report.figures.panel import Panel
 
 MOST_CURVES = 12
+MOST_LINES = 2
+"""A longer label would cover its neighbours, and is left to the legend."""
 LINE = 0.15
 """The height of a line of a label, in inches."""
 
@@ -18,10 +22,10 @@ def label_ends(panel: Panel, inches: float) -> list[str]:
     for line in panel.curves:
         points = ax.transLimits.transform(ax.transScale.transform(line.get_xydata()))
         points = points[(points[:, 1] >= 0) & (points[:, 1] <= 1)]
-        if len(points):
+        if len(points) and _text(line).count("\n") < MOST_LINES:
             ends.append((float(points[-1, 1]), float(points[-1, 0]), line))
     ends.sort(key=lambda end: end[0])
-    texts = [textwrap.fill(str(line.get_label()).strip(), 20) for *_, line in ends]
+    texts = [_text(line) for *_, line in ends]
     halves = [LINE / inches * (text.count("\n") + 1) / 2 for text in texts]
     if sum(halves) > 0.5:
         return []
@@ -33,3 +37,7 @@ def label_ends(panel: Panel, inches: float) -> list[str]:
     for (_, x, line), text, y in zip(ends, texts, places, strict=True):
         ax.text(x + 0.02, y, text, transform=ax.transAxes, color=line.get_color(), fontsize=9.5, va="center")
     return [str(line.get_label()) for *_, line in ends]
+
+
+def _text(line: Line2D) -> str:
+    return textwrap.fill(str(line.get_label()).strip(), 20)
