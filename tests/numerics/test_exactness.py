@@ -116,6 +116,8 @@ def test_singular_tikhonov_is_right_at_any_lam(spared):
     [
         pytest.param(300108, id="spared sigmoids only seem dependent"),
         pytest.param(400828, id="centring rounds the light rows"),
+        pytest.param(600089, id="a direction that is cut is nearly as large as one that is kept"),
+        pytest.param(600632, id="a poor condition hides a tie of the lasso"),
     ],
 )
 def test_draws_whose_loss_of_digits_is_easily_missed(case):

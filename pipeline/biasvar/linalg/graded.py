@@ -97,14 +97,18 @@ def solve_pivoted(system: System) -> Graded:
     return Graded(coef / system.scales[:, :, None], loss)
 
 
-def independent_rows(system: System, dependent: Mask) -> System:
+def independent_rows(system: System, dependent: Mask, *, perturbed: bool = False) -> System:
     """The same problem in no more rows than terms. In `dependent` designs, what cancels becomes zero.
 
     Lighter rows can then be added safely: no rounding error times a residual is left to outweigh them.
+    Another choice of what cancels would be as good, so a `perturbed` design moves by as much as may be cut.
     """
     terms = system.matrix.shape[2]
     work, order, bounds, _ = _triangulate(system, dependent)
     used = np.diagonal(work, axis1=1, axis2=2)[:, :, None] != 0
+    if perturbed:
+        shares = _cut(system) * np.random.default_rng(0).uniform(-1, 1, bounds.shape[1:])
+        work[:, :, :terms] += np.where(used & dependent[:, None, None], shares * bounds, 0)
     back, scales = np.argsort(order, axis=1)[:, None], system.scales[:, None]
     return System(
         np.take_along_axis(work[:, :, :terms], back, axis=2) * scales,
@@ -112,6 +116,11 @@ def independent_rows(system: System, dependent: Mask) -> System:
         np.take_along_axis(bounds, back, axis=2) * scales * (used | ~dependent[:, None, None]),
         system.scales,
     )
+
+
+def _cut(system: System) -> float:
+    """The share of its bound, up to which an entry counts as cancelled."""
+    return 4 * int(max(system.matrix.shape[1:])) * EPS
 
 
 class _Triangle(NamedTuple):
@@ -130,7 +139,7 @@ def _triangulate(system: System, dependent: Mask) -> _Triangle:
     for k in range(min(height, terms)):
         rest = work[:, k:, k:terms]
         if dependent.any():
-            rounding = 4 * max(height, terms) * EPS * np.minimum(by_row[:, k:, None], by_column[:, None, k:])
+            rounding = _cut(system) * np.minimum(by_row[:, k:, None], by_column[:, None, k:])
             rest[(np.abs(rest) <= rounding) & dependent[:, None, None]] = 0
         row, column = np.divmod(np.abs(rest).reshape(count, -1).argmax(axis=1), terms - k)
         for values in (work, by_row):

@@ -102,6 +102,8 @@ class LinearModel(PenalisedModel):
             found.append(Correction(3, "a lasso whose best fits tie was not counted as inaccurate"))
         if self.penalty.kind == "tikhonov":
             found.append(Correction(3, "nearly dependent columns that Tikhonov spares were not counted"))
+        if self.penalty.kind != "ridge":
+            found.append(Correction(3, "digits lost in dropping nearly dependent columns were not counted"))
         is_high = any(axis.key == "degree" and max(axis.values) >= HIGH_DEGREE for axis in axes)
         if self.basis.kind == "polynomial" and is_high:
             found.append(Correction(3, "high powers on few points could miss one of them unnoticed"))

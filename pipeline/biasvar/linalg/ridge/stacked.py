@@ -45,19 +45,19 @@ def solve(problem: Problem, root: Array, designs: Index, deficient: Mask) -> Sol
     """
     size, change, labels = root.shape[1], problem.family.change, problem.labels[designs]
     in_user, in_working = problem.user_design[designs, :, :size], problem.design[designs, :, :size]
-    tie_break = np.zeros((0, size))
+    tie_break, perturbed = np.zeros((0, size)), problem.sample.perturbed
     if len(root) < size - problem.free_constant:
         lightest = min(graded.column_sizes(in_user).min(), graded.column_sizes(root.T).min(initial=1))
         tie_break = VANISHING * lightest * np.eye(size)[int(problem.free_constant) :]
 
     rows = _Rows(root, np.abs(root)), _Rows(tie_break, tie_break)
-    coef, loss, tension = _fit(graded.System.of(in_user, labels), *rows, deficient)
+    coef, loss, tension = _fit(graded.System.of(in_user, labels), *rows, deficient, perturbed)
     solution = problem.from_user([coef])
     if change:
         summed = (np.abs(change.from_user[:size, :size]) @ np.abs(coef[0])).max(axis=0)
         growth = np.maximum(loss + loss**2 * tension, summed / graded.column_sizes(solution.working[0][0]))
         rows = _in_working_basis(problem, root), _in_working_basis(problem, tie_break)
-        coef, other, tension = _fit(graded.System.of(in_working, labels), *rows, deficient)
+        coef, other, tension = _fit(graded.System.of(in_working, labels), *rows, deficient, perturbed)
         better = np.flatnonzero(
             (other <= DIGITS_LOST) & ((other + other**2 * tension < growth) | (loss > DIGITS_LOST))
         )
@@ -67,9 +67,12 @@ def solve(problem: Problem, root: Array, designs: Index, deficient: Mask) -> Sol
     return solution
 
 
-def _fit(data: graded.System, penalty: _Rows, ties: _Rows, deficient: Mask) -> tuple[Array, Array, Array]:
+def _fit(
+    data: graded.System, penalty: _Rows, ties: _Rows, deficient: Mask, perturbed: bool
+) -> tuple[Array, Array, Array]:
     """Coefficients (1, term, replicate), the loss, and the residual that the penalty adds, as a share."""
-    both = graded.independent_rows(data, deficient).with_rows(penalty.matrix, bounds=penalty.bounds)
+    reduced = graded.independent_rows(data, deficient, perturbed=perturbed)
+    both = reduced.with_rows(penalty.matrix, bounds=penalty.bounds)
     system, unseen = both, np.zeros(len(deficient), bool)
     if len(ties.matrix):
         system = graded.independent_rows(both, deficient)

@@ -17,6 +17,9 @@ from biasvar.linalg.solvers import path
 TOLERANCE = 1e-12
 """A term enters if its correlation with the residual passes λ by this share, and by its rounding error."""
 
+PIVOT_MARGIN = 1000
+"""The loss that pivots show may fall this far short of the condition number."""
+
 
 def solve(problem: Problem) -> Solution:
     return path.solve(problem, minimise)
@@ -62,7 +65,9 @@ def minimise(problem: System, lam: float, start: Array) -> path.Minimum:
         optimal[todo] = ~unsettled
         loss[todo] = np.maximum(face.loss, _doubt(lengths[todo, :-1], face, excess, lam))
         spanned = face.outside < 1e-6 * lengths[todo, :-1]
-        tied = spanned & (excess > -TOLERANCE * lam - face.rounding) & ~unsettled[:, None]
+        # A spanned column's correlation comes from λ by two solves, which lose what the pivots have lost.
+        slack = (TOLERANCE + PIVOT_MARGIN * EPS * face.loss[:, None]) * lam + face.rounding
+        tied = spanned & (excess > -slack) & ~unsettled[:, None]
         if len(torn := np.flatnonzero(tied.any(axis=1))):
             leeway[todo[torn]] = _leeway(face, torn, tied[torn])
         if not len(todo := todo[unsettled]):

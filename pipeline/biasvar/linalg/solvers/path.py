@@ -37,7 +37,7 @@ def solve(problem: Problem, minimise: Minimiser) -> Solution:
     loss = np.ones((len(coef), len(lams), count))
     failed, tied = np.zeros((2, *loss.shape), bool)
     for i, size in enumerate(problem.sizes):
-        reduced = _reduce(factor, first, size, plain.deficient[i, 0])
+        reduced = _reduce(factor, first, size, plain.deficient[i, 0], problem.sample.perturbed)
         w: Array = np.zeros((count, size - first))
         for j in reversed(range(len(lams) if reduced.matrix.size else 0)):
             w, optimal, loss[i, j], leeway = minimise(reduced, lams[j], w)
@@ -68,13 +68,13 @@ def _factor(problem: Problem) -> Array:
     return triangular_factor(rows)
 
 
-def _reduce(factor: Array, first: int, size: int, deficient: Mask) -> graded.System:
+def _reduce(factor: Array, first: int, size: int, deficient: Mask, perturbed: bool) -> graded.System:
     """A free constant can meet the first row exactly, so the penalty never sees that row or term."""
     matrix, labels = factor[:, first:size, first:size].copy(), factor[:, first:size, -1:].copy()
     scales = graded.column_sizes(factor[:, :, first:size])
     system = graded.System(matrix, labels, scales[:, None] * matrix.any(axis=2, keepdims=True), scales)
     if deficient.any() and matrix.size:
-        exact = graded.independent_rows(system.take(deficient), deficient[deficient])
+        exact = graded.independent_rows(system.take(deficient), deficient[deficient], perturbed=perturbed)
         matrix[deficient], labels[deficient], system.bounds[deficient] = (
             exact.matrix,
             exact.labels,
