@@ -201,6 +201,9 @@ def risks(study, source, degree, replicate, starts, *, truncated=False):
         penalised = (np.arange(design.shape[1]) >= (model["intercept"] == "free")).astype(int)
         root = _each(mpmath.sqrt, numbers(sample.weights_or_ones[0]))
         rows = design * root[:, None], numbers(sample.y[0]) * root
+        # The tie-break is a share of the smallest column, and must not vanish beside the largest.
+        squares = [square for column in rows[0].T if (square := fdot(column, column))] or [1]
+        mpmath.mp.dps += max(0, int(mpmath.log10(max(squares) / min(squares))) - 100)
         gram, right = normal_equations(*(without_rounding(*rows) if truncated else rows), penalised)
         found = {}
         for lam, start in starts.items():
