@@ -113,14 +113,17 @@ def _verdict(ds: xr.Dataset, setting: Cell) -> Verdict:
     (standing,) = standings(ds.sel(sample_size=[size]), 1)
     curve = ds.sel(standing.lowest).sel(sample_size=slice(size))
     is_split = curve["sample_size"].values[curve["variance"].notnull().values]
-    split = standings(curve.sel(sample_size=is_split[-1:]), 1)[0] if len(is_split) else None
+    alone = replace(standing, lowest={}, rivals=[], tied=0)
+    split = alone if size in is_split else None
+    if not split and len(is_split):
+        (split,) = standings(curve.sel(sample_size=is_split[-1:]), 1)
     cell = curve.sel(sample_size=size)
     bound = bound_of(curve.sel(sample_size=split.size), cell) if split else None
     evidence = outlook.Evidence(ds, standing, split, bound)
     scored = _scored(evidence) if standing.scores and not standing.failed else None
     if scored and scored.lowest_loss:
         # The advice goes by the loss, which must not credit a change with the gain from another model.
-        evidence = outlook.Evidence(curve, replace(standing, lowest={}, rivals=[], tied=0), split, bound)
+        evidence = outlook.Evidence(curve, alone, split, bound)
     return Verdict(
         scored=scored,
         bound=bound,

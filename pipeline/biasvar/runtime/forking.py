@@ -3,7 +3,6 @@
 The workers are then forked from it, and start at once.
 """
 
-import multiprocessing
 import sys
 
 from biasvar.runtime import signals
@@ -22,7 +21,7 @@ def start() -> None:
     if _allowed and not _started:
         from multiprocessing import forkserver
 
-        multiprocessing.set_forkserver_preload(["biasvar.runtime.forked"])
+        forkserver.set_forkserver_preload(["biasvar.runtime.forked"])
         with signals.deaf_children():
             forkserver.ensure_running()
         _started = True

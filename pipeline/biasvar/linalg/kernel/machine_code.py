@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
-from filelock import FileLock
 
 from biasvar.errors import BiasvarWarning, StoppedError
 from biasvar.linalg.kernel import LANES
@@ -46,6 +45,8 @@ def cached() -> bytes:
     try:
         if code := _read(path):
             return code
+        from filelock import FileLock
+
         path.parent.mkdir(parents=True, exist_ok=True)
         with ExitStack() as turn:
             # filelock's substitute for flock is a marker file, which would outlive a killed compilation.

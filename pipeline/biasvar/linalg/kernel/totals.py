@@ -74,8 +74,8 @@ class Totals:
 
     def moments(self, size: int) -> Moments:
         """Move the sums of d, ‖d‖² and their products from the anchor to the mean."""
-        lower = np.tril(self._grams[:, self.layout.stretch(size, 2), : size + 2])
-        sums, gram = lower[:, -1, :-1], (lower + np.tril(lower, -1).mT)[:, :-1, :-1]
+        own = self._grams[:, self.layout.stretch(size, 2), : size + 1]
+        sums, gram = own[:, -1], np.where(np.tri(size + 1, dtype=bool), own[:, :-1], own[:, :-1].mT)
         gram -= sums[:, :, None] * sums[:, None] / self.count
         shift, scatter, with_length = sums[:, :-1] / self.count, gram[:, :-1, :-1], gram[:, -1, :-1]
         # The squared distance from the mean is ‖d‖² − 2 shift·d, and a constant.
