@@ -135,6 +135,32 @@ def test_ctrl_c_while_the_cluster_starts_says_one_line(run, delay):
     assert (child.returncode, len(err.splitlines())) == (130, 1), err
 
 
+IN_EXEC = "exec('signal.raise_signal(signal.SIGINT)')"
+SWALLOWED = "with suppress(BaseException): signal.raise_signal(signal.SIGINT)"
+
+
+@pytest.mark.parametrize(
+    ("module", "interrupt"),
+    [
+        pytest.param("xarray.core.dataset", SWALLOWED, id="a library carries on"),
+        pytest.param("xarray.core.dataset", IN_EXEC, id="as a dataclass is made"),
+        pytest.param("dask.config", IN_EXEC, id="the same in a late import"),
+    ],
+)
+def test_ctrl_c_while_a_library_is_imported_says_one_line(run, module, interrupt):
+    Path("interrupting.py").write_text(
+        "import runpy, signal, sys\n"
+        "from contextlib import suppress\n"
+        "def hook(event, about):\n"
+        f"    if event == 'import' and about[0] == {module!r}:\n"
+        f"        {interrupt}\n"
+        "sys.addaudithook(hook)\n"
+        "runpy.run_module('biasvar', run_name='__main__')\n"
+    )
+    status, _, err = command(*run, 1, "--quiet", module="interrupting")
+    assert (status, len(err.splitlines())) == (130, 1), err
+
+
 @pytest.mark.parametrize("arguments", [[], ["run"], ["fit"]])
 def test_help_fits_a_windows_console(arguments):
     status, out, _ = command(*arguments, "--help", env={"PYTHONIOENCODING": "cp1252"}, encoding="cp1252")

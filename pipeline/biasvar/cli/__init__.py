@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from biasvar.cli.arguments import parser
 from biasvar.errors import BiasvarError, StoppedError
-from biasvar.runtime import forking
+from biasvar.runtime import forking, signals
 from biasvar.terminal import on_the_command_line, say
 
 BUG, INTERRUPTED = 70, 130
@@ -57,7 +57,8 @@ def main(
             if getattr(arguments, "workers", 0) and not (arguments.scheduler or arguments.dask_config):
                 forking.start()
             module, function = arguments.handler.split(":")
-            with importing():
+            # A library that is interrupted in its import may take that for a fault, or carry on.
+            with signals.deferred(), importing():
                 handler = getattr(importlib.import_module(f"biasvar.cli.{module}"), function)
             status: int = handler(arguments)
         sys.stdout.flush()
@@ -65,6 +66,7 @@ def main(
         say(f"error: {error}")
         return error.exit_status
     except KeyboardInterrupt as interrupt:
+        exec("")  # Python counts one that has left an exec as unhandled until the next, and would die of it.
         resume = (
             " Finished work is kept. Run the same command again to resume."
             if arguments.command == "run" or (arguments.command == "decompose" and arguments.store)
