@@ -340,7 +340,7 @@ def test_a_released_store_shows_its_sem_and_says_what_that_covers(ax):
     assert "only the draw of training sets" in legend_title(ax)
 
 
-def test_a_long_label_goes_to_the_legend_and_covers_no_other():
+def test_a_long_label_goes_to_the_legend():
     document = study(degree=list(range(10)), lam=0, sample_size=10, replicates=300, keep={"replicates": 100})
     figure = plot.decomposition(biasvar.run(document))
     figure.draw_without_rendering()

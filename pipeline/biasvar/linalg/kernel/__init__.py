@@ -18,7 +18,7 @@ TILE = 2
 """Vectors that a loop holds at once, so that it does not wait for the result of its last step."""
 
 MOST_TERMS = 48
-"""Beyond this, a group's triangles leave the cache, and LAPACK is as fast."""
+"""The kernel's estimate of the condition, and so its doubts, have not been tested beyond this."""
 
 CHOLESKY_POINTS = range(128, 401)
 """The sizes of Gram matrix that the kernel factors faster than LAPACK."""

@@ -20,7 +20,7 @@ STIFF_STRETCH = 1e11
 """Fewer do where the inputs lie far from [0, 1]."""
 
 WIDE_VALUES = 2**21
-"""Designs with more terms than points are made this many values at a time, to keep them in the last cache."""
+"""Designs with more terms than points are made this many values at a time, so that freed memory is reused."""
 
 
 def solve(problem: Problem) -> Solution:

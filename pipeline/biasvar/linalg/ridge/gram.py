@@ -71,8 +71,6 @@ class _Factors(dict[float, Factor]):
 
     def __init__(self, lower: Array, room: Callable[[float], Factor]) -> None:
         self.lower, self._room, self.failed = lower, room, False
-        self.worth = min(len(lower) // 16, 40)
-        """A factorisation takes about as long as this many terms of a series."""
 
     def __missing__(self, lam: float) -> Factor:
         self[lam] = self._room(float(lam))
@@ -114,7 +112,8 @@ def _by_series(factors: _Factors, y: Array, lams: Array) -> Array:
     alpha, served = np.empty((len(lams), len(y))), 1
     alpha[0], first = terms[0], blas.dnrm2(terms[0])
     if len(lams) > 1 and first > 0:
-        worth, second = factors.worth, solve(terms[0] / first)
+        # A factorisation takes about as long as this many terms.
+        worth, second = min(len(y) // 16, 40), solve(terms[0] / first)
         near = int(np.count_nonzero(gaps * blas.dnrm2(second) < SERIES_TOLERANCE ** (1 / worth) / 2))
         if near > 1 and (step := -gaps[near - 1]):
             terms.append(step * second * first)
