@@ -11,9 +11,10 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
+from biasvar import signals
 from biasvar.cli.arguments import parser
 from biasvar.errors import BiasvarError, StoppedError
-from biasvar.runtime import forking, signals
+from biasvar.runtime import forking
 from biasvar.terminal import on_the_command_line, say
 
 BUG, INTERRUPTED = 70, 130
@@ -52,7 +53,7 @@ def main(
         endings.append(signal.SIGHUP)
     previous = {number: signal.signal(number, _terminate) for number in endings}
     try:
-        with warnings.catch_warnings(), on_the_command_line():
+        with signals.heeded(), warnings.catch_warnings(), on_the_command_line():
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
             if getattr(arguments, "workers", 0) and not (arguments.scheduler or arguments.dask_config):
                 forking.start()

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from biasvar import signals
 from biasvar.errors import BiasvarWarning, DamagedStoreError, InputError, StoppedError
 from biasvar.formats import FORMAT_VERSION
 from biasvar.jobs import older_stores, pace
@@ -155,7 +156,12 @@ def run_plan(
     with naming(plan.origin):
         placement.check(plan)
     plan = plan.on_working_backend()
-    with naming(plan.origin), _within_memory(), Drivers(placement, plan, listener) as drivers:
+    with (
+        signals.heeded(),
+        naming(plan.origin),
+        _within_memory(),
+        Drivers(placement, plan, listener) as drivers,
+    ):
         if folder is None:
             try_out(plan, guided=guided)
             plan = _timed(plan, None, listener) if guided else plan

@@ -12,8 +12,9 @@ from distributed import Client
 from distributed.comm.core import FatalCommClosedError
 from distributed.utils import format_dashboard_link
 
+from biasvar import signals
 from biasvar.errors import BiasvarWarning, InputError, StoppedError
-from biasvar.runtime import encryption, forking, signals
+from biasvar.runtime import encryption, forking
 from biasvar.runtime.config import Config
 from biasvar.runtime.driver import Listener, Silent
 from biasvar.terminal import as_typed
@@ -169,6 +170,7 @@ def _scale(cluster: Any, workers: int) -> None:
 
 def _join(target: Any, wait: float) -> Client:
     while True:
+        signals.check()
         try:
             return Client(target, timeout=wait or 30, set_as_default=False)
         except ValueError as error:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from biasvar import signals
 from biasvar.runtime import memory
 from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.runtime.executors import Executor
@@ -127,6 +128,7 @@ class Driver:
                 return
             sending, began = (time.perf_counter() - began) / max(1, in_flight - before), time.perf_counter()
             task, outcome, idle = self.executor.collect()
+            signals.check()
             in_flight -= 1
             saw(task, outcome)
             checkpoints.add(task.unit.fingerprint, task.unit.workload.tree, task.replicates, outcome.summary)

@@ -5,7 +5,7 @@ The workers are then forked from it, and start at once.
 
 import sys
 
-from biasvar.runtime import signals
+from biasvar import signals
 
 _allowed = _started = False
 

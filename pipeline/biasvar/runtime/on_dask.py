@@ -21,7 +21,7 @@ import cloudpickle
 from distributed import Client, Future, KilledWorker
 from distributed.client import FutureCancelledError
 
-from biasvar import terminal
+from biasvar import signals, terminal
 from biasvar.errors import StoppedError
 from biasvar.runtime.memory import PROCESS_BYTES
 from biasvar.runtime.tasks import Outcome, Task, describe_driver
@@ -105,6 +105,7 @@ class OnDask:
     def collect(self) -> tuple[Task, Outcome, float]:
         idle = 0.0
         while True:
+            signals.check()
             start = time.perf_counter()
             self._review()
             self._send_waiting()

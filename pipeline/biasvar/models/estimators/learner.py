@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from biasvar import signals
 from biasvar.arrays import Array, Mask, alike
 from biasvar.data import encoding
 from biasvar.data.samples import REDRAW, Sample
@@ -361,7 +362,8 @@ class EstimatorLearner:
     @contextmanager
     def _naming(self, cell: int, sample: Sample) -> Iterator[None]:
         try:
-            yield
+            with signals.heeded():
+                yield
         except MemoryError:
             raise
         except Exception as error:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from biasvar import signals
 from biasvar.models.estimators import parts
 
 
@@ -26,6 +27,7 @@ class Stepping:
         """Until so many have been taken in all."""
         while self._done < steps:
             self._step()
+            signals.check()
             self._done += 1
 
     def __getattr__(self, name: str) -> Any:
