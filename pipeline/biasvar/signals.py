@@ -1,4 +1,4 @@
-"""Signals that end the work: none is lost, and none reaches a cluster that is half started."""
+"""Signals that end the work: none is lost, and none cuts into a cluster's bookkeeping."""
 
 import signal
 import sys
@@ -36,16 +36,18 @@ def heeded() -> Iterator[None]:
     The pickler can replace it by another error, and Python drops it in finalizers and the collector.
     """
     raised: list[BaseException] = []
+    undisturbed = True
 
     def remember(handler: Callable[..., object], *arguments: object) -> None:
+        nonlocal undisturbed
         try:
             handler(*arguments)
         except BaseException as ending:
-            raised[:] = [ending]
+            raised[:], undisturbed = [ending], False
             raise
 
     def complain(hook: Callable[[Any], object], dropped: Any) -> None:
-        if dropped.exc_value not in raised:
+        if undisturbed:  # Otherwise it is the signal's own error, or one of what the signal left half done.
             hook(dropped)
 
     with ExitStack() as handlers:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from distributed import Client
 from sklearn.neural_network import MLPRegressor
 
 import biasvar
-from support import command, on_axes, study, write
+from support import command, on_axes, study, wait_for, write
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Training interrupted", "ignore:.*converge", "ignore::sklearn.exceptions.ConvergenceWarning"
@@ -110,8 +111,24 @@ def test_a_run_in_another_thread_needs_no_signals():
     assert found == [biasvar.run(network()).digest]
 
 
+def test_ctrl_c_while_a_task_is_sent_leaves_none_on_the_cluster(monkeypatch):
+    sent, submit = [], Client.submit
+
+    def interrupted(*arguments, **options):
+        sent.append(submit(*arguments, **options))
+        signal.raise_signal(signal.SIGINT)
+        return sent[-1]
+
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with Client(n_workers=1, processes=False, set_as_default=False, **local) as client:
+        monkeypatch.setattr(Client, "submit", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            biasvar.run(study(), client=client)
+        wait_for(lambda: sent[0].key not in client.futures, 10)
+
+
 DROPPING = """
-import gc, runpy, signal, sys
+import gc, os, runpy, signal, sys
 from contextlib import suppress
 from distributed import Client
 
@@ -123,23 +140,27 @@ def in_the_collector(number):
     gc.callbacks.append(lambda *_: (gc.callbacks.pop(), signal.raise_signal(number)))
     gc.collect()
 
-def submit(*arguments, submit=Client.submit, **options):
-    Client.submit = submit
+def disturbed(*arguments, step={step}, **options):
+    {step} = step
     {place}(signal.{ending})
-    return submit(*arguments, **options)
+    return step(*arguments, **options)
 
 if __name__ == "__main__":
-    Client.submit = submit
+    {step} = disturbed
     runpy.run_module("biasvar", run_name="__main__")
 """
 
 
 @pytest.mark.parametrize(
-    ("place", "ending", "expected"), [("in_a_fallback", "SIGINT", 130), ("in_the_collector", "SIGTERM", 3)]
+    ("step", "place", "ending", "expected"),
+    [
+        ("Client.submit", "in_a_fallback", "SIGINT", 130),
+        ("os.fsync", "in_the_collector", "SIGTERM", 3),
+    ],
 )
-def test_a_signal_that_is_dropped_while_a_task_is_sent_ends_the_command(place, ending, expected):
+def test_a_signal_that_is_dropped_ends_the_command(step, place, ending, expected):
     """Dask tries another pickler after any error, and times the garbage collector with a callback."""
-    Path("dropping.py").write_text(DROPPING.format(place=place, ending=ending))
+    Path("dropping.py").write_text(DROPPING.format(step=step, place=place, ending=ending))
     status, _, err = command(
         "run", write(study()), "-o", "s.zarr", "--workers", 1, "--quiet", module="dropping"
     )

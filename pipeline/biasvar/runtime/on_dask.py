@@ -2,6 +2,8 @@
 
 Each is sent to a worker by name. Left to itself, Dask keeps a task on a worker that is paused or stopped,
 retries on top of our retries, and runs as many at once as there are threads, whatever their memory.
+
+Ctrl-C waits for the end of each step, since half a step would leave futures that `close` cannot recall.
 """
 
 import asyncio
@@ -100,24 +102,26 @@ class OnDask:
 
     def submit(self, task: Task) -> None:
         self._waiting.append(_Order(task))
-        self._send_waiting()
+        with signals.deferred():
+            self._send_waiting()
 
     def collect(self) -> tuple[Task, Outcome, float]:
         idle = 0.0
         while True:
             signals.check()
-            start = time.perf_counter()
-            self._review()
-            self._send_waiting()
-            fetching, flight = self._fetch_some(), None
-            with suppress(queue.Empty):
-                flight = self._news.get(timeout=0.25)
-            idle += 0 if fetching else time.perf_counter() - start
-            if flight and flight in flight.order.flights and (outcome := self._outcome(flight)):
-                for copy in list(flight.order.flights):
-                    self._recall(copy)
-                self._watchdog.saw_result()
-                return flight.order.task, outcome, idle
+            with signals.deferred():
+                start = time.perf_counter()
+                self._review()
+                self._send_waiting()
+                fetching, flight = self._fetch_some(), None
+                with suppress(queue.Empty):
+                    flight = self._news.get(timeout=0.25)
+                idle += 0 if fetching else time.perf_counter() - start
+                if flight and flight in flight.order.flights and (outcome := self._outcome(flight)):
+                    for copy in list(flight.order.flights):
+                        self._recall(copy)
+                    self._watchdog.saw_result()
+                    return flight.order.task, outcome, idle
 
     def close(self) -> None:
         """Leave no task running on a cluster that outlives this run."""
