@@ -15,6 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 
 import biasvar
 import class_intervals
+from biasvar.arrays import chance_of_highest
 from biasvar.engine.sweep import Sweep
 from biasvar.study.study import plan_of
 from intervals import scores
@@ -294,3 +295,15 @@ def test_intervals_hold_the_true_parts():
     found = scores(frame, ["quantity", "loss"]).groupby("quantity").mean()
     assert (found.coverage >= 0.88).all()
     assert (found.width <= 3).all()
+
+
+@pytest.mark.parametrize("classes", [2, 16, 17])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_tied_classes_share_the_chance_of_a_hit(classes, order):
+    rng = np.random.default_rng(classes)
+    votes = np.array(rng.integers(3, size=(2, 30, 4, classes)), float, order=order)
+    chances = rng.dirichlet(np.ones(classes), size=(30, 1))
+    found = chance_of_highest(votes, chances)
+    for place in np.ndindex(votes.shape[:-1]):
+        winners = chances[place[1], 0][votes[place] == max(votes[place])]
+        assert found[place] == pytest.approx(math.fsum(winners) / len(winners), rel=1e-14)

@@ -65,5 +65,5 @@ class Brier(Loss):
 
 
 def _summed_squares(values: Array) -> Array:
-    """Over the last axis. A product makes no copy, but is slower for a few classes."""
-    return np.asarray(np.vecdot(values, values) if values.shape[-1] > 16 else (values**2).sum(axis=-1))
+    """Over the last axis. Unlike `sum` and `vecdot`, this is quick for any length and stride of that axis."""
+    return np.asarray(np.einsum("...i,...i", values, values))
