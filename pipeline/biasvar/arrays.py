@@ -59,11 +59,11 @@ def alike(predictions: Sequence[Array]) -> bool:
 
 def chance_of_highest(scores: Array, chances: Array) -> Array:
     """The sum of `highest(scores) * chances` over the last axis."""
-    if scores.shape[-1] <= 16:
-        # NumPy reduces a short axis slowly, unless it is the outermost in memory.
-        tied = scores >= np.asfortranarray(scores).max(axis=-1, keepdims=True) - TIE
+    few = scores.shape[-1] <= 16
+    # NumPy reduces a short axis slowly, unless it is the outermost in memory.
+    tied = scores >= (np.asfortranarray(scores) if few else scores).max(axis=-1, keepdims=True) - TIE
+    if few:
         return np.asarray(np.einsum("...i,...i", tied, chances) / np.einsum("...i->...", tied, dtype=float))
-    tied = scores >= scores.max(axis=-1, keepdims=True) - TIE
     return np.asarray(
         np.broadcast_to(chances, tied.shape).sum(axis=-1, where=tied) / np.count_nonzero(tied, axis=-1)
     )

@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -35,6 +35,16 @@ def heeded() -> Iterator[None]:
     It can get lost on the way. The networks of scikit-learn and skorch catch it, and return half trained.
     The pickler can replace it by another error, and Python drops it in finalizers and the collector.
     """
+    is_first = _THREAD.raised is None and threading.current_thread() is threading.main_thread()
+    with _remembering() if is_first else nullcontext():
+        try:
+            yield
+        finally:
+            check()
+
+
+@contextmanager
+def _remembering() -> Iterator[None]:
     raised: list[BaseException] = []
     undisturbed = True
 
@@ -51,15 +61,11 @@ def heeded() -> Iterator[None]:
             hook(dropped)
 
     with ExitStack() as handlers:
-        if _THREAD.raised is None and threading.current_thread() is threading.main_thread():
-            handlers.callback(setattr, _THREAD, "raised", None)
-            handlers.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
-            _THREAD.raised, sys.unraisablehook = raised, partial(complain, sys.unraisablehook)
-            _intercept(handlers, remember)
-        try:
-            yield
-        finally:
-            check()
+        handlers.callback(setattr, _THREAD, "raised", None)
+        handlers.callback(setattr, sys, "unraisablehook", sys.unraisablehook)
+        _THREAD.raised, sys.unraisablehook = raised, partial(complain, sys.unraisablehook)
+        _intercept(handlers, remember)
+        yield
 
 
 def check() -> None:
