@@ -14,6 +14,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from bs4 import BeautifulSoup
 
@@ -86,6 +87,18 @@ def process(*arguments, module="biasvar", env=None, prefix=(), **options):
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL) if POSIX else child.kill()
+
+
+@contextlib.contextmanager
+def halted(*arguments, after="*/checkpoints/*", later=1, env=None, **options):
+    """A run that has stopped itself, so many file operations after it wrote a file. SIGCONT lets it go on.
+
+    A test that only watched the store could be too late: on a busy machine, the run may have finished.
+    """
+    with process(*arguments, env=(env or {}) | {"HALT": f"{later} {after}"}, **options) as child:
+        wait_for(lambda: child.poll() is not None or psutil.Process(child.pid).status() == "stopped")
+        assert child.returncode is None, child.communicate()
+        yield child
 
 
 def need(*programs):

@@ -24,6 +24,7 @@ from support import (
     checkpoints,
     command,
     free_port,
+    halted,
     linear_study,
     process,
     study,
@@ -125,14 +126,17 @@ LONG = study(degree=list(range(8)), sample_size=30, replicates=400_000)
 
 @pytest.mark.slow
 def test_a_killed_worker_changes_nothing():
+    Path("short.yaml").write_text("biasvar:\n  task-seconds: 0.001\n")
     with (
         scheduler() as (address, _),
         worker(address) as victim,
-        process("run", write(LONG), "-o", "s.zarr", "--scheduler", address) as run,
+        halted(
+            "run", write(LONG), "-o", "s.zarr", "--scheduler", address, "--dask-config", "short.yaml"
+        ) as run,
     ):
-        wait_for(lambda: checkpoints("s.zarr"))
         victim.kill()
-        assert not Path("s.zarr/zarr.json").exists()
+        assert not any(name.endswith("-400000") for name in checkpoints("s.zarr"))
+        run.send_signal(signal.SIGCONT)
         with worker(address):
             assert run.wait(120) == 0
     assert biasvar.load("s.zarr").digest == biasvar.run(LONG).digest

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, WORKFLOWS, assert_shown, checkpoints, need, process, wait_for
+from support import ROOT, WORKFLOWS, assert_shown, halted, need, process
 
 pytestmark = pytest.mark.slow
 
@@ -97,10 +97,11 @@ def test_the_tutorial_on_a_large_sweep_runs_as_written(clone, machines, slurm):
             if program != "biasvar":
                 said.append(machines[0].run("sh", "-c", line))
                 continue
-            with process(*arguments, prefix=machines[0].prefix, env=site) as child:
-                if "Ctrl-C" in line:
-                    wait_for(lambda: checkpoints("results/sweep.zarr"))
+            start = halted if "Ctrl-C" in line else process
+            with start(*arguments, prefix=machines[0].prefix, env=site) as child:
+                if start is halted:
                     os.killpg(child.pid, signal.SIGINT)
+                    child.send_signal(signal.SIGCONT)
                 said.append("".join(child.communicate(timeout=600)))
             assert child.returncode == 130 * ("Ctrl-C" in line), said[-1]
     print(*said, sep="\n")

@@ -27,7 +27,7 @@ from biasvar import InputError, analysis, plot
 from biasvar.models.each_output import nearest_probabilities
 from biasvar.report.cautions import cautions
 from biasvar.report.figures import catalogue, drawing
-from support import checkpoints, process, wait_for, write
+from support import checkpoints, halted, write
 
 LOSSES = ("zero_one", "brier", "log")
 SMALL = {"folds": 2, "replicates": 4, "sample_size": 30}
@@ -297,8 +297,7 @@ def test_extending_and_the_stopping_rule_give_a_fresh_runs_digest(loss):
 def test_workers_and_a_kill_change_no_bit(loss):
     study = write(simulated(loss, grid={"sample_size": [20, 40], "replicates": 320}))
     Path("short.yaml").write_text("biasvar:\n  task-seconds: 0.001\n")
-    with process("run", study, "-o", "s.zarr", "--workers", 0, "--dask-config", "short.yaml") as child:
-        wait_for(lambda: checkpoints("s.zarr"))
+    with halted("run", study, "-o", "s.zarr", "--workers", 0, "--dask-config", "short.yaml") as child:
         child.send_signal(signal.SIGKILL)
         assert child.wait() == -signal.SIGKILL
     assert biasvar.run(study, store="s.zarr", workers=2).digest == biasvar.run(study).digest

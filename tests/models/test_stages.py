@@ -1,5 +1,6 @@
 """One training run serves every number of epochs."""
 
+import os
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ from sklearn.linear_model import LinearRegression, SGDClassifier
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 import biasvar
-from support import FEW, POSIX, ROOT, checkpoints, on_axes, optional, process, table, wait_for
+from support import FEW, POSIX, ROOT, halted, on_axes, optional, table
 
 EPOCHS = [1, 3, 7]
 X, Y = table(80, 3)
@@ -126,12 +127,13 @@ def test_stages_do_not_import_torch():
 
 @pytest.mark.slow
 @pytest.mark.skipif(not POSIX, reason="kills a process group")
-def test_a_generator_and_a_torch_model_give_one_digest_here_on_two_workers_and_after_a_kill():
+def test_a_generator_and_a_torch_model_give_one_digest_here_on_two_workers_and_after_a_kill(monkeypatch):
     optional("torch")
     import torch_study
 
-    with process("killed", module="torch_study", env={"PYTHONPATH": torch_study.PATH}):
-        wait_for(lambda: checkpoints("killed"))
+    monkeypatch.setenv("PYTHONPATH", torch_study.PATH, prepend=os.pathsep)
+    with halted("killed", module="torch_study"):
+        pass
     with pytest.raises(biasvar.BiasvarError, match="unfinished"):
         biasvar.load("killed")
     here = biasvar.run(torch_study.STUDY).digest

@@ -17,7 +17,7 @@ from biasvar.errors import StoppedError
 from biasvar.linalg.kernel import library
 from biasvar.runtime import provenance, tasks
 from biasvar.study.study import plan_of
-from support import ROOT, checkpoints, command, process, study, wait_for, write
+from support import ROOT, command, halted, study, write
 
 numba = pytest.importorskip("numba")
 
@@ -108,8 +108,8 @@ def test_bits_do_not_depend_on_workers_kills_or_extensions():
 
     Path("short-tasks.yaml").write_text("biasvar:\n  task-seconds: 0.001\n")
     run = ("run", write(LONG), "--dask-config", "short-tasks.yaml", "--workers")
-    with process(*run, 0, "-o", "killed.zarr"):
-        wait_for(lambda: any(name.endswith(f"-{FIRST}") for name in checkpoints("killed.zarr")))
+    with halted(*run, 0, "-o", "killed.zarr", after=f"*/checkpoints/*-{FIRST}"):
+        pass
     with pytest.raises(biasvar.BiasvarError, match="unfinished"):
         biasvar.load("killed.zarr")
     for store in ("killed.zarr", "on-workers.zarr"):

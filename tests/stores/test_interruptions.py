@@ -11,8 +11,9 @@ import pytest
 import xarray as xr
 
 import biasvar
+from biasvar.settings.document import assign
 from biasvar.store.digest import digest
-from support import checkpoints, command, process, study, wait_for, write
+from support import checkpoints, command, halted, process, study, wait_for, warned, write
 
 LONG = study(degree=list(range(8)), sample_size=[20, 30], replicates=100_001, keep={"replicates": 20})
 
@@ -42,32 +43,23 @@ def assert_whole_or_error(expected):
 
 @pytest.mark.slow
 def test_twenty_sigkills_give_the_same_digest(run, uninterrupted):
-    rng, killed = np.random.default_rng(0), {"computing": 0, "publishing": 0}
-    marker = Path("s.zarr/bias2/zarr.json")
+    rng = np.random.default_rng(0)
 
-    def stamp():
-        try:
-            return marker.stat().st_mtime_ns
-        except FileNotFoundError:
-            return None
-
-    while sum(killed.values()) < 20:
-        phase = "computing" if killed["computing"] < 12 else "publishing"
-        before, stamped = checkpoints("s.zarr"), stamp()
-        with process(*run, 0) as child:
-            if phase == "computing":
-                wait_for(lambda b=before: checkpoints("s.zarr") != b or child.poll() is not None, pause=0.001)
-            else:
-                wait_for(lambda s=stamped: stamp() not in (s, None) or child.poll() is not None, pause=0.0005)
-            time.sleep(rng.uniform(0, 0.015))
-            child.kill()
-            killed[phase] += child.wait() == -signal.SIGKILL
+    def kill(within, **place):
+        with halted(*run, 0, later=rng.integers(1, within, endpoint=True), **place):
+            pass
         assert_whole_or_error(uninterrupted)
-        if phase == "publishing" and Path("s.zarr/zarr.json").exists():
-            Path("s.zarr/risk/zarr.json").unlink()
-        assert phase == "publishing" or not marker.exists(), (
-            "the study is too short to be killed twelve times"
-        )
+
+    for _ in range(12):  # Up to the moment at which the next checkpoint gets its name.
+        kill(4)
+    assert not Path("s.zarr/bias2").exists(), "the study is too short to be killed twelve times"
+    for _ in range(4):  # While the first Dataset is written.
+        kill(200, after="*/zarr.json")
+    for within, after in [(200, "*/zarr.json"), (10, "*/bias2")] * 2:  # Beside an earlier one, and over it.
+        with warned():
+            assert biasvar.run(LONG, store="s.zarr").digest == uninterrupted
+        Path("s.zarr/risk/zarr.json").unlink()
+        kill(within, after=after)
     assert command(*run, 0)[0] == 0
     assert biasvar.load("s.zarr").digest == uninterrupted
     assert biasvar.verify("s.zarr").status == "identical"
@@ -79,7 +71,7 @@ def test_twenty_sigkills_give_the_same_digest(run, uninterrupted):
     ("number", "workers", "status"),
     [(signal.SIGINT, 2, 130), (signal.SIGTERM, 1, 3), (signal.SIGKILL, 1, -9)],
 )
-def test_a_signal_keeps_finished_work_and_leaves_no_worker(run, uninterrupted, number, workers, status):
+def test_a_signal_keeps_finished_work_and_leaves_no_worker(run, number, workers, status):
     import psutil
 
     with process(*run, workers, "--set", "grid.replicates=100000000") as child:
@@ -98,7 +90,10 @@ def test_a_signal_keeps_finished_work_and_leaves_no_worker(run, uninterrupted, n
         wait_for(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in family), 30)
     assert child.returncode == status
     assert number == signal.SIGKILL or ("again to resume" in err and "Traceback" not in err), err
-    assert biasvar.run(LONG, store="s.zarr").digest == uninterrupted
+    # The run went on until the signal came, and cannot be resumed with fewer replicates than it has.
+    reach = max(int(name.rpartition("-")[2]) for name in checkpoints("s.zarr"))
+    shorter = assign(LONG, "grid.replicates", reach + 1)
+    assert biasvar.run(shorter, store="s.zarr").digest == biasvar.run(shorter).digest
 
 
 def test_a_full_disk_stops_with_status_3_and_resumes(run, uninterrupted):
@@ -113,9 +108,7 @@ def test_a_full_disk_stops_with_status_3_and_resumes(run, uninterrupted):
 
 
 def test_a_second_writer_is_refused_until_the_first_is_dead(run, uninterrupted, cli):
-    with process(*run, 0) as child:
-        wait_for(lambda: checkpoints("s.zarr"))
-        child.send_signal(signal.SIGSTOP)
+    with halted(*run, 0):
         for flags in ([], ["--overwrite"]):
             result = cli(*run, 0, *flags)
             assert (result.status, "being written by another run" in result.err) == (3, True)

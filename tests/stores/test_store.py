@@ -1,6 +1,7 @@
 """Extending, refusing, damage and repair."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from biasvar.jobs import run as run_job
 from biasvar.jobs import spot_check
 from biasvar.runtime import provenance
 from biasvar.runtime.checkpoints import Checkpoints
+from biasvar.runtime.driver import Cutter
 from biasvar.store import folder, manifest, publishing
 from biasvar.store.digest import digest
 from biasvar.store.folder import open_folder
@@ -100,6 +102,36 @@ def test_a_change_that_would_alter_results_needs_overwrite(cli, changes, message
     assert cli("run", "study.toml", "-o", "s.zarr", "--overwrite").status == 0
     assert biasvar.load("s.zarr").digest == biasvar.run(study(**changes)).digest
     assert Path("s.zarr/notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("kind", ["simulation", "table"])
+def test_a_run_that_was_asked_for_too_much_names_the_fewest_replicates_that_keep_its_work(kind, computed):
+    def run(replicates, store="s.zarr"):
+        if kind == "simulation":
+            return biasvar.run(study(replicates=replicates), store=store)
+        return biasvar.decompose(
+            {"line": {}}, *table(60, 1), sample_size=20, replicates=replicates, store=store
+        )
+
+    def interrupt(*_):
+        if len(computed) > 1:
+            raise KeyboardInterrupt
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Cutter, "learn", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            run(10**7)
+    with pytest.raises(biasvar.InputError, match="any number of replicates from") as refusal:
+        run(4)
+    least = int(re.search(r"from (\d+) up", str(refusal.value))[1])
+    with pytest.raises(biasvar.InputError, match=f"from {least} up"):
+        run(least - 2)
+    computed.clear()
+    resumed = run(least)
+    assert not computed
+    assert resumed.digest == run(least, None).digest
+    with pytest.raises(biasvar.InputError, match=f"= {least}, not 4. Give the same"):
+        run(4)
 
 
 def test_a_finished_store_is_checked_and_left_as_it_is(computed):

@@ -4,7 +4,6 @@ import errno
 import fcntl
 import json
 import os
-import signal
 import subprocess
 import threading
 import time
@@ -17,7 +16,7 @@ import biasvar
 from biasvar.store import lock, publishing
 from biasvar.store.digest import digest
 from biasvar.store.folder import LocalFolder, open_folder
-from support import ROOT, checkpoints, contents, process, study, wait_for, write
+from support import ROOT, contents, halted, process, study, write
 
 SMALL, LARGER = study(), study(sample_size=[12, 20])
 
@@ -120,9 +119,7 @@ def test_without_flock_a_killed_writer_does_not_bar_the_next(monkeypatch, cli):
     )
     monkeypatch.setattr(fcntl, "flock", refusing(errno.ENOSYS))
     run = ["run", write(SMALL), "-o", "s.zarr", "--workers", 0]
-    with process(*run, "--set", "grid.replicates=100000000", module="flockless") as child:
-        wait_for(lambda: checkpoints("s.zarr"))
-        child.send_signal(signal.SIGSTOP)
+    with halted(*run, module="flockless") as child:
         assert f"process {child.pid}" in cli(*run, "--overwrite").err
     assert cli(*run, "--overwrite").status == 0
 

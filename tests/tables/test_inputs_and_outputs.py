@@ -18,7 +18,15 @@ from sklearn.pipeline import make_pipeline
 
 import biasvar
 import raw_jobs
-from support import FEW, all_outputs_work, checkpoints, optional, plain_errors, process, table, wait_for
+from support import (
+    FEW,
+    ROOT,
+    all_outputs_work,
+    halted,
+    optional,
+    plain_errors,
+    table,
+)
 
 
 class Insists(BaseEstimator):
@@ -80,9 +88,9 @@ def test_raw_inputs_on_dask_resume_after_a_kill_and_agree_with_a_plain_loop(
 ):
     if job == "images":
         optional("torch")
-    monkeypatch.setenv("PYTHONPATH", ":".join(sys.path), prepend=":")
-    with process(job, rows, "store", module="raw_jobs"):
-        wait_for(lambda: checkpoints("store"))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"), prepend=":")
+    with halted(job, rows, "store", module="raw_jobs"):
+        pass
     with pytest.raises(biasvar.UnfinishedStoreError):
         biasvar.load("store")
     ds, here = raw_jobs.run(job, rows, "store", workers=2), raw_jobs.run(job, rows, None, workers=0)

@@ -45,7 +45,12 @@ def conflict(
     if min(stored.keep.replicates, finished) > new.keep.replicates:
         return _difference("keep.replicates", stored.keep.replicates, new.keep.replicates)
     if finished > new.grid.most_replicates:
-        return _difference("grid.replicates", *(own.grid.model_dump()["replicates"] for own in (stored, new)))
+        found = _difference(
+            "grid.replicates", *(own.grid.model_dump()["replicates"] for own in (stored, new))
+        )
+        if finished < stored.grid.most_replicates:
+            found += f". Its work so far is also kept by any number of replicates from {finished} up"
+        return found
     return None
 
 
