@@ -64,6 +64,12 @@ def write(document, name="study.toml"):
     return name
 
 
+def short_tasks():
+    """The flags of a run that writes a checkpoint after nearly every task."""
+    Path("short-tasks.yaml").write_text("biasvar:\n  task-seconds: 0.001\n")
+    return "--dask-config", "short-tasks.yaml"
+
+
 def contents(folder):
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     return {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}

@@ -27,6 +27,7 @@ from support import (
     halted,
     linear_study,
     process,
+    short_tasks,
     study,
     wait_for,
     write,
@@ -126,13 +127,10 @@ LONG = study(degree=list(range(8)), sample_size=30, replicates=400_000)
 
 @pytest.mark.slow
 def test_a_killed_worker_changes_nothing():
-    Path("short.yaml").write_text("biasvar:\n  task-seconds: 0.001\n")
     with (
         scheduler() as (address, _),
         worker(address) as victim,
-        halted(
-            "run", write(LONG), "-o", "s.zarr", "--scheduler", address, "--dask-config", "short.yaml"
-        ) as run,
+        halted("run", write(LONG), "-o", "s.zarr", "--scheduler", address, *short_tasks()) as run,
     ):
         victim.kill()
         assert not any(name.endswith("-400000") for name in checkpoints("s.zarr"))

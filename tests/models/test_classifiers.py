@@ -4,7 +4,6 @@ import json
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -27,7 +26,7 @@ from biasvar import InputError, analysis, plot
 from biasvar.models.each_output import nearest_probabilities
 from biasvar.report.cautions import cautions
 from biasvar.report.figures import catalogue, drawing
-from support import checkpoints, halted, write
+from support import checkpoints, halted, short_tasks, write
 
 LOSSES = ("zero_one", "brier", "log")
 SMALL = {"folds": 2, "replicates": 4, "sample_size": 30}
@@ -296,8 +295,7 @@ def test_extending_and_the_stopping_rule_give_a_fresh_runs_digest(loss):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_workers_and_a_kill_change_no_bit(loss):
     study = write(simulated(loss, grid={"sample_size": [20, 40], "replicates": 320}))
-    Path("short.yaml").write_text("biasvar:\n  task-seconds: 0.001\n")
-    with halted("run", study, "-o", "s.zarr", "--workers", 0, "--dask-config", "short.yaml") as child:
+    with halted("run", study, "-o", "s.zarr", "--workers", 0, *short_tasks()) as child:
         child.send_signal(signal.SIGKILL)
         assert child.wait() == -signal.SIGKILL
     assert biasvar.run(study, store="s.zarr", workers=2).digest == biasvar.run(study).digest

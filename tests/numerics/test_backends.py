@@ -17,7 +17,7 @@ from biasvar.errors import StoppedError
 from biasvar.linalg.kernel import library
 from biasvar.runtime import provenance, tasks
 from biasvar.study.study import plan_of
-from support import ROOT, command, halted, study, write
+from support import ROOT, command, halted, short_tasks, study, write
 
 numba = pytest.importorskip("numba")
 
@@ -106,8 +106,7 @@ def test_bits_do_not_depend_on_workers_kills_or_extensions():
         extended = biasvar.run(study(**SWEEP, replicates=replicates), store="extended.zarr")
     assert extended.digest == wanted
 
-    Path("short-tasks.yaml").write_text("biasvar:\n  task-seconds: 0.001\n")
-    run = ("run", write(LONG), "--dask-config", "short-tasks.yaml", "--workers")
+    run = ("run", write(LONG), *short_tasks(), "--workers")
     with halted(*run, 0, "-o", "killed.zarr", after=f"*/checkpoints/*-{FIRST}"):
         pass
     with pytest.raises(biasvar.BiasvarError, match="unfinished"):

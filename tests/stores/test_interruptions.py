@@ -11,9 +11,11 @@ import pytest
 import xarray as xr
 
 import biasvar
+from biasvar.runtime.checkpoints import Checkpoints
 from biasvar.settings.document import assign
 from biasvar.store.digest import digest
-from support import checkpoints, command, halted, process, study, wait_for, warned, write
+from biasvar.store.folder import open_folder
+from support import checkpoints, command, halted, process, short_tasks, study, wait_for, warned, write
 
 LONG = study(degree=list(range(8)), sample_size=[20, 30], replicates=100_001, keep={"replicates": 20})
 
@@ -25,8 +27,7 @@ def uninterrupted():
 
 @pytest.fixture
 def run():
-    Path("short-tasks.yaml").write_text("biasvar:\n  task-seconds: 0.001\n")
-    return ["run", write(LONG), "-o", "s.zarr", "--dask-config", "short-tasks.yaml", "--workers"]
+    return ["run", write(LONG), "-o", "s.zarr", *short_tasks(), "--workers"]
 
 
 def assert_whole_or_error(expected):
@@ -91,8 +92,8 @@ def test_a_signal_keeps_finished_work_and_leaves_no_worker(run, number, workers,
     assert child.returncode == status
     assert number == signal.SIGKILL or ("again to resume" in err and "Traceback" not in err), err
     # The run went on until the signal came, and cannot be resumed with fewer replicates than it has.
-    reach = max(int(name.rpartition("-")[2]) for name in checkpoints("s.zarr"))
-    shorter = assign(LONG, "grid.replicates", reach + 1)
+    kept = Checkpoints(open_folder("s.zarr"))
+    shorter = assign(LONG, "grid.replicates", kept.reach(kept.pieces) + 1)
     assert biasvar.run(shorter, store="s.zarr").digest == biasvar.run(shorter).digest
 
 
